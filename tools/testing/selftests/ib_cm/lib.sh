@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# For suites that run in a guest: KTAP output and the checks around each case.
+
+# shellcheck source=tools/vm/guest/rdma.sh
+. /src/tools/vm/guest/rdma.sh
+
+ktap_count=0
+
+# ktap_result STATUS NAME
+ktap_result() {
+	ktap_count=$((ktap_count + 1))
+	[ "$1" = 0 ] || printf 'not '
+	echo "ok $ktap_count $2"
+}
+
+ktap_begin() {
+	echo "KTAP version 1"
+	boot_is_clean
+	ktap_result $? "the kernel boots cleanly"
+}
+
+ktap_end() {
+	echo "1..$ktap_count"
+}
+
+# The taint flags of a bad page, an oops, a warning and a soft lockup.
+kernel_is_sound() {
+	local taint
+
+	taint=$(</proc/sys/kernel/tainted)
+	if ((taint & (1 << 5 | 1 << 7 | 1 << 9 | 1 << 14))); then
+		echo "the kernel is tainted: $taint"
+		return 1
+	fi
+	[ ! -e /proc/lockdep_stats ] ||
+		grep -q 'debug_locks: *1' /proc/lockdep_stats
+}
+
+# Firmware notices aside, which are no business of ours.
+boot_is_clean() {
+	! dmesg -c | grep -E 'Call Trace|BUG|WARNING' && kernel_is_sound
+}
+
+# expect_log REGEX: within a case, allow a line that a consumer logs by design.
+expect_log() {
+	echo "$1" >>/run/expected-log
+}
+
+# Fail on any line of level "warning" or worse since the last call.
+log_is_clean() {
+	local complaints
+
+	expect_log 'loading out-of-tree module taints kernel'
+	expect_log 'module verification failed'
+	# An emulated CPU stalls whenever the host is busy.
+	expect_log '^(hrtimer: interrupt took|clocksource:|sched: RT throttling)'
+	complaints=$(dmesg -ct -l emerg,alert,crit,err,warn |
+		     grep -Evf /run/expected-log)
+	rm /run/expected-log
+	[ -z "$complaints" ] || echo "$complaints"
+	[ -z "$complaints" ] && kernel_is_sound
+}
+
+# kmemleak reports only what two scans found unreferenced and is 5 s old.
+nothing_leaked() {
+	local kmemleak=/sys/kernel/debug/kmemleak
+
+	[ -e $kmemleak ] || return 0
+	sleep 5
+	echo scan >$kmemleak && echo scan >$kmemleak || return
+	! grep . $kmemleak && echo clear >$kmemleak
+}
+
+# A leaked object of ib_cm's slab caches draws a warning when it unloads. A
+# leaked address handle or GID entry draws one when the device goes, and a
+# leaked send buffer stops the unloading.
+unloads_cleanly() {
+	unload ib_cm && rxe_remove && nothing_leaked && log_is_clean
+}
+
+# run_case NAME COMMAND...: run the command on a freshly loaded ib_cm, with
+# "set -e", then unload. Its output is shown only if something fails.
+run_case() {
+	local name=$1 status
+
+	shift
+	(set -eE
+	 trap 'echo "failed: $BASH_COMMAND"' ERR
+	 cm_load
+	 "$@") >/run/case-output 2>&1
+	status=$?
+	unloads_cleanly >>/run/case-output 2>&1 || status=1
+	[ $status = 0 ] || sed 's/^/# /' /run/case-output
+	ktap_result $status "$name"
+}

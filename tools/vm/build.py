@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Build the sources once for each kernel, outside the source tree."""
+
+import os
+from pathlib import Path
+
+from .host import BUILD, JOBS, SOURCE, run
+from .kernels import Kernel
+
+PRODUCT = "."
+SOURCES = ["Kbuild", "Makefile", "drivers", "include", "scripts", "tools"]
+SUFFIXES = {"", ".c", ".h"}
+
+
+def mirror(name: str) -> Path:
+    """Return BUILD/name, filled with links: kbuild writes beside sources."""
+    top = BUILD / name
+    top.mkdir(parents=True, exist_ok=True)
+    for link in top.rglob("*"):
+        if link.is_symlink() and not link.exists():
+            link.unlink()
+    for entry in SOURCES:
+        for path in [SOURCE / entry, *(SOURCE / entry).rglob("*")]:
+            link = top / path.relative_to(SOURCE)
+            # A plain kbuild run leaves .mod.c files in the source tree.
+            if (path.is_file() and path.suffix in SUFFIXES
+                    and ".mod" not in path.suffixes
+                    and not os.path.lexists(link)):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(path)
+    return top
+
+
+def build(kernel: Kernel, *folders: str) -> str:
+    """Build source folders: modules if there is a Kbuild, else programs."""
+    top = mirror(kernel.name)
+    output = ""
+    for folder in folders:
+        if (top / folder / "Kbuild").exists():
+            output += run("make", "-s", f"-j{JOBS}", "-C", kernel.headers,
+                          f"M={top / folder}", "modules")
+        else:
+            output += run("make", "-s", f"-j{JOBS}", "-C", top / folder)
+    return output

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The kernels that guests boot: Debian's two, and one built for checking."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from .apt import Archive
+from .host import HERE, JOBS, Failure, cached, progress, run
+
+# Debian's metapackages, less the linux-image- or linux-headers- prefix.
+DEBIAN = {"6.1": "amd64", "6.12": "6.12-amd64"}
+DEBUG = "debug"
+NAMES = [*DEBIAN, DEBUG]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    release: str
+    root: Path      # holds boot/ and lib/modules/
+    headers: Path   # what make -C takes
+
+    @property
+    def image(self) -> Path:
+        return self.root / f"boot/vmlinuz-{self.release}"
+
+    @property
+    def modules(self) -> Path:
+        return self.root / "lib/modules" / self.release
+
+
+def _release(root: Path) -> str:
+    return next((root / "lib/modules").iterdir()).name
+
+
+def _fetch_debian(name: str, root: Path) -> None:
+    progress(f"Fetching Debian's {name} kernel into {root}")
+    archive = Archive()
+    headers = archive.dependency(f"linux-headers-{DEBIAN[name]}",
+                                 "linux-headers-.*")
+    common = archive.dependency(headers, "linux-headers-.*-common")
+    archive.unpack(root, headers, common,
+                   archive.dependency(headers, "linux-kbuild-.*"),
+                   headers.replace("headers", "image"))
+    # The packaged Makefile names the common headers by their installed path.
+    (root / "usr/src" / headers / "Makefile").write_text(
+        f"include {root}/usr/src/{common}/Makefile\n")
+    run("depmod", "-b", root, _release(root))
+
+
+def source() -> Path:
+    """Return the unpacked linux-source-6.12, which also holds checkpatch."""
+    def fetch(folder: Path) -> None:
+        progress(f"Fetching linux-source-6.12 into {folder}")
+        Archive().unpack(folder, "linux-source-6.12")
+        run("tar", "-I", "xz -T0", "-xf", "usr/src/linux-source-6.12.tar.xz",
+            cwd=folder)
+        shutil.rmtree(folder / "usr")
+
+    return cached("source", "6.12", fetch) / "linux-source-6.12"
+
+
+def _build_debug(root: Path) -> None:
+    objects = root / "objects"
+    make = ["make", "-s", f"-j{JOBS}", "-C", str(source()), f"O={objects}"]
+    progress(f"Building the debug kernel in {root} "
+             "(once; about ten minutes on two cores)")
+    wanted = HERE / "debug.config"
+    run(*make, f"KCONFIG_ALLCONFIG={wanted}", "allnoconfig")
+    # Kconfig silently drops an option whose dependencies are unmet.
+    config = (objects / ".config").read_text().splitlines()
+    dropped = [line for line in wanted.read_text().splitlines()
+               if line.startswith("CONFIG_") and line not in config]
+    if dropped:
+        raise Failure(f"{wanted}: Kconfig dropped {' '.join(dropped)}")
+    run(*make, "bzImage", "modules")
+    run(*make, f"INSTALL_MOD_PATH={root}", "modules_install")
+    (root / "boot").mkdir()
+    shutil.copy(objects / "arch/x86/boot/bzImage",
+                root / f"boot/vmlinuz-{_release(root)}")
+
+
+def get(name: str) -> Kernel:
+    """Return a kernel from the cache, fetching or building it if need be."""
+    if name == DEBUG:
+        root = cached("kernel-debug", (HERE / "debug.config").read_text(),
+                      _build_debug)
+        return Kernel(name, _release(root), root, root / "objects")
+    if name not in DEBIAN:
+        raise Failure(f"No kernel '{name}': choose from {', '.join(NAMES)}")
+    root = cached(f"kernel-{name}", DEBIAN[name],
+                  lambda folder: _fetch_debian(name, folder))
+    release = _release(root)
+    return Kernel(name, release, root,
+                  root / f"usr/src/linux-headers-{release}")

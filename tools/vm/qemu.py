@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Boot a guest and run commands in it."""
+
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import root
+from .host import BUILD, SOURCE, Failure
+from .kernels import Kernel
+
+END_OF_OUTPUT = "\036"
+
+
+def _accelerator() -> str:
+    # Some virtual machines have a /dev/kvm that cannot boot a normal kernel.
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    usable = flags & {"vmx", "svm"} and os.access("/dev/kvm", os.W_OK)
+    return "kvm" if usable else "tcg"
+
+
+@dataclass(frozen=True)
+class Machine:
+    kernel: Kernel
+    cm: str = "ours"        # or "stock"
+    cpus: int = 2
+    memory_mib: int = 2048
+    # Time counts instructions and skips idleness. It allows one CPU only.
+    counted_time: bool = False
+    slab_checks: bool = True
+
+    def command(self, *boot_options: str) -> list[str]:
+        def escape(path: Path) -> str:
+            return str(path).replace(",", ",,")
+
+        options = ["console=ttyS0", "quiet", "panic=-1", "oops=panic",
+                   "mitigations=off", "cryptomgr.notests", "no_timer_check",
+                   "log_buf_len=4M", f"CM={self.cm}", *boot_options]
+        if self.slab_checks:
+            # Recording a stack for every object would triple the boot time.
+            options.append("slub_debug=FZPU,ib_cm*;ZP,kmalloc-*")
+        argv = ["qemu-system-x86_64", "-nodefaults", "-display", "none",
+                "-no-reboot", "-m", str(self.memory_mib),
+                # Without RDRAND the guest's random pool is never ready.
+                "-cpu", "Nehalem,+rdrand",
+                "-kernel", str(self.kernel.image),
+                "-initrd", str(root.initramfs(self.kernel)),
+                "-append", " ".join(options),
+                "-drive",
+                f"file={escape(root.disk())},format=raw,if=virtio,snapshot=on"]
+        if self.counted_time:
+            argv += ["-accel", "tcg", "-icount", "shift=0,sleep=off"]
+        else:
+            argv += ["-accel", _accelerator(), "-smp", str(self.cpus)]
+        for tag, path in (("src", SOURCE), ("modules", self.kernel.modules),
+                          ("build", BUILD / self.kernel.name)):
+            argv += ["-virtfs", f"local,path={escape(path)},mount_tag={tag},"
+                     "security_model=none,readonly=on,multidevs=remap"]
+        return argv
+
+
+class Guest:
+    """A running machine. Use it in a with statement, which ends QEMU."""
+
+    def __init__(self, machine: Machine,
+                 cable: tuple[socket.socket, str] | None = None) -> None:
+        """cable is the socket and MAC address of eth0, if there is one."""
+        self.machine = machine
+        self._console = tempfile.TemporaryFile()
+        self._control, far_end = socket.socketpair()
+        self._received = b""
+        fds = [far_end.fileno()]
+        argv = machine.command() + [
+            "-serial", "stdio", "-device", "virtio-serial",
+            "-chardev", f"socket,id=control,fd={far_end.fileno()}",
+            "-device", "virtserialport,chardev=control"]
+        if cable:
+            fds.append(cable[0].fileno())
+            argv += ["-netdev", f"socket,id=cable,fd={fds[-1]}", "-device",
+                     f"virtio-net-pci,netdev=cable,mac={cable[1]},romfile="]
+        with far_end:
+            self._qemu = subprocess.Popen(
+                argv, pass_fds=fds, stdin=subprocess.DEVNULL,
+                stdout=self._console, stderr=subprocess.STDOUT)
+
+    def __enter__(self) -> "Guest":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._qemu.kill()
+        self._qemu.wait()
+        self._control.close()
+        self._console.close()
+
+    def console(self) -> str:
+        fd = self._console.fileno()
+        return os.pread(fd, os.fstat(fd).st_size, 0).decode(errors="replace")
+
+    def _read_line(self, deadline: float) -> str:
+        while b"\n" not in self._received:
+            self._control.settimeout(max(deadline - time.monotonic(), 0.001))
+            data = self._control.recv(65536)
+            if not data:
+                raise ConnectionError("the guest died")
+            self._received += data
+        line, _, self._received = self._received.partition(b"\n")
+        return line.decode(errors="replace")
+
+    def stream(self, command: str, on_line: Callable[[str], None],
+               timeout: float = 600) -> int:
+        """Run a bash command with guest/rdma.sh loaded; return its status.
+
+        What it starts in the background must redirect its output.
+        """
+        escaped = command.replace("\\", "\\\\").replace("\n", "\\n")
+        deadline = time.monotonic() + timeout
+        try:
+            self._control.sendall(f"{escaped}\n".encode())
+            while True:
+                text, end, status = self._read_line(deadline).partition(
+                    END_OF_OUTPUT)
+                if text or not end:
+                    on_line(text)
+                if end:
+                    return int(status)
+        except OSError as error:
+            raise Failure(f"{self.console()[-20000:]}\n"
+                          f"Guest command '{command}': {error}") from None
+
+    def run(self, command: str, timeout: float = 600) -> str:
+        """Return the output of a command that must succeed."""
+        lines: list[str] = []
+        status = self.stream(command, lines.append, timeout)
+        output = "\n".join(lines)
+        if status:
+            raise Failure(f"{output}\n"
+                          f"Guest command '{command}': exit status {status}")
+        return output
