@@ -125,3 +125,9 @@ cm_counter() {
 listening() {
 	rdma resource show cm_id | grep -q "LISTEN.*src-addr [^ ]*:$1 "
 }
+
+# The storage targets are set up there. A module must have loaded configfs.
+mount_configfs() {
+	mountpoint -q /sys/kernel/config ||
+		mount -t configfs config /sys/kernel/config
+}

@@ -53,6 +53,8 @@ log_is_clean() {
 
 	expect_log 'loading out-of-tree module taints kernel'
 	expect_log 'module verification failed'
+	# From ib_core, for each query of a port on a virtual interface.
+	expect_log '^[a-z0-9]+ speed is unknown, defaulting to'
 	# An emulated CPU stalls whenever the host is busy.
 	expect_log '^(hrtimer: interrupt took|clocksource:|sched: RT throttling)'
 	complaints=$(dmesg -ct -l emerg,alert,crit,err,warn |
@@ -69,27 +71,71 @@ nothing_leaked() {
 	[ -e $kmemleak ] || return 0
 	sleep 5
 	echo scan >$kmemleak && echo scan >$kmemleak || return
-	! grep . $kmemleak && echo clear >$kmemleak
+	grep . $kmemleak || return 0
+	# Or every later case would be blamed as well.
+	echo clear >$kmemleak
+	return 1
 }
 
 # A leaked object of ib_cm's slab caches draws a warning when it unloads. A
 # leaked address handle or GID entry draws one when the device goes, and a
 # leaked send buffer stops the unloading.
 unloads_cleanly() {
-	unload ib_cm && rxe_remove && nothing_leaked && log_is_clean
+	local step status=0
+
+	# Go on after a failure: the log explains it, and the next case needs a
+	# clean slate.
+	for step in 'unload ib_cm' rxe_remove nothing_leaked log_is_clean; do
+		$step || { echo "failed: $step"; status=1; }
+	done
+	return $status
+}
+
+# defer COMMAND...: within a case, run the command when the case ends, whether
+# or not it failed. The last one deferred runs first.
+defer() {
+	deferred=("${*@Q}" "${deferred[@]}")
+}
+
+# Ask this shell's background jobs to end, and succeed once they have.
+jobs_ended() {
+	local running
+
+	running=$(jobs -pr)
+	[ -n "$running" ] || return 0
+	# shellcheck disable=SC2086 # one word per process
+	kill $running 2>/dev/null
+	return 1
+}
+
+# What a case leaves running would keep ib_cm loaded and fail all later ones.
+end_case() {
+	local status=$? command
+
+	set +e
+	trap - ERR
+	wait_for 60 jobs_ended || status=1
+	for command in "${deferred[@]}"; do
+		eval "$command" || { echo "failed: $command"; status=1; }
+	done
+	exit $status
 }
 
 # run_case NAME COMMAND...: run the command on a freshly loaded ib_cm, with
 # "set -e", then unload. Its output is shown only if something fails.
+# Never call this as a condition (if, !, && or ||): bash would ignore "set -e".
 run_case() {
-	local name=$1 status
+	local name=$1 status deferred=()
 
 	shift
 	(set -eE
-	 trap 'echo "failed: $BASH_COMMAND"' ERR
+	 shopt -s inherit_errexit
+	 trap 'echo "failed: $BASH_COMMAND (${FUNCNAME[*]})" >&2' ERR
+	 trap end_case EXIT
 	 cm_load
 	 "$@") >/run/case-output 2>&1
 	status=$?
+	[ $status = 0 ] || dmesg | tail -n 40 >>/run/case-output
 	unloads_cleanly >>/run/case-output 2>&1 || status=1
 	[ $status = 0 ] || sed 's/^/# /' /run/case-output
 	ktap_result $status "$name"

@@ -1,0 +1,135 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Kernel consumers. Each reconnects, and must then find the data it wrote.
+
+nvme_attach() {
+	nvme_target_start
+	defer nvme_target_stop
+	nvme_connect
+	defer nvme_disconnect
+}
+
+nvme_with_reset() {
+	local queues
+
+	rxe_single
+	nvme_attach
+	queues=$(<"/sys/class/nvme/${NVME_CONTROLLER##*/}/queue_count")
+	write_random "$NVME_DISK"
+	reads_back "$NVME_DISK"
+	cmp -n 2M /tmp/data "$NVME_BACKING"
+
+	expect_log '^nvme nvme[0-9]+: resetting controller$'
+	limited nvme reset "$NVME_CONTROLLER"
+	reads_back "$NVME_DISK"
+	write_random "$NVME_DISK"
+	reads_back "$NVME_DISK"
+	exchanged $((2 * queues)) req rep rtu
+	exchanged "$queues" dreq drep
+}
+
+# has_open PID PATH_END
+has_open() {
+	[ -n "$(find "/proc/$1/fd" -lname "*/$2")" ]
+}
+
+nfs_server_start() {
+	modprobe -a nfsd rpcrdma
+	mkdir /tmp/export
+	mount -t nfsd nfsd /proc/fs/nfsd
+	defer umount /proc/fs/nfsd
+	exportfs -o rw,fsid=0,insecure,no_root_squash "$RXE_ADDR:/tmp/export"
+	defer exportfs -ua
+	rpc.mountd --foreground --no-nfs-version 3 &
+	wait_for "$PATIENCE" has_open $! nfsd.fh/channel
+	rpc.nfsd --no-nfs-version 3 --rdma=20049 --grace-time 10 2
+	defer rpc.nfsd 0
+}
+
+nfs_mount() {
+	limited mount -t nfs -o vers=4.2,proto=rdma,port=20049 "$RXE_ADDR:/" /mnt
+}
+
+nfs_unmount() {
+	! mountpoint -q /mnt || limited umount -f /mnt
+}
+
+nfs_remount() {
+	rxe_single
+	nfs_server_start
+	defer nfs_unmount
+	nfs_mount
+	write_random /mnt/file
+	cmp /tmp/data /tmp/export/file
+	nfs_unmount
+	exchanged 1 dreq drep
+
+	nfs_mount
+	reads_back /mnt/file
+	nfs_unmount
+	exchanged 2 req rep rtu
+}
+
+# make_node FOLDER: make a configfs object that goes when the case ends.
+make_node() {
+	mkdir "$1"
+	defer rmdir "$1"
+}
+
+# link_node TARGET LINK
+link_node() {
+	ln -s "$1" "$2"
+	defer rm "$2"
+}
+
+# srp_target_start GUID: export /tmp/srp-backing to the initiator of that GUID.
+srp_target_start() {
+	local top=/sys/kernel/config/target gid
+	local store=$top/core/fileio_0/disk group acl
+
+	gid=$(tr -d : </sys/class/infiniband/rxe0/ports/1/gids/0)
+	group=$top/srpt/0x$gid/tpgt_1
+	acl=$group/acls/0x0000000000000000$1
+	# The target core warns if its folder is missing.
+	mkdir -p /etc/target
+	modprobe -a ib_srpt target_core_file
+	mount_configfs
+	make_node "${store%/*}"
+	make_node $store
+	echo fd_dev_name=/tmp/srp-backing,fd_dev_size=$((16 << 20)) >$store/control
+	echo 1 >$store/enable
+
+	make_node $top/srpt
+	echo 5555 >$top/srpt/discovery_auth/rdma_cm_port
+	make_node "${group%/*}"
+	make_node "$group"
+	make_node "$group/lun/lun_0"
+	link_node $store "$group/lun/lun_0/disk"
+	make_node "$acl"
+	make_node "$acl/lun_0"
+	link_node "$group/lun/lun_0" "$acl/lun_0/disk"
+	echo 1 >"$group/enable"
+}
+
+srp_with_reset() {
+	local guid
+
+	rxe_single
+	guid=$(tr -d : </sys/class/infiniband/rxe0/node_guid)
+	srp_target_start "$guid"
+	modprobe -a sd_mod ib_srp
+	defer rmmod ib_srp
+	echo "id_ext=$guid,ioc_guid=$guid,dest=$RXE_ADDR:5555,ch_count=2" \
+		>/sys/class/infiniband_srp/srp-rxe0-1/add_target
+	wait_for "$PATIENCE" test -b /dev/sda
+	write_random /dev/sda
+	reads_back /dev/sda
+	cmp -n 2M /tmp/data /tmp/srp-backing
+
+	expect_log '^scsi host[0-9]+: ib_srp: SRP reset_host called$'
+	limited sg_reset --no-esc --host /dev/sda
+	reads_back /dev/sda
+	write_random /dev/sda
+	reads_back /dev/sda
+	exchanged 4 req rep rtu
+}
