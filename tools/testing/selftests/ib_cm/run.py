@@ -37,7 +37,7 @@ SUITES = [
     Suite("scenarios", "scenarios.py", ("6.12",), False),
     Suite("api", "api.sh", ALL, True, (f"{HERE}/api",)),
     Suite("workloads", "workloads.sh", ALL, True),
-    Suite("interop", "interop.py", DEBIAN, False),
+    Suite("interop", "interop.py", DEBIAN, False, (f"{HERE}/peer",)),
 ]
 
 

@@ -1,0 +1,261 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Two guests on a cable: the CM under test against stock, in both roles.
+
+Usage: interop.py KERNEL CM
+
+Nothing here depends on when or how often a message is repeated.
+"""
+
+import itertools
+import string
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vm import kernels
+from vm.cable import Cable
+from vm.host import SOURCE, Failure
+from vm.qemu import Guest, Machine
+
+HERE = Path(__file__).resolve().parent.relative_to(SOURCE)
+PEER = f"/build/{HERE}/peer/peer"
+LIB = f". /src/{HERE}/lib.sh"
+ADDRESSES = "192.0.2.1", "192.0.2.2"
+# Seconds after which something counts as hung.
+PATIENCE = 60
+
+
+def filler(name: str, size: int) -> str:
+    return (name + string.ascii_letters * 4)[:size]
+
+
+# As much private data as rdma_cm allows in each message.
+REQ, REP, REJ = filler("req", 56), filler("rep", 196), filler("rej", 148)
+SIDR_REQ, SIDR_REP = filler("sidr_req", 180), filler("sidr_rep", 136)
+
+
+@dataclass(frozen=True)
+class Role:
+    options: str                # for the peer program
+    events: tuple[str, ...]     # all that it must print
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    client: Role
+    server: Role | None
+    # Each message that gets through, less repeats: > from the client, < to it.
+    wire: str
+    lost: str = ""
+    repeated: str = ""
+
+    def losing(self, kind: str, repeated: str) -> "Case":
+        return replace(self, name=f"a lost {kind}", lost=kind,
+                       repeated=repeated)
+
+
+CLOSE = "verified", "DISCONNECTED", "TIMEWAIT_EXIT"
+CONNECTS = f"ESTABLISHED data={REP}", *CLOSE
+ACCEPTS = f"CONNECT_REQUEST data={REQ}", "ESTABLISHED", *CLOSE
+
+CONNECT = Case("connect, and the client disconnects",
+               Role(f"-d -p {REQ}", CONNECTS), Role(f"-p {REP}", ACCEPTS),
+               ">REQ <REP >RTU >DREQ <DREP")
+REJECT = Case("reject by the consumer",
+              Role(f"-p {REQ}", (f"REJECTED status=28 data={REJ}",)),
+              Role(f"-r -p {REJ}", (f"CONNECT_REQUEST data={REQ}",)),
+              ">REQ <REJ")
+SIDR = Case("SIDR",
+            Role(f"-u -p {SIDR_REQ}", (f"ESTABLISHED data={SIDR_REP}",)),
+            Role(f"-u -p {SIDR_REP}",
+                 (f"CONNECT_REQUEST data={SIDR_REQ}", "verified")),
+            ">SIDR_REQ <SIDR_REP")
+CASES = [
+    CONNECT,
+    Case("connect, and the server disconnects",
+         Role(f"-p {REQ}", CONNECTS), Role(f"-d -p {REP}", ACCEPTS),
+         ">REQ <REP >RTU <DREQ >DREP"),
+    REJECT,
+    Case("reject for want of a listener",
+         Role("", ("REJECTED status=8",)), None, REJECT.wire),
+    SIDR,
+    Case("SIDR rejected by the consumer",
+         Role("-u", (f"UNREACHABLE status=2 data={SIDR_REP}",)),
+         Role(f"-u -r -p {SIDR_REP}", ("CONNECT_REQUEST",)), SIDR.wire),
+    Case("SIDR without a listener",
+         Role("-u", ("UNREACHABLE status=1",)), None, SIDR.wire),
+    Case("a slow accept draws an MRA",
+         CONNECT.client, Role(f"-w -p {REP}", ACCEPTS),
+         ">REQ <MRA <REP >RTU >DREQ <DREP", repeated="REQ"),
+    CONNECT.losing("REQ", repeated="REQ"),
+    CONNECT.losing("REP", repeated="REP"),
+    CONNECT.losing("RTU", repeated="REP"),
+    CONNECT.losing("DREQ", repeated="DREQ"),
+    CONNECT.losing("DREP", repeated="DREQ"),
+    REJECT.losing("REJ", repeated="REQ"),
+    SIDR.losing("SIDR_REQ", repeated="SIDR_REQ"),
+    SIDR.losing("SIDR_REP", repeated="SIDR_REQ"),
+]
+
+
+def expect(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        raise Failure(f"{what}:\n  found  {found}\n  wanted {wanted}")
+
+
+class Peer:
+    """The peer program, in the background of a guest."""
+
+    def __init__(self, guest: Guest, log: str, arguments: str) -> None:
+        self.guest = guest
+        self.log = log
+        self.pid = int(guest.run(
+            f": >{log}; {PEER} {arguments} >>{log} 2>&1 & echo $!"))
+
+    def wait_for(self, event: str) -> None:
+        """Wait for a line, or the program's end. Its log tells which."""
+        self.guest.stream(
+            f"timeout {PATIENCE} tail -n +1 -f --pid {self.pid} {self.log} |"
+            f" grep -q '^{event.split()[0]}'", print)
+
+    def stop(self) -> list[str]:
+        return self.guest.run(
+            f"kill {self.pid}; cat {self.log}").splitlines()
+
+
+class Trial:
+    """A case in one direction, on a port of its own."""
+
+    def __init__(self, case: Case, cable: Cable, guests: list[Guest],
+                 client_end: int, port: int) -> None:
+        self.case = case
+        self.cable = cable
+        self.client_end = client_end
+        self.port = port
+        self.server_guest = guests[1 - client_end]
+        where = f"{ADDRESSES[1 - client_end]} {port}"
+
+        if case.lost:
+            cable.lose(port, case.lost)
+        self.server = None
+        if case.server:
+            self.server = Peer(self.server_guest, f"/tmp/server-{port}",
+                               f"-s {case.server.options} {where}")
+            self.server.wait_for("listening")
+        self.client = Peer(guests[client_end], f"/tmp/client-{port}",
+                           f"{case.client.options} {where}")
+
+    def wire(self) -> list[str]:
+        return [("lost" if message.lost else "")
+                + (">" if message.sender == self.client_end else "<")
+                + message.kind for message in self.cable.messages(self.port)]
+
+    def finish(self) -> None:
+        case = self.case
+        try:
+            if self.server and "MRA" in case.wire:
+                self.cable.wait_for(self.port, "MRA", PATIENCE)
+                self.server_guest.run(f"kill -USR1 {self.server.pid}")
+            self.client.wait_for(case.client.events[-1])
+            if self.server and case.server:
+                self.server.wait_for(case.server.events[-1])
+        finally:
+            client_events = self.client.stop()
+            server_events = self.server.stop() if self.server else []
+        try:
+            expect("client", client_events, list(case.client.events))
+            self.check_server(server_events)
+            self.check_wire()
+        except Failure as failure:
+            raise Failure(f"{failure}\nserver: {server_events}\n"
+                          f"cable: {' '.join(self.wire())}") from None
+
+    def check_server(self, events: list[str]) -> None:
+        if not self.case.server:
+            return
+        # Stock forgets a request that it has answered for good, so a repeat
+        # raises the event again.
+        if self.server_guest.machine.cm == "stock" \
+                and "RTU" not in self.case.wire:
+            events = list(dict.fromkeys(events))
+        expect("server", events, ["listening", *self.case.server.events])
+
+    def check_wire(self) -> None:
+        case = self.case
+        messages = self.cable.messages(self.port)
+        expect("lost", [each.kind for each in messages if each.lost],
+               case.lost.split())
+        # On a busy host any accept may be slow enough to draw an MRA.
+        passed = [each for each in self.wire() if not each.startswith("lost")
+                  and (each != "<MRA" or each in case.wire)]
+        expect("messages", " ".join(dict.fromkeys(passed)), case.wire)
+        if case.repeated and [each.kind for each in messages].count(
+                case.repeated) < 2:
+            raise Failure(f"the {case.repeated} was not repeated")
+
+
+class Report:
+    def __init__(self) -> None:
+        self.count = 0
+        print("KTAP version 1")
+
+    def check(self, name: str, check: Callable[[], object]) -> bool:
+        self.count += 1
+        try:
+            check()
+        except Failure as failure:
+            print(*(f"# {line}" for line in str(failure).splitlines()),
+                  f"not ok {self.count} {name}", sep="\n", flush=True)
+            return False
+        print(f"ok {self.count} {name}", flush=True)
+        return True
+
+
+def set_up(guest: Guest, address: str) -> None:
+    guest.run(f"{LIB}; boot_is_clean && modprobe virtio_net && cm_load && "
+              f"rxe_add rxe0 eth0 {address} && wait_for {PATIENCE} "
+              "grep -rqs :ffff: /sys/class/infiniband/rxe0/ports/1/gids")
+    expect("ib_cm", guest.run("cm_loaded"), guest.machine.cm)
+
+
+def main(kernel_name: str, cm: str) -> int:
+    kernel = kernels.get(kernel_name)
+    names = cm, "stock"
+    ports = itertools.count(7000)
+    report = Report()
+    with ExitStack() as stack:
+        cable = stack.enter_context(Cable())
+        guests = [stack.enter_context(
+            Guest(Machine(kernel, name, cpus=1, memory_mib=512), plug))
+            for name, plug in zip(names, cable.plugs)]
+
+        for guest, address, name in zip(guests, ADDRESSES, names):
+            if not report.check(f"{address} runs {name} ib_cm",
+                                lambda: set_up(guest, address)):
+                return 1
+        for case in CASES:
+            # Both directions at once: most of the time goes in waiting.
+            trials = [Trial(case, cable, guests, end, next(ports))
+                      for end in (0, 1)]
+            for end, trial in enumerate(trials):
+                report.check(f"{names[end]} to {names[1 - end]}: {case.name}",
+                             trial.finish)
+        report.check("every message belongs to a connection",
+                     lambda: expect("strays", cable.messages(None), []))
+        for guest, address in zip(guests, ADDRESSES):
+            report.check(f"{address} unloads ib_cm, with a clean log",
+                         lambda: guest.run(f"{LIB}; unloads_cleanly"))
+    print(f"1..{report.count}")
+    return 0
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    try:
+        sys.exit(main(*sys.argv[1:]))
+    except Failure as error:
+        sys.exit("\n".join(f"# {line}" for line in str(error).splitlines()))
