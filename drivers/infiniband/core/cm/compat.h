@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What differs between kernels, or is missing from their header packages. */
+#ifndef CM_COMPAT_H
+#define CM_COMPAT_H
+
+#include <rdma/ib_verbs.h>
+
+/* ib_core exports these for us, but declares them in a private header. */
+int ib_port_register_client_groups(struct ib_device *ibdev, u32 port_num,
+				   const struct attribute_group **groups);
+void ib_port_unregister_client_groups(struct ib_device *ibdev, u32 port_num,
+				      const struct attribute_group **groups);
+
+/* The access flags for RDMA FLUSH, if kernel and device have it */
+static inline int cm_flush_access(const struct ib_device *ibdev)
+{
+#ifdef HAVE_IB_FLUSH
+	if (ibdev->attrs.device_cap_flags &
+	    (IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_FLUSH_PERSISTENT))
+		return IB_ACCESS_FLUSH_GLOBAL | IB_ACCESS_FLUSH_PERSISTENT;
+#endif
+	return 0;
+}
+
+#endif /* CM_COMPAT_H */

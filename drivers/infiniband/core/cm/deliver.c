@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Running consumers' handlers: in order for each id, independently of others. */
+
+#include <linux/slab.h>
+#include <linux/wait_bit.h>
+
+#include "id.h"
+
+/* No WQ_MEM_RECLAIM: handlers allocate memory and wait for anything. */
+static struct workqueue_struct *handler_wq;
+static struct kmem_cache *event_slab;
+
+/* For an event that comes without a message. Any context. */
+struct cm_event *cm_event_alloc(void)
+{
+	return kmem_cache_zalloc(event_slab, GFP_ATOMIC | __GFP_NOWARN);
+}
+
+static void free_event(struct cm_event *event)
+{
+	if (event->pkt)
+		cm_packet_free(event->pkt);
+	else
+		kmem_cache_free(event_slab, event);
+}
+
+/* id->delivering is set, and the work is not queued yet. */
+void cm_deliver_start(struct cm_id *id)
+{
+	cm_id_get(id);
+	queue_work(handler_wq, &id->work);
+}
+
+void cm_deliver_queue(struct cm_id *id, struct cm_event *event)
+{
+	lockdep_assert_held(&id->lock);
+
+	cm_event_capture(id, event);
+	list_add_tail(&event->node, &id->events);
+	if (!id->delivering) {
+		id->delivering = true;
+		cm_deliver_start(id);
+	}
+}
+
+static struct cm_event *begin_event(struct cm_id *id)
+{
+	struct cm_event *event;
+
+	spin_lock_irq(&id->lock);
+	event = list_first_entry_or_null(&id->events, struct cm_event, node);
+	if (event)
+		list_del(&event->node);
+	id->in_handler = event;
+	id->delivering = event;
+	spin_unlock_irq(&id->lock);
+	return event;
+}
+
+static int handle_event(struct cm_id *id, struct cm_event *event)
+{
+	int ret = cm_event_report(id, event);
+	bool awaited;
+
+	/* First, because it holds a GID entry that device removal wants back. */
+	free_event(event);
+	spin_lock_irq(&id->lock);
+	id->in_handler = false;
+	awaited = id->cancelled;
+	spin_unlock_irq(&id->lock);
+	if (awaited)
+		wake_up_var(&id->in_handler);
+	return ret;
+}
+
+/* The listener has gone while the request waited for its turn. */
+static void refuse_orphan(struct cm_id *id)
+{
+	struct cm_msg rej = {
+		.type = CM_MSG_REJ,
+		.reason = CM_REJ_INVALID_SERVICE_ID,
+	};
+	struct cm_msg sidr_rep = {
+		.type = CM_MSG_SIDR_REP,
+		.reason = CM_SIDR_UNSUPPORTED,
+	};
+
+	if (READ_ONCE(id->pub.state) == IB_CM_SIDR_REQ_RCVD)
+		cm_id_input(id, CM_IN_SEND_SIDR_REP, &sidr_rep);
+	else
+		cm_id_input(id, CM_IN_SEND_REJ, &rej);
+	cm_count_cause(id->path.port, CM_MSG_REQ, CM_CAUSE_NO_LISTENER);
+}
+
+/* The first event of a listener's child. Unless it returns 0, the id is ours. */
+static int handle_request(struct cm_id *id)
+{
+	bool entered = cm_listener_enter(id);
+	struct cm_event *event = entered ? begin_event(id) : NULL;
+	int ret = event ? handle_event(id, event) : -ECANCELED;
+
+	cm_listener_leave(id, entered);
+	if (!entered)
+		refuse_orphan(id);
+	/* A full backlog is no refusal: the peer's repeat may find room. */
+	if (ret == -ENOMEM && !cm_id_input(id, CM_IN_FORGET, NULL))
+		cm_count_cause(id->path.port, CM_MSG_REQ, CM_CAUSE_BACKLOG_FULL);
+	return ret;
+}
+
+void cm_deliver_work(struct work_struct *work)
+{
+	struct cm_id *id = container_of(work, struct cm_id, work);
+	int ret = id->parent ? handle_request(id) : 0;
+	struct cm_event *event;
+
+	while (!ret && (event = begin_event(id)))
+		ret = handle_event(id, event);
+	if (ret)
+		cm_id_destroy(id);
+	cm_id_put(id);
+}
+
+static bool cancel_and_check_quiet(struct cm_id *id)
+{
+	struct cm_event *event, *next;
+	bool quiet;
+
+	spin_lock_irq(&id->lock);
+	id->cancelled = true;
+	list_for_each_entry_safe(event, next, &id->events, node)
+		free_event(event);
+	INIT_LIST_HEAD(&id->events);
+	quiet = !id->in_handler;
+	spin_unlock_irq(&id->lock);
+	return quiet;
+}
+
+/*
+ * Drops the waiting events and waits for a running handler. It must not flush
+ * the work: consumers destroy ids from workqueues that reclaim depends on.
+ */
+void cm_deliver_cancel(struct cm_id *id)
+{
+	wait_var_event(&id->in_handler, cancel_and_check_quiet(id));
+}
+
+int cm_deliver_init(void)
+{
+	event_slab = kmem_cache_create("ib_cm_event", sizeof(struct cm_event),
+				       0, 0, NULL);
+	if (!event_slab)
+		return -ENOMEM;
+	handler_wq = alloc_workqueue("ib_cm", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	if (!handler_wq) {
+		kmem_cache_destroy(event_slab);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+void cm_deliver_exit(void)
+{
+	destroy_workqueue(handler_wq);
+	kmem_cache_destroy(event_slab);
+}

@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Taking on and giving up devices and their ports. */
+
+#include <linux/slab.h>
+
+#include "id.h"
+
+static struct ib_client cm_client;
+
+static void free_device(struct kref *ref)
+{
+	struct cm_device *dev = container_of(ref, struct cm_device, ref);
+	u32 num;
+
+	for (num = 0; num < dev->nr_ports; num++)
+		kfree(dev->ports[num]);
+	kfree_rcu(dev, rcu);
+}
+
+void cm_device_put(struct cm_device *dev)
+{
+	kref_put(&dev->ref, free_device);
+}
+
+/* Returns NULL for a device that we do not serve. */
+struct cm_device *cm_device_get(struct ib_device *ibdev)
+{
+	struct cm_device *dev;
+
+	rcu_read_lock();
+	dev = ib_get_client_data(ibdev, &cm_client);
+	if (dev && !kref_get_unless_zero(&dev->ref))
+		dev = NULL;
+	rcu_read_unlock();
+	return dev;
+}
+
+/* For sysfs, whose files exist only while the port does */
+struct cm_port *cm_port_of(struct ib_device *ibdev, u32 num)
+{
+	return cm_device_port(ib_get_client_data(ibdev, &cm_client), num);
+}
+
+static void flush_caches(struct cm_port *port)
+{
+	cm_nexthop_cache_flush(port);
+	cm_ah_cache_flush(port);
+}
+
+static void expire_caches(struct work_struct *work)
+{
+	flush_caches(container_of(work, struct cm_port, expiry.work));
+}
+
+void cm_port_expire_later(struct cm_port *port)
+{
+	queue_delayed_work(system_unbound_wq, &port->expiry, CM_CACHE_LIFETIME);
+}
+
+/* ib_core calls this from a workqueue, after updating its own tables. */
+static void handle_event(struct ib_event_handler *handler,
+			 struct ib_event *event)
+{
+	struct cm_device *dev = container_of(handler, struct cm_device, events);
+	struct cm_port *port;
+
+	switch (event->event) {
+	case IB_EVENT_PORT_ACTIVE:
+	case IB_EVENT_PORT_ERR:
+	case IB_EVENT_LID_CHANGE:
+	case IB_EVENT_GID_CHANGE:
+	case IB_EVENT_PKEY_CHANGE:
+	case IB_EVENT_SM_CHANGE:
+	case IB_EVENT_CLIENT_REREGISTER:
+		port = cm_device_port(dev, event->element.port_num);
+		if (port) {
+			cm_nexthops_outdate();
+			flush_caches(port);
+		}
+		break;
+	default:
+		break;
+	}
+}
+
+static int advertise(struct cm_port *port, bool supported)
+{
+	struct ib_port_modify modify = {
+		.set_port_cap_mask = supported ? IB_PORT_CM_SUP : 0,
+		.clr_port_cap_mask = supported ? 0 : IB_PORT_CM_SUP,
+	};
+
+	return ib_modify_port(port->dev->ibdev, port->num, 0, &modify);
+}
+
+static int start_port(struct cm_port *port)
+{
+	struct ib_mad_reg_req request = {
+		.mgmt_class = IB_MGMT_CLASS_CM,
+		.mgmt_class_version = CM_CLASS_VERSION,
+	};
+	int err;
+
+	__set_bit(IB_MGMT_METHOD_SEND, request.method_mask);
+	port->agent = ib_register_mad_agent(port->dev->ibdev, port->num,
+					    IB_QPT_GSI, &request, 0,
+					    cm_tx_completed, cm_rx_received,
+					    port, 0);
+	if (IS_ERR(port->agent))
+		return PTR_ERR(port->agent);
+	port->local.hi_tid = port->agent->hi_tid;
+
+	err = cm_counters_add(port);
+	if (err)
+		goto unregister;
+	err = advertise(port, true);
+	if (err)
+		goto remove_counters;
+	return 0;
+
+remove_counters:
+	cm_counters_remove(port);
+unregister:
+	ib_unregister_mad_agent(port->agent);
+	return err;
+}
+
+/* The device no longer runs, and no id keeps a request. */
+static void stop_port(struct cm_port *port)
+{
+	advertise(port, false);
+	cm_counters_remove(port);
+	/* Every send holds an address handle, so this waits for them all. */
+	cm_ah_cache_close(port);
+	cancel_work_sync(&port->tx.work);
+	ib_unregister_mad_agent(port->agent);
+	cm_nexthop_cache_drain(port);
+	cancel_delayed_work_sync(&port->expiry);
+	flush_caches(port);
+}
+
+static int add_port(struct cm_device *dev, u32 num)
+{
+	struct cm_port *port = kzalloc(sizeof(*port), GFP_KERNEL);
+	int err;
+
+	if (!port)
+		return -ENOMEM;
+	port->dev = dev;
+	port->num = num;
+	port->roce = rdma_protocol_roce(dev->ibdev, num);
+	port->local.ca_guid = be64_to_cpu(dev->ibdev->node_guid);
+	port->local.ack_delay = dev->ibdev->attrs.local_ca_ack_delay;
+	INIT_DELAYED_WORK(&port->expiry, expire_caches);
+	cm_tx_init(port);
+	cm_ah_cache_init(port);
+	cm_nexthop_cache_init(port);
+
+	dev->ports[num] = port;
+	err = start_port(port);
+	if (err) {
+		dev->ports[num] = NULL;
+		kfree(port);
+	}
+	return err;
+}
+
+static void give_up_device(struct cm_device *dev)
+{
+	u32 num;
+
+	for (num = 0; num < dev->nr_ports; num++)
+		if (dev->ports[num])
+			stop_port(dev->ports[num]);
+	ib_set_client_data(dev->ibdev, &cm_client, NULL);
+	cm_device_put(dev);
+}
+
+static int add_device(struct ib_device *ibdev)
+{
+	u32 nr_ports = rdma_end_port(ibdev) + 1;
+	int err = -EOPNOTSUPP;
+	struct cm_device *dev;
+	u32 num;
+
+	dev = kzalloc(struct_size(dev, ports, nr_ports), GFP_KERNEL);
+	if (!dev)
+		return -ENOMEM;
+	kref_init(&dev->ref);
+	dev->ibdev = ibdev;
+	dev->nr_ports = nr_ports;
+	init_rwsem(&dev->removal);
+	spin_lock_init(&dev->lock);
+	INIT_LIST_HEAD(&dev->ids);
+	ib_set_client_data(ibdev, &cm_client, dev);
+
+	rdma_for_each_port(ibdev, num) {
+		if (!rdma_cap_ib_cm(ibdev, num))
+			continue;
+		err = add_port(dev, num);
+		if (err) {
+			ibdev_warn(ibdev,
+				   "no connection management: port %u failed with error %d\n",
+				   num, err);
+			break;
+		}
+	}
+	if (err) {
+		give_up_device(dev);
+		return err;
+	}
+
+	INIT_IB_EVENT_HANDLER(&dev->events, ibdev, handle_event);
+	ib_register_event_handler(&dev->events);
+	/* Pairs with cm_device_running(): MADs may be arriving already. */
+	smp_store_release(&dev->running, true);
+	return 0;
+}
+
+static void remove_device(struct ib_device *ibdev, void *client_data)
+{
+	struct cm_device *dev = client_data;
+
+	down_write(&dev->removal);
+	WRITE_ONCE(dev->running, false);
+	up_write(&dev->removal);
+
+	ib_unregister_event_handler(&dev->events);
+	cm_ids_detach(dev);
+	give_up_device(dev);
+}
+
+static struct ib_client cm_client = {
+	.name = "cm",
+	.add = add_device,
+	.remove = remove_device,
+};
+
+int cm_devices_init(void)
+{
+	return ib_register_client(&cm_client);
+}
+
+void cm_devices_exit(void)
+{
+	ib_unregister_client(&cm_client);
+}

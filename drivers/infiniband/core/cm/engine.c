@@ -1,0 +1,367 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Runs the protocol for an id and carries out what it decides.
+ *
+ * The protocol steps a copy of the connection. Everything that can fail comes
+ * next, and only then does the copy replace the original.
+ */
+
+#include <linux/slab.h>
+
+#include "id.h"
+#include "params.h"
+
+/* How soon a timeout is tried again if there was no memory for its event */
+#define NO_MEMORY_DELAY	(HZ / 10)
+
+#define SAME(ours, theirs)	static_assert((int)(ours) == (int)(theirs))
+SAME(CM_IDLE, IB_CM_IDLE);
+SAME(CM_LISTEN, IB_CM_LISTEN);
+SAME(CM_REQ_SENT, IB_CM_REQ_SENT);
+SAME(CM_REQ_RCVD, IB_CM_REQ_RCVD);
+SAME(CM_MRA_REQ_SENT, IB_CM_MRA_REQ_SENT);
+SAME(CM_MRA_REQ_RCVD, IB_CM_MRA_REQ_RCVD);
+SAME(CM_REP_SENT, IB_CM_REP_SENT);
+SAME(CM_REP_RCVD, IB_CM_REP_RCVD);
+SAME(CM_MRA_REP_SENT, IB_CM_MRA_REP_SENT);
+SAME(CM_MRA_REP_RCVD, IB_CM_MRA_REP_RCVD);
+SAME(CM_ESTABLISHED, IB_CM_ESTABLISHED);
+SAME(CM_DREQ_SENT, IB_CM_DREQ_SENT);
+SAME(CM_DREQ_RCVD, IB_CM_DREQ_RCVD);
+SAME(CM_TIMEWAIT, IB_CM_TIMEWAIT);
+SAME(CM_SIDR_REQ_SENT, IB_CM_SIDR_REQ_SENT);
+SAME(CM_SIDR_REQ_RCVD, IB_CM_SIDR_REQ_RCVD);
+SAME(CM_LAP_UNINIT, IB_CM_LAP_UNINIT);
+SAME(CM_LAP_IDLE, IB_CM_LAP_IDLE);
+SAME(CM_LAP_SENT, IB_CM_LAP_SENT);
+SAME(CM_LAP_RCVD, IB_CM_LAP_RCVD);
+SAME(CM_MRA_LAP_SENT, IB_CM_MRA_LAP_SENT);
+SAME(CM_MRA_LAP_RCVD, IB_CM_MRA_LAP_RCVD);
+SAME(CM_REJ_TIMEOUT, IB_CM_REJ_TIMEOUT);
+SAME(CM_REJ_INVALID_SERVICE_ID, IB_CM_REJ_INVALID_SERVICE_ID);
+SAME(CM_REJ_STALE_CONN, IB_CM_REJ_STALE_CONN);
+SAME(CM_REJ_INVALID_GID, IB_CM_REJ_INVALID_GID);
+SAME(CM_REJ_INVALID_ALT_GID, IB_CM_REJ_INVALID_ALT_GID);
+SAME(CM_REJ_CONSUMER_DEFINED, IB_CM_REJ_CONSUMER_DEFINED);
+SAME(CM_SIDR_UNSUPPORTED, IB_SIDR_UNSUPPORTED);
+SAME(CM_SIDR_REJECT, IB_SIDR_REJECT);
+
+static struct cm_path *path_of(struct cm_id *id, struct cm_job *job)
+{
+	return job->path ?: &id->path;
+}
+
+static bool sends_new_message(const struct cm_effects *fx)
+{
+	return fx->send == CM_SEND_ONCE || fx->send == CM_SEND_REQUEST;
+}
+
+static bool from_peer(struct cm_id *id, const struct cm_packet *pkt)
+{
+	return cm_path_leads_to_sender(&id->path, pkt) ||
+	       (id->alt_path && cm_path_leads_to_sender(id->alt_path, pkt));
+}
+
+/*
+ * Ids are all that an attacker needs to guess. On RoCE we also insist on the
+ * peer's address. On InfiniBand it changes for good reasons (LMC, routers,
+ * redirection), so there that is left to the administrator.
+ */
+static bool refuses_source(struct cm_id *id, struct cm_job *job)
+{
+	struct cm_packet *pkt = job->pkt;
+
+	if (job->in.type != CM_IN_MESSAGE || !id->path.port ||
+	    from_peer(id, pkt) || !cm_msg_is_for(&id->conn, &pkt->msg))
+		return false;
+	cm_count_cause(pkt->port, pkt->msg.type, CM_CAUSE_FOREIGN_SOURCE);
+	return pkt->port->roce || id->path.port->roce ||
+	       READ_ONCE(cm_strict_source);
+}
+
+/* Returns false, with only an error in job->fx, if the id is to stay as is. */
+static bool decide(struct cm_id *id, struct cm_job *job, struct cm_conn *next)
+{
+	static const struct cm_local no_port;
+	struct cm_port *port = path_of(id, job)->port;
+	bool gone = id->dev && !cm_device_running(id->dev);
+	enum cm_input_type type = job->in.type;
+
+	lockdep_assert_held(&id->lock);
+
+	if (gone && type != CM_IN_DESTROY && type != CM_IN_LISTEN) {
+		job->fx = (struct cm_effects){
+			.error = type == CM_IN_ESTABLISH ? -ENODEV : -EINVAL,
+		};
+		return false;
+	}
+
+	*next = id->conn;
+	job->in.now = ktime_get_ns();
+	job->in.local = port ? &port->local : &no_port;
+	cm_step(next, &job->in, &job->fx);
+	if (gone)
+		job->fx.send = CM_SEND_NOTHING;
+	if (refuses_source(id, job))
+		job->fx = (struct cm_effects){ .error = -EPERM };
+	return !job->fx.error;
+}
+
+void cm_id_drop_request(struct cm_id *id)
+{
+	lockdep_assert_held(&id->lock);
+
+	if (id->request && !id->request_posted)
+		cm_tx_free(id->request);
+	id->request = NULL;
+	id->request_posted = false;
+}
+
+/* Consumes @ah, which may be an error pointer. */
+static int send_message(struct cm_id *id, struct cm_job *job, struct cm_ah *ah)
+{
+	bool keep = job->fx.send == CM_SEND_REQUEST;
+	struct ib_mad_send_buf *buf;
+	int err;
+
+	lockdep_assert_held(&id->lock);
+
+	if (IS_ERR(ah))
+		return PTR_ERR(ah);
+	buf = cm_tx_alloc(ah, path_of(id, job)->pkey_index,
+			  READ_ONCE(id->pub.remote_cm_qpn));
+	if (IS_ERR(buf))
+		return PTR_ERR(buf);
+	cm_msg_encode(&job->fx.msg, buf->mad);
+	err = cm_tx_post(buf, keep ? id : NULL, false);
+	if (err) {
+		cm_tx_free(buf);
+		return err;
+	}
+	if (keep) {
+		id->request = buf;
+		id->request_posted = true;
+	}
+	return 0;
+}
+
+/* A copy that is still in the send queue stands for the repeat. */
+static void repeat_request(struct cm_id *id)
+{
+	if (!id->request_posted)
+		id->request_posted = !cm_tx_post(id->request, id, true);
+}
+
+/* The caller sends the answer later: its address may have to be looked up. */
+static void answer_with_request(struct cm_id *id, struct cm_packet *pkt)
+{
+	memcpy(cm_packet_mad(pkt), id->request->mad, CM_MAD_SIZE);
+	pkt->answered = true;
+}
+
+static void update_paths(struct cm_id *id, struct cm_job *job)
+{
+	if (job->path)
+		swap(id->path, *job->path);
+	if (job->path || job->fx.event == CM_EV_LAP_RECEIVED)
+		swap(id->alt_path, job->alt_path);
+	/* The consumer may still use the old path's GID entry, so it stays. */
+	if (job->in.type == CM_IN_MIGRATE)
+		swap(id->path, *id->alt_path);
+}
+
+static void update_timer(struct cm_id *id, u64 deadline, u64 now)
+{
+	if (!deadline)
+		timer_delete(&id->timer);
+	else
+		mod_timer(&id->timer,
+			  jiffies + nsecs_to_jiffies(deadline - now) + 1);
+}
+
+static void update_public(struct cm_id *id, const struct cm_job *job)
+{
+	const struct cm_conn *conn = &id->conn;
+
+	WRITE_ONCE(id->pub.state,
+		   conn->state == CM_DESTROYED ? CM_IDLE : conn->state);
+	WRITE_ONCE(id->pub.lap_state, conn->lap_state);
+	WRITE_ONCE(id->pub.remote_id, cpu_to_be32(conn->remote_id));
+	if (job->path)
+		id->pub.service_id = cpu_to_be64(conn->service_id);
+}
+
+static void adopt(struct cm_id *id, struct cm_job *job,
+		  const struct cm_conn *next)
+{
+	lockdep_assert_held(&id->lock);
+
+	if (next->deadline != id->conn.deadline || job->in.type == CM_IN_TIMER)
+		update_timer(id, next->deadline, job->in.now);
+	if (next->saved_data != id->conn.saved_data) {
+		kfree(id->conn.saved_data);
+		job->data = NULL;
+	}
+	if (!cm_conn_awaits_answer(next))
+		cm_id_drop_request(id);
+	if (!cm_conn_knows_peer(next))
+		cm_remote_release(id, &job->fx);
+	id->conn = *next;
+	update_paths(id, job);
+	update_public(id, job);
+}
+
+/* @ah is consumed. It is NULL unless the step sends a new message. */
+static int carry_out(struct cm_id *id, struct cm_job *job, struct cm_conn *next,
+		     struct cm_ah *ah)
+{
+	struct cm_effects *fx = &job->fx;
+	struct cm_event *event = NULL;
+	int err = 0;
+
+	lockdep_assert_held(&id->lock);
+
+	/* A step does at most one of these, so there is nothing to undo. */
+	if (ah) {
+		err = send_message(id, job, ah);
+		if (err && !cm_step_unsent(next, &job->in, fx))
+			return err;
+	} else if (fx->send == CM_SEND_REPEAT) {
+		repeat_request(id);
+	} else if (fx->send == CM_SEND_ANSWER_KEPT) {
+		answer_with_request(id, job->pkt);
+	} else if (fx->send == CM_SEND_ANSWER) {
+		/* Now, because the saved private data may go once we unlock. */
+		cm_packet_answer(job->pkt, &fx->msg);
+	} else if (!id->claimed && cm_conn_knows_peer(next)) {
+		fx->cause = cm_remote_claim(id, next);
+		job->stale_qpn = next->remote_qpn;
+		if (fx->cause)
+			return -EEXIST;
+	} else if (fx->event && !job->pkt) {
+		event = cm_event_alloc();
+		if (!event)
+			return -ENOMEM;
+	}
+
+	adopt(id, job, next);
+	if (fx->event) {
+		event = event ?: &job->pkt->event;
+		job->pkt = NULL;
+		event->type = fx->event;
+		event->send_status = job->send_status;
+		cm_deliver_queue(id, event);
+	}
+	return err;
+}
+
+static void put_ah(struct cm_ah *ah)
+{
+	if (!IS_ERR_OR_NULL(ah))
+		cm_ah_put(ah);
+}
+
+/*
+ * Gives one input to an id. Any context. Returns the protocol's refusal, which
+ * is also in job->fx, or the error that kept a message from being sent.
+ */
+int cm_id_run(struct cm_id *id, struct cm_job *job)
+{
+	struct cm_ah *ah = NULL;
+	struct cm_path *path;
+	struct cm_conn next;
+	unsigned long flags;
+	int err;
+
+	spin_lock_irqsave(&id->lock, flags);
+	while (decide(id, job, &next) && sends_new_message(&job->fx)) {
+		path = path_of(id, job);
+		if (IS_ERR(ah) || (ah && cm_ah_matches(ah, &path->attr)))
+			break;
+		put_ah(ah);
+		ah = cm_ah_get(path->port, &path->attr);
+		if (IS_ERR(ah) || cm_ah_handle(ah) || !in_task())
+			break;
+
+		/* The id may move on meanwhile, so we will decide again. */
+		spin_unlock_irqrestore(&id->lock, flags);
+		err = cm_ah_create(ah);
+		if (err) {
+			cm_ah_put(ah);
+			ah = ERR_PTR(err);
+		}
+		spin_lock_irqsave(&id->lock, flags);
+	}
+	if (!sends_new_message(&job->fx)) {
+		put_ah(ah);
+		ah = NULL;
+	}
+	err = job->fx.error ?: carry_out(id, job, &next, ah);
+	spin_unlock_irqrestore(&id->lock, flags);
+	return err;
+}
+
+/* cm_id_run() for an input that brings at most a message to send */
+int cm_id_input(struct cm_id *id, enum cm_input_type type,
+		const struct cm_msg *draft)
+{
+	struct cm_job job = { .in = { .type = type, .msg = draft } };
+
+	return cm_id_run(id, &job);
+}
+
+/* Lets a call be refused before anything is looked up for it. */
+bool cm_id_accepts(struct cm_id *id, enum cm_input_type type,
+		   const struct cm_msg *draft)
+{
+	struct cm_job job = { .in = { .type = type, .msg = draft } };
+	struct cm_conn next;
+	unsigned long flags;
+	bool accepts;
+
+	spin_lock_irqsave(&id->lock, flags);
+	accepts = decide(id, &job, &next);
+	spin_unlock_irqrestore(&id->lock, flags);
+	return accepts;
+}
+
+/* Holds no reference: an id's timer is stopped before the last one goes. */
+void cm_id_timer(struct timer_list *timer)
+{
+	struct cm_id *id = from_timer(id, timer, timer);
+	struct cm_job job = {
+		.in.type = CM_IN_TIMER,
+		.send_status = IB_WC_RESP_TIMEOUT_ERR,
+	};
+	struct cm_conn next;
+	unsigned long flags;
+
+	spin_lock_irqsave(&id->lock, flags);
+	if (decide(id, &job, &next) && carry_out(id, &job, &next, NULL))
+		mod_timer(timer, jiffies + NO_MEMORY_DELAY);
+	spin_unlock_irqrestore(&id->lock, flags);
+}
+
+/* A copy of a request has left the send queue. Its exchange may be long over. */
+void cm_id_request_done(struct cm_id *id, struct ib_mad_send_buf *buf,
+			enum ib_wc_status status)
+{
+	spin_lock_irq(&id->lock);
+	if (buf != id->request) {
+		cm_tx_free(buf);
+	} else {
+		id->request_posted = false;
+		if (status != IB_WC_SUCCESS) {
+			struct cm_job job = {
+				.in.type = CM_IN_SEND_FAILED,
+				.send_status = status,
+			};
+			struct cm_conn next;
+
+			/* Without memory for the event, the repeats go on. */
+			if (decide(id, &job, &next))
+				carry_out(id, &job, &next, NULL);
+		}
+	}
+	spin_unlock_irq(&id->lock);
+}

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Communication identifiers, and the tables that find them.
+ *
+ * Lock order: the listener table, then id->lock, then any one of a peer
+ * shard's, port->ahs.lock and port->tx.lock. The other locks nest with none.
+ * Never hold two id locks, and hold no lock while a consumer's handler runs.
+ */
+#ifndef CM_ID_H
+#define CM_ID_H
+
+#include <linux/rbtree.h>
+#include <linux/rhashtable-types.h>
+#include <linux/timer.h>
+#include <rdma/ib_cm.h>
+
+#include "packet.h"
+
+enum cm_remote_kind {
+	CM_REMOTE_COMM_ID,
+	CM_REMOTE_QPN,
+	CM_REMOTE_SIDR,
+};
+
+/* A name that a peer has for a connection. Its shard's lock guards it. */
+struct cm_remote {
+	struct rb_node node;
+	u64 guid;
+	u32 number;
+	u8 kind;			/* enum cm_remote_kind */
+	bool remembered;		/* no id is behind it any more */
+};
+
+struct cm_listener;
+
+struct cm_id {
+	struct ib_cm_id pub;
+	refcount_t ref;
+	/*
+	 * Guards the members down to @cancelled and the states in @pub.
+	 * ib_cm_notify() takes it in hard interrupts.
+	 */
+	spinlock_t lock;
+	struct cm_conn conn;
+	struct cm_path path;
+	struct cm_path *alt_path;	/* in use if conn.alt_ack_timeout */
+	struct ib_mad_send_buf *request;	/* kept for repeating */
+	struct list_head events;
+	bool request_posted;		/* so its completion frees it */
+	bool claimed;			/* @remote_id is in the peer table */
+	bool delivering;		/* @work has or will get the events */
+	bool in_handler;
+	bool cancelled;			/* somebody waits for !in_handler */
+
+	u32 request_digest;		/* of the REQ or SIDR_REQ received */
+	struct cm_device *dev;		/* NULL on a device without a CM */
+	struct cm_listener *listener;	/* what this id listens on */
+	struct cm_listener *parent;	/* until the first event is handled */
+	struct timer_list timer;
+	struct work_struct work;
+	struct rhash_head by_local_id;
+	struct list_head on_device;
+	struct cm_remote remote_id;
+	struct cm_remote remote_qpn;
+	union {
+		struct list_head on_backlog;
+		struct rcu_head rcu;
+	};
+};
+
+/* One input to one id, with what the protocol's plain structs cannot carry */
+struct cm_job {
+	struct cm_input in;
+	struct cm_effects fx;
+	/* The message. Cleared if it has become an event. */
+	struct cm_packet *pkt;
+	/* New paths, swapped for the old ones if the input is accepted */
+	struct cm_path *path;
+	struct cm_path *alt_path;
+	/* A heap copy of private data. Cleared if the id keeps it. */
+	void *data;
+	enum ib_wc_status send_status;
+	u32 stale_qpn;			/* set with CM_CAUSE_STALE */
+};
+
+static inline struct cm_id *to_cm_id(struct ib_cm_id *pub)
+{
+	return container_of(pub, struct cm_id, pub);
+}
+
+/* id.c */
+int cm_ids_init(void);
+void cm_ids_exit(void);
+struct cm_id *cm_id_create(struct ib_device *ibdev, struct cm_device *dev);
+struct cm_id *cm_id_find(u32 local_id);
+void cm_id_put(struct cm_id *id);
+void cm_id_destroy(struct cm_id *id);
+void cm_ids_detach(struct cm_device *dev);
+
+static inline void cm_id_get(struct cm_id *id)
+{
+	refcount_inc(&id->ref);
+}
+
+/* engine.c */
+int cm_id_run(struct cm_id *id, struct cm_job *job);
+int cm_id_input(struct cm_id *id, enum cm_input_type type,
+		const struct cm_msg *draft);
+bool cm_id_accepts(struct cm_id *id, enum cm_input_type type,
+		   const struct cm_msg *draft);
+void cm_id_timer(struct timer_list *timer);
+void cm_id_request_done(struct cm_id *id, struct ib_mad_send_buf *buf,
+			enum ib_wc_status status);
+void cm_id_drop_request(struct cm_id *id);
+
+/* deliver.c */
+int cm_deliver_init(void);
+void cm_deliver_exit(void);
+struct cm_event *cm_event_alloc(void);
+void cm_deliver_queue(struct cm_id *id, struct cm_event *event);
+void cm_deliver_start(struct cm_id *id);
+void cm_deliver_cancel(struct cm_id *id);
+void cm_deliver_work(struct work_struct *work);
+
+/* event.c */
+void cm_event_capture(struct cm_id *id, struct cm_event *event);
+int cm_event_report(struct cm_id *id, const struct cm_event *event);
+
+/* listen.c */
+struct cm_listener *cm_listener_get(struct ib_device *ibdev, u64 service_id);
+void cm_listener_put(struct cm_listener *listener);
+bool cm_listener_is_full(const struct cm_listener *listener);
+struct ib_cm_id *cm_listener_id(struct cm_listener *listener);
+void cm_listener_add_child(struct cm_listener *listener, struct cm_id *child);
+bool cm_listener_enter(struct cm_id *child);
+void cm_listener_leave(struct cm_id *child, bool entered);
+bool cm_listener_release(struct cm_listener *listener);
+
+/* remote.c */
+int cm_remotes_init(void);
+void cm_remotes_exit(void);
+struct cm_id *cm_remote_find(enum cm_remote_kind kind, u64 guid, u32 number);
+enum cm_cause cm_remote_claim(struct cm_id *id, const struct cm_conn *conn);
+void cm_remote_release(struct cm_id *id, const struct cm_effects *fx);
+bool cm_remote_recall(struct cm_packet *pkt, enum cm_remote_kind kind,
+		      u32 digest);
+
+#endif /* CM_ID_H */

@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Listeners, and the backlog of requests that wait for their handlers. */
+
+#include <linux/export.h>
+#include <linux/slab.h>
+#include <linux/wait_bit.h>
+
+#include "id.h"
+#include "params.h"
+
+/*
+ * rdma_cm handles one request of a listener at a time. Without this limit a
+ * storm would park every worker on its mutex.
+ */
+#define MAX_HANDLERS	4
+
+/* Part of its id: it shares the reference count, and is freed with it. */
+struct cm_listener {
+	struct hlist_node node;
+	struct cm_id *id;
+	u64 service_id;
+	unsigned int users;
+	/* Guards the members below. Process context only. */
+	spinlock_t lock;
+	struct list_head backlog;
+	unsigned int nr_backlog;
+	unsigned int nr_started;	/* children whose work is queued */
+	unsigned int nr_in_handler;
+	bool closed;
+};
+
+/* Guards changes to the table, each listener's users, and next_service_id. */
+static DEFINE_SPINLOCK(table_lock);
+static DEFINE_HASHTABLE(table, 10);
+static u64 next_service_id;
+
+static struct cm_listener *find(struct ib_device *ibdev, u64 service_id)
+{
+	struct cm_listener *listener;
+
+	hash_for_each_possible_rcu(table, listener, node, service_id,
+				   lockdep_is_held(&table_lock))
+		if (listener->service_id == service_id &&
+		    listener->id->pub.device == ibdev)
+			return listener;
+	return NULL;
+}
+
+/* Returns a reference, or NULL. */
+struct cm_listener *cm_listener_get(struct ib_device *ibdev, u64 service_id)
+{
+	struct cm_listener *listener;
+
+	rcu_read_lock();
+	listener = find(ibdev, service_id);
+	if (listener && !refcount_inc_not_zero(&listener->id->ref))
+		listener = NULL;
+	rcu_read_unlock();
+	return listener;
+}
+
+void cm_listener_put(struct cm_listener *listener)
+{
+	cm_id_put(listener->id);
+}
+
+struct ib_cm_id *cm_listener_id(struct cm_listener *listener)
+{
+	return &listener->id->pub;
+}
+
+bool cm_listener_is_full(const struct cm_listener *listener)
+{
+	return data_race(listener->nr_backlog) >= READ_ONCE(cm_max_backlog);
+}
+
+/* Takes over the reference to @listener, until cm_listener_leave(). */
+void cm_listener_add_child(struct cm_listener *listener, struct cm_id *child)
+{
+	bool start;
+
+	child->parent = listener;
+	spin_lock(&listener->lock);
+	start = listener->nr_started < MAX_HANDLERS;
+	if (start) {
+		listener->nr_started++;
+	} else {
+		list_add_tail(&child->on_backlog, &listener->backlog);
+		listener->nr_backlog++;
+	}
+	spin_unlock(&listener->lock);
+	if (start)
+		cm_deliver_start(child);
+}
+
+/* If true, the listener's consumer stays until cm_listener_leave(). */
+bool cm_listener_enter(struct cm_id *child)
+{
+	struct cm_listener *listener = child->parent;
+	bool open;
+
+	spin_lock(&listener->lock);
+	open = !listener->closed;
+	listener->nr_in_handler += open;
+	spin_unlock(&listener->lock);
+
+	child->pub.cm_handler = READ_ONCE(listener->id->pub.cm_handler);
+	child->pub.context = READ_ONCE(listener->id->pub.context);
+	return open;
+}
+
+/* Gives the turn of @child to the next one in the backlog. */
+void cm_listener_leave(struct cm_id *child, bool entered)
+{
+	struct cm_listener *listener = child->parent;
+	struct cm_id *next;
+	bool awaited;
+
+	child->parent = NULL;
+	spin_lock(&listener->lock);
+	listener->nr_in_handler -= entered;
+	awaited = listener->closed && entered;
+	next = list_first_entry_or_null(&listener->backlog, struct cm_id,
+					on_backlog);
+	if (next) {
+		list_del(&next->on_backlog);
+		listener->nr_backlog--;
+	} else {
+		listener->nr_started--;
+	}
+	spin_unlock(&listener->lock);
+
+	if (awaited)
+		wake_up_var(listener);
+	if (next)
+		cm_deliver_start(next);
+	cm_listener_put(listener);
+}
+
+static bool close_and_check_quiet(struct cm_listener *listener)
+{
+	bool quiet;
+
+	spin_lock(&listener->lock);
+	listener->closed = true;
+	quiet = !listener->nr_in_handler;
+	spin_unlock(&listener->lock);
+	return quiet;
+}
+
+/*
+ * Drops one user. For the last, stops listening, waits for running handlers and
+ * returns true. The backlog is refused afterwards, as each child gets its turn.
+ */
+bool cm_listener_release(struct cm_listener *listener)
+{
+	bool last;
+
+	spin_lock_irq(&table_lock);
+	last = !--listener->users;
+	if (last)
+		hash_del_rcu(&listener->node);
+	spin_unlock_irq(&table_lock);
+
+	if (last)
+		wait_var_event(listener, close_and_check_quiet(listener));
+	return last;
+}
+
+static bool is_reserved(__be64 service_id)
+{
+	return (service_id & IB_SERVICE_ID_AGN_MASK) == IB_CM_ASSIGN_SERVICE_ID &&
+	       service_id != IB_CM_ASSIGN_SERVICE_ID;
+}
+
+static int start_listening(struct cm_id *id, __be64 wanted)
+{
+	u64 service_id = be64_to_cpu(wanted);
+	struct cm_listener *listener;
+	int err;
+
+	lockdep_assert_held(&table_lock);
+
+	if (is_reserved(wanted) || !cm_id_accepts(id, CM_IN_LISTEN, NULL))
+		return -EINVAL;
+	if (wanted == IB_CM_ASSIGN_SERVICE_ID)
+		service_id += next_service_id++;
+	if (find(id->pub.device, service_id))
+		return -EBUSY;
+
+	listener = kzalloc(sizeof(*listener), GFP_ATOMIC);
+	if (!listener)
+		return -ENOMEM;
+	err = cm_id_input(id, CM_IN_LISTEN, NULL);
+	if (err) {
+		kfree(listener);
+		return err;
+	}
+
+	listener->id = id;
+	listener->service_id = service_id;
+	listener->users = 1;
+	spin_lock_init(&listener->lock);
+	INIT_LIST_HEAD(&listener->backlog);
+	id->listener = listener;
+	id->pub.service_id = cpu_to_be64(service_id);
+	hash_add_rcu(table, &listener->node, service_id);
+	return 0;
+}
+
+/**
+ * ib_cm_listen() - Listen for REQs and SIDR_REQs on all ports of a device
+ * @cm_id: An idle id, whose handler and context each request's new id inherits.
+ * @service_id: The service, or IB_CM_ASSIGN_SERVICE_ID to have one chosen and
+ *	left in @cm_id->service_id.
+ *
+ * Context: Any.
+ * Return: 0, -EBUSY if the service is taken, -EINVAL if it is reserved or the
+ * id is not idle, or -ENOMEM.
+ */
+int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
+{
+	unsigned long flags;
+	int err;
+
+	spin_lock_irqsave(&table_lock, flags);
+	err = start_listening(to_cm_id(cm_id), service_id);
+	spin_unlock_irqrestore(&table_lock, flags);
+	return err;
+}
+EXPORT_SYMBOL(ib_cm_listen);
+
+static struct ib_cm_id *share_or_listen(struct ib_cm_id *own, __be64 service_id)
+{
+	struct cm_listener *other = NULL;
+	int err;
+
+	lockdep_assert_held(&table_lock);
+
+	if (service_id != IB_CM_ASSIGN_SERVICE_ID && !is_reserved(service_id))
+		other = find(own->device, be64_to_cpu(service_id));
+	if (!other) {
+		err = start_listening(to_cm_id(own), service_id);
+		return err ? ERR_PTR(err) : own;
+	}
+	if (other->id->pub.cm_handler != own->cm_handler || other->id->pub.context)
+		return ERR_PTR(-EINVAL);
+	other->users++;
+	return &other->id->pub;
+}
+
+/**
+ * ib_cm_insert_listen() - Listen on a service, sharing an existing listener
+ * @device: The device to listen on.
+ * @cm_handler: The handler that each request's new id inherits.
+ * @service_id: As for ib_cm_listen().
+ *
+ * A listener with the same handler and no context is shared. Each success needs
+ * one ib_destroy_cm_id(), and the last of them stops the listening.
+ *
+ * Context: Process context.
+ * Return: The listening id, or an error pointer: -EINVAL if the service is
+ * reserved or has a listener that cannot be shared, or -ENOMEM.
+ */
+struct ib_cm_id *ib_cm_insert_listen(struct ib_device *device,
+				     ib_cm_handler cm_handler,
+				     __be64 service_id)
+{
+	struct ib_cm_id *own = ib_create_cm_id(device, cm_handler, NULL);
+	struct ib_cm_id *listening;
+
+	if (IS_ERR(own))
+		return own;
+	spin_lock_irq(&table_lock);
+	listening = share_or_listen(own, service_id);
+	spin_unlock_irq(&table_lock);
+	if (listening != own)
+		ib_destroy_cm_id(own);
+	return listening;
+}
+EXPORT_SYMBOL(ib_cm_insert_listen);

@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The way back to a packet's sender.
+ *
+ * On RoCE that takes a route and a neighbour lookup, which can block for a
+ * second. A worker does it and the result is cached. Meanwhile all packets from
+ * that sender are parked, so that none overtakes another.
+ */
+
+#include <linux/bitfield.h>
+#include <linux/jhash.h>
+#include <linux/random.h>
+#include <linux/slab.h>
+#include <linux/wait_bit.h>
+#include <net/netevent.h>
+
+#include "packet.h"
+#include "params.h"
+
+#define NO_VLAN		0xffff
+#define GRH_FLOW_LABEL	GENMASK(19, 0)
+#define GRH_TCLASS	GENMASK(27, 20)
+
+struct cm_nexthop {
+	struct hlist_node node;
+	struct cm_port *port;
+	struct cm_roce_ends ends;
+	struct list_head parked;
+	struct work_struct work;
+	bool resolving;		/* if so, the members below are the worker's */
+	bool valid;
+	int generation;
+	unsigned long expires;
+	struct rdma_ah_attr attr;
+};
+
+static struct workqueue_struct *resolve_wq;
+static u32 hash_seed;
+
+/*
+ * A stale MAC would stay in the passive QP for life. We cannot tell which
+ * senders are behind a neighbour, so any change outdates all next hops.
+ */
+static atomic_t generation;
+
+void cm_nexthops_outdate(void)
+{
+	atomic_inc(&generation);
+}
+
+static int on_netevent(struct notifier_block *block, unsigned long event,
+		       void *data)
+{
+	if (event == NETEVENT_NEIGH_UPDATE)
+		cm_nexthops_outdate();
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block netevent_block = { .notifier_call = on_netevent };
+
+static enum rdma_network_type network_type(const struct ib_wc *wc,
+					   const union rdma_network_hdr *hdr)
+{
+	if (wc->wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE)
+		return wc->network_hdr_type;
+	if (ib_get_rdma_header_version(hdr) == 4)
+		return RDMA_NETWORK_IPV4;
+	return hdr->ibgrh.next_hdr == IPPROTO_UDP ? RDMA_NETWORK_IPV6 :
+						    RDMA_NETWORK_ROCE_V1;
+}
+
+/* Fills in the ends of a RoCE packet. */
+int cm_nexthop_read_ends(struct cm_packet *pkt)
+{
+	const union rdma_network_hdr *hdr = (void *)pkt->recv->recv_buf.grh;
+	const struct ib_wc *wc = pkt->recv->wc;
+	struct cm_roce_ends *ends = &pkt->ends;
+
+	if (!(wc->wc_flags & IB_WC_GRH))
+		return -EPROTOTYPE;
+	ends->vlan_id = wc->wc_flags & IB_WC_WITH_VLAN ? wc->vlan_id : NO_VLAN;
+	ends->network_type = network_type(wc, hdr);
+	return ib_get_gids_from_rdma_hdr(hdr, ends->network_type, &ends->remote,
+					 &ends->local);
+}
+
+static u32 hash_ends(const struct cm_roce_ends *ends)
+{
+	return jhash2((const u32 *)ends, sizeof(*ends) / sizeof(u32), hash_seed);
+}
+
+static struct cm_nexthop *find(struct cm_nexthop_cache *cache,
+			       const struct cm_roce_ends *ends)
+{
+	struct cm_nexthop *hop;
+
+	lockdep_assert_held(&cache->lock);
+
+	hash_for_each_possible(cache->table, hop, node, hash_ends(ends))
+		if (!memcmp(&hop->ends, ends, sizeof(*ends)))
+			return hop;
+	return NULL;
+}
+
+static int init_reply(struct cm_packet *pkt, struct rdma_ah_attr *attr)
+{
+	return ib_init_ah_attr_from_wc(pkt->port->dev->ibdev, pkt->port->num,
+				       pkt->recv->wc, pkt->recv->recv_buf.grh,
+				       attr);
+}
+
+/* What init_reply() would give: the hop, and what belongs to the packet */
+static void copy_reply(struct cm_packet *pkt, const struct cm_nexthop *hop)
+{
+	u32 word = be32_to_cpu(pkt->recv->recv_buf.grh->version_tclass_flow);
+
+	rdma_copy_ah_attr(&pkt->reply, &hop->attr);
+	rdma_ah_set_sl(&pkt->reply, pkt->recv->wc->sl);
+	pkt->reply.grh.flow_label = FIELD_GET(GRH_FLOW_LABEL, word);
+	pkt->reply.grh.traffic_class = FIELD_GET(GRH_TCLASS, word);
+}
+
+/* Once there is none left, the hop is no longer the worker's. */
+static struct cm_packet *unpark(struct cm_nexthop *hop)
+{
+	struct cm_nexthop_cache *cache = &hop->port->nexthops;
+	struct cm_packet *pkt;
+
+	spin_lock(&cache->lock);
+	pkt = list_first_entry_or_null(&hop->parked, struct cm_packet,
+				       event.node);
+	if (pkt) {
+		list_del(&pkt->event.node);
+		cache->nr_parked--;
+	} else {
+		hop->resolving = false;
+		cm_port_expire_later(hop->port);
+		WRITE_ONCE(cache->nr_resolving, cache->nr_resolving - 1);
+		wake_up_var(cache);
+	}
+	spin_unlock(&cache->lock);
+	return pkt;
+}
+
+static void resolve(struct work_struct *work)
+{
+	struct cm_nexthop *hop = container_of(work, struct cm_nexthop, work);
+	struct cm_packet *pkt = unpark(hop);
+	int err = -ENODEV;
+
+	rdma_destroy_ah_attr(&hop->attr);
+	hop->generation = atomic_read(&generation);
+	if (cm_device_running(hop->port->dev))
+		err = init_reply(pkt, &hop->attr);
+	hop->valid = !err;
+	hop->expires = jiffies + CM_CACHE_LIFETIME;
+
+	for (; pkt; pkt = unpark(hop)) {
+		pkt->reply_known = true;
+		pkt->reply_error = err;
+		if (!err)
+			copy_reply(pkt, hop);
+		cm_rx_process(pkt);
+		cond_resched();
+	}
+}
+
+static struct cm_nexthop *add_hop(struct cm_port *port,
+				  const struct cm_roce_ends *ends)
+{
+	struct cm_nexthop_cache *cache = &port->nexthops;
+	struct cm_nexthop *hop;
+
+	lockdep_assert_held(&cache->lock);
+
+	hop = kzalloc(sizeof(*hop), GFP_ATOMIC | __GFP_NOWARN);
+	if (!hop)
+		return NULL;
+	hop->port = port;
+	hop->ends = *ends;
+	INIT_LIST_HEAD(&hop->parked);
+	INIT_WORK(&hop->work, resolve);
+	hash_add(cache->table, &hop->node, hash_ends(ends));
+	cache->nr_hops++;
+	return hop;
+}
+
+/* Consumes @pkt. @hop is NULL if the sender has none yet. */
+static void park(struct cm_packet *pkt, struct cm_nexthop *hop)
+{
+	struct cm_nexthop_cache *cache = &pkt->port->nexthops;
+	unsigned int limit = READ_ONCE(cm_max_backlog);
+
+	lockdep_assert_held(&cache->lock);
+
+	if (cache->nr_parked >= limit || (!hop && cache->nr_hops >= limit)) {
+		cm_packet_drop(pkt, CM_CAUSE_BACKLOG_FULL);
+		return;
+	}
+	hop = hop ?: add_hop(pkt->port, &pkt->ends);
+	if (!hop) {
+		cm_packet_drop(pkt, CM_CAUSE_NO_MEMORY);
+		return;
+	}
+
+	list_add_tail(&pkt->event.node, &hop->parked);
+	cache->nr_parked++;
+	if (!hop->resolving) {
+		hop->resolving = true;
+		WRITE_ONCE(cache->nr_resolving, cache->nr_resolving + 1);
+		queue_work(resolve_wq, &hop->work);
+	}
+}
+
+/* Returns true if it has taken @pkt, to wait behind others from its sender. */
+bool cm_nexthop_keep_order(struct cm_packet *pkt)
+{
+	struct cm_nexthop_cache *cache = &pkt->port->nexthops;
+	struct cm_nexthop *hop;
+	bool behind;
+
+	/* Only the port's receive callback, our caller, raises this. */
+	if (!READ_ONCE(cache->nr_resolving))
+		return false;
+
+	spin_lock(&cache->lock);
+	hop = find(cache, &pkt->ends);
+	behind = hop && hop->resolving;
+	if (behind)
+		park(pkt, hop);
+	spin_unlock(&cache->lock);
+	return behind;
+}
+
+static bool is_fresh(const struct cm_nexthop *hop)
+{
+	return !hop->resolving && hop->valid &&
+	       hop->generation == atomic_read(&generation) &&
+	       time_before(jiffies, hop->expires);
+}
+
+/*
+ * Sets pkt->reply without waiting. -EINPROGRESS means that it has taken @pkt,
+ * and will give it to cm_rx_process() again with the result.
+ */
+int cm_reply_address(struct cm_packet *pkt)
+{
+	struct cm_nexthop_cache *cache = &pkt->port->nexthops;
+	struct cm_nexthop *hop;
+	bool fresh;
+
+	if (pkt->reply_known)
+		return pkt->reply_error;
+	if (!pkt->port->roce) {
+		pkt->reply_known = true;
+		pkt->reply_error = init_reply(pkt, &pkt->reply);
+		return pkt->reply_error;
+	}
+
+	spin_lock(&cache->lock);
+	hop = find(cache, &pkt->ends);
+	fresh = hop && is_fresh(hop);
+	if (fresh) {
+		pkt->reply_known = true;
+		copy_reply(pkt, hop);
+	} else {
+		park(pkt, hop);
+	}
+	spin_unlock(&cache->lock);
+	return fresh ? 0 : -EINPROGRESS;
+}
+
+void cm_nexthop_cache_flush(struct cm_port *port)
+{
+	struct cm_nexthop_cache *cache = &port->nexthops;
+	struct cm_nexthop *hop;
+	struct hlist_node *next;
+	int bucket;
+
+	spin_lock(&cache->lock);
+	hash_for_each_safe(cache->table, bucket, next, hop, node) {
+		if (hop->resolving)
+			continue;
+		hash_del(&hop->node);
+		cache->nr_hops--;
+		rdma_destroy_ah_attr(&hop->attr);
+		kfree(hop);
+	}
+	spin_unlock(&cache->lock);
+}
+
+static bool is_drained(struct cm_nexthop_cache *cache)
+{
+	bool drained;
+
+	spin_lock(&cache->lock);
+	drained = !cache->nr_resolving;
+	spin_unlock(&cache->lock);
+	return drained;
+}
+
+/* Waits for the parked packets. No more may arrive. */
+void cm_nexthop_cache_drain(struct cm_port *port)
+{
+	wait_var_event(&port->nexthops, is_drained(&port->nexthops));
+}
+
+void cm_nexthop_cache_init(struct cm_port *port)
+{
+	spin_lock_init(&port->nexthops.lock);
+	hash_init(port->nexthops.table);
+}
+
+int cm_nexthops_init(void)
+{
+	int err;
+
+	hash_seed = get_random_u32();
+	resolve_wq = alloc_workqueue("ib_cm_route", WQ_UNBOUND, 0);
+	if (!resolve_wq)
+		return -ENOMEM;
+	err = register_netevent_notifier(&netevent_block);
+	if (err)
+		destroy_workqueue(resolve_wq);
+	return err;
+}
+
+void cm_nexthops_exit(void)
+{
+	unregister_netevent_notifier(&netevent_block);
+	destroy_workqueue(resolve_wq);
+}

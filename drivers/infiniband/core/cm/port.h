@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Devices, their ports, and what a port does: count, address and send. */
+#ifndef CM_PORT_H
+#define CM_PORT_H
+
+#include <linux/hashtable.h>
+#include <linux/kref.h>
+#include <linux/rwsem.h>
+#include <linux/workqueue.h>
+#include <rdma/ib_mad.h>
+#include <rdma/ib_verbs.h>
+
+#include "proto/conn.h"
+
+struct cm_id;
+
+/* Cached address handles and next hops are dropped at this interval. */
+#define CM_CACHE_LIFETIME	HZ
+
+enum cm_counter_group {
+	CM_TX_MSGS,
+	CM_TX_RETRIES,
+	CM_RX_MSGS,
+	CM_RX_DUPLICATES,
+	CM_MSG_GROUPS
+};
+
+struct cm_ah_cache {
+	/* Guards this struct and each entry's users and links. */
+	spinlock_t lock;
+	struct list_head idle;		/* least recently used first */
+	struct list_head dead;		/* to destroy in process context */
+	unsigned int nr_idle;
+	unsigned int nr_used;
+	bool closed;
+	DECLARE_HASHTABLE(table, 10);
+};
+
+struct cm_nexthop_cache {
+	/* Guards this struct and its entries. Process context only. */
+	spinlock_t lock;
+	unsigned int nr_hops;
+	unsigned int nr_resolving;
+	unsigned int nr_parked;
+	DECLARE_HASHTABLE(table, 8);
+};
+
+struct cm_tx_queue {
+	/* Guards the list of deferred sends, linked through their "next". */
+	spinlock_t lock;
+	struct ib_mad_send_buf *first, **end;
+	atomic_t nr_deferred;		/* includes the one being posted */
+	atomic_t nr_pending;		/* deferred or posted */
+	struct work_struct work;
+};
+
+struct cm_port {
+	struct cm_device *dev;
+	/* Valid while an address handle of the port is held. */
+	struct ib_mad_agent *agent;
+	struct cm_local local;
+	u32 num;
+	bool roce;
+	struct cm_tx_queue tx;
+	struct delayed_work expiry;	/* of both caches */
+	atomic_long_t messages[CM_MSG_GROUPS][CM_MSG_TYPES];
+	atomic_long_t errors[CM_CAUSES];
+	struct cm_ah_cache ahs;
+	struct cm_nexthop_cache nexthops;
+};
+
+/* Each id holds a reference, so this and its ports may outlive @ibdev. */
+struct cm_device {
+	struct kref ref;
+	struct ib_device *ibdev;
+	/* A reader keeps @running as it is, and so @ibdev in existence. */
+	struct rw_semaphore removal;
+	bool running;
+	/* Guards @ids. Process context only. */
+	spinlock_t lock;
+	struct list_head ids;
+	struct ib_event_handler events;
+	struct rcu_head rcu;
+	u32 nr_ports;
+	struct cm_port *ports[];	/* by number; NULL without a CM */
+};
+
+/* An address handle, shared by all messages with the same attributes */
+struct cm_ah {
+	struct hlist_node node;
+	struct list_head unused;	/* on the idle or the dead list */
+	struct cm_port *port;
+	struct ib_ah *handle;		/* NULL until cm_ah_create() */
+	unsigned int users;
+	struct rdma_ah_attr attr;
+};
+
+/* device.c */
+int cm_devices_init(void);
+void cm_devices_exit(void);
+struct cm_device *cm_device_get(struct ib_device *ibdev);
+void cm_device_put(struct cm_device *dev);
+struct cm_port *cm_port_of(struct ib_device *ibdev, u32 num);
+void cm_port_expire_later(struct cm_port *port);
+
+static inline bool cm_device_running(const struct cm_device *dev)
+{
+	/* Pairs with the release in add_device(): the ports are set up. */
+	return smp_load_acquire(&dev->running);
+}
+
+static inline struct cm_port *cm_device_port(struct cm_device *dev, u32 num)
+{
+	return num < dev->nr_ports ? dev->ports[num] : NULL;
+}
+
+/* counters.c */
+void cm_counters_init(void);
+int cm_counters_add(struct cm_port *port);
+void cm_counters_remove(struct cm_port *port);
+void cm_count_cause(struct cm_port *port, enum cm_msg_type type,
+		    enum cm_cause cause);
+
+static inline void cm_count(struct cm_port *port, enum cm_counter_group group,
+			    enum cm_msg_type type)
+{
+	atomic_long_inc(&port->messages[group][type]);
+}
+
+/* ah.c */
+int cm_ahs_init(void);
+void cm_ahs_exit(void);
+void cm_ah_cache_init(struct cm_port *port);
+void cm_ah_cache_reap(struct cm_port *port);
+void cm_ah_cache_flush(struct cm_port *port);
+void cm_ah_cache_close(struct cm_port *port);
+struct cm_ah *cm_ah_get(struct cm_port *port, const struct rdma_ah_attr *attr);
+void cm_ah_put(struct cm_ah *ah);
+bool cm_ah_matches(const struct cm_ah *ah, const struct rdma_ah_attr *attr);
+int cm_ah_create(struct cm_ah *ah);
+
+static inline struct ib_ah *cm_ah_handle(const struct cm_ah *ah)
+{
+	/* Pairs with the cmpxchg() in cm_ah_create(). */
+	return smp_load_acquire(&ah->handle);
+}
+
+/* tx.c */
+void cm_tx_init(struct cm_port *port);
+struct ib_mad_send_buf *cm_tx_alloc(struct cm_ah *ah, u16 pkey_index, u32 qpn);
+void cm_tx_free(struct ib_mad_send_buf *buf);
+int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper, bool again);
+void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc);
+
+#endif /* CM_PORT_H */

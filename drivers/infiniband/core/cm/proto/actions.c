@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the rules of the state table do, beyond changing state. */
+
+#include <linux/errno.h>
+#include <linux/minmax.h>
+
+#include "table.h"
+#include "timing.h"
+
+/* A consumer's values count as the peer will see them. */
+#define QPN_MASK	GENMASK(23, 0)
+#define PSN_MASK	GENMASK(23, 0)
+#define TIMEOUT_MASK	GENMASK(4, 0)
+#define RETRY_MASK	GENMASK(2, 0)
+
+/*
+ * Each attempt on an id has its own transaction id, so that a late answer to
+ * an earlier one can be told from an answer to this one.
+ */
+static u64 own_tid(const struct cm_conn *conn, const struct cm_input *in)
+{
+	return (u64)in->local->hi_tid << 32 |
+	       (u32)(conn->local_id + conn->attempts);
+}
+
+static void start_attempt(struct cm_conn *conn, const struct cm_input *in,
+			  struct cm_effects *fx)
+{
+	*conn = (struct cm_conn){
+		.state = conn->state,
+		.local_id = conn->local_id,
+		.attempts = conn->attempts + 1,
+		.service_id = in->msg->service_id,
+		.pkey = in->msg->pkey,
+		.max_retries = in->msg->max_retries,
+	};
+	conn->tid = own_tid(conn, in);
+	fx->msg.tid = conn->tid;
+	fx->msg.service_id = conn->service_id;
+	fx->msg.remote_id = 0;
+}
+
+/* Our values, from the REQ or REP that we send */
+static void offer(struct cm_conn *conn, const struct cm_input *in,
+		  struct cm_effects *fx)
+{
+	conn->local_qpn = in->msg->qpn & QPN_MASK;
+	conn->local_psn = in->msg->psn & PSN_MASK;
+	conn->responder_resources = in->msg->responder_resources;
+	conn->initiator_depth = in->msg->initiator_depth;
+	fx->msg.ca_guid = in->local->ca_guid;
+	cm_retry_start(conn, in->now);
+}
+
+/* The peer's values, from its REQ or REP */
+static void learn(struct cm_conn *conn, const struct cm_msg *msg)
+{
+	conn->remote_id = msg->local_id;
+	conn->remote_guid = msg->ca_guid;
+	conn->remote_qpn = msg->qpn;
+	conn->remote_psn = msg->psn;
+	conn->responder_resources = msg->initiator_depth;
+	conn->initiator_depth = msg->responder_resources;
+	conn->rnr_retry_count = msg->rnr_retry_count;
+}
+
+/* Returns the path's timeout until a REP tells the peer's ACK delay. */
+static u8 offer_path(struct cm_wire_path *path, const struct cm_local *local)
+{
+	u8 timeout = cm_path_timeout(path->packet_life_time);
+
+	if (!path->present)
+		return 0;
+	path->ack_timeout = cm_ack_timeout(local->ack_delay, timeout);
+	return timeout;
+}
+
+static u8 learn_path(const struct cm_wire_path *path)
+{
+	return path->present ? cm_path_timeout(path->packet_life_time) : 0;
+}
+
+void cm_act_send_req(struct cm_conn *conn, const struct cm_input *in,
+		     struct cm_effects *fx)
+{
+	struct cm_msg *req = &fx->msg;
+
+	start_attempt(conn, in, fx);
+	conn->transport = req->transport;
+	conn->mtu = req->mtu;
+	conn->retry_count = req->retry_count & RETRY_MASK;
+	conn->ack_timeout = offer_path(&req->primary, in->local);
+	conn->alt_ack_timeout = offer_path(&req->alternate, in->local);
+	conn->interval_ms = 2 * cm_timeout_ms(req->primary.packet_life_time) +
+			    cm_timeout_ms(req->remote_timeout & TIMEOUT_MASK);
+	offer(conn, in, fx);
+
+	/* An XRC initiator has no responder. */
+	if (conn->transport == CM_TRANSPORT_XRC) {
+		req->responder_resources = 0;
+		req->retry_count = 0;
+		req->rnr_retry_count = 0;
+		req->srq = 0;
+	}
+}
+
+void cm_act_new_req(struct cm_conn *conn, const struct cm_input *in,
+		    struct cm_effects *fx)
+{
+	const struct cm_msg *req = in->msg;
+
+	learn(conn, req);
+	conn->passive = true;
+	conn->tid = req->tid;
+	conn->service_id = req->service_id;
+	conn->pkey = req->pkey;
+	conn->transport = req->transport;
+	conn->mtu = req->mtu;
+	conn->retry_count = req->retry_count;
+	conn->ack_timeout = learn_path(&req->primary);
+	conn->alt_ack_timeout = learn_path(&req->alternate);
+	conn->peer_timeout = req->remote_timeout;
+	conn->interval_ms = cm_peer_timeout_ms(req->local_timeout);
+	conn->max_retries = req->max_retries;
+}
+
+void cm_act_send_rep(struct cm_conn *conn, const struct cm_input *in,
+		     struct cm_effects *fx)
+{
+	struct cm_msg *rep = &fx->msg;
+
+	offer(conn, in, fx);
+	rep->ack_delay = in->local->ack_delay;
+
+	/* An XRC target has no requester. */
+	if (conn->transport == CM_TRANSPORT_XRC) {
+		rep->eecn = rep->qpn;
+		rep->qpn = 0;
+		rep->initiator_depth = 0;
+		rep->flow_control = 0;
+		rep->srq = 1;
+	}
+}
+
+void cm_act_rx_rep(struct cm_conn *conn, const struct cm_input *in,
+		   struct cm_effects *fx)
+{
+	const struct cm_msg *rep = in->msg;
+
+	learn(conn, rep);
+	if (conn->transport == CM_TRANSPORT_XRC)
+		conn->remote_qpn = rep->eecn;
+	conn->ack_timeout = cm_ack_timeout(rep->ack_delay, conn->ack_timeout);
+	if (conn->alt_ack_timeout)
+		conn->alt_ack_timeout = cm_ack_timeout(rep->ack_delay,
+						       conn->alt_ack_timeout);
+}
+
+/* Nothing answers an MRA, RTU or DREP: a duplicate shows that it was lost. */
+void cm_act_save(struct cm_conn *conn, const struct cm_input *in,
+		 struct cm_effects *fx)
+{
+	conn->saved_type = fx->msg.type;
+	conn->saved_data = fx->msg.data;
+	conn->saved_len = fx->msg.data_len;
+}
+
+static enum cm_subject subject(const struct cm_conn *conn)
+{
+	if (BIT(conn->state) & S_REQ_IN)
+		return CM_ABOUT_REQ;
+	if (BIT(conn->state) & S_REP_IN)
+		return CM_ABOUT_REP;
+	return CM_ABOUT_OTHER;
+}
+
+void cm_act_resend_saved(struct cm_conn *conn, const struct cm_input *in,
+			 struct cm_effects *fx)
+{
+	if (fx->msg.type == CM_MSG_MRA) {
+		fx->msg.about = subject(conn);
+		fx->msg.service_timeout = conn->service_timeout;
+	}
+	if (fx->msg.type == conn->saved_type) {
+		fx->msg.data = conn->saved_data;
+		fx->msg.data_len = conn->saved_len;
+	}
+}
+
+void cm_act_send_mra(struct cm_conn *conn, const struct cm_input *in,
+		     struct cm_effects *fx)
+{
+	if (conn->state == CM_ESTABLISHED) {
+		if (conn->lap_state != CM_LAP_RCVD) {
+			fx->error = -EINVAL;
+			return;
+		}
+		conn->lap_state = CM_MRA_LAP_SENT;
+	}
+	cm_act_save(conn, in, fx);
+	conn->service_timeout = fx->msg.service_timeout;
+	fx->msg.about = subject(conn);
+	if (in->delay)
+		fx->send = CM_SEND_NOTHING;
+}
+
+void cm_act_rx_mra(struct cm_conn *conn, const struct cm_input *in,
+		   struct cm_effects *fx)
+{
+	cm_retry_extend(conn, in->now, in->msg->service_timeout);
+}
+
+void cm_act_send_rej(struct cm_conn *conn, const struct cm_input *in,
+		     struct cm_effects *fx)
+{
+	fx->msg.about = subject(conn);
+	/* No message has told the peer our id yet. */
+	if (conn->state == CM_REQ_RCVD)
+		fx->msg.local_id = 0;
+}
+
+void cm_act_give_up(struct cm_conn *conn, const struct cm_input *in,
+		    struct cm_effects *fx)
+{
+	cm_act_send_rej(conn, in, fx);
+	fx->msg.reason = CM_REJ_TIMEOUT;
+	fx->msg.ca_guid = in->local->ca_guid;
+}
+
+void cm_act_refuse(struct cm_conn *conn, const struct cm_input *in,
+		   struct cm_effects *fx)
+{
+	cm_act_send_rej(conn, in, fx);
+	fx->msg.reason = CM_REJ_CONSUMER_DEFINED;
+}
+
+void cm_act_send_dreq(struct cm_conn *conn, const struct cm_input *in,
+		      struct cm_effects *fx)
+{
+	fx->msg.tid = own_tid(conn, in);
+	fx->msg.qpn = conn->remote_qpn;
+	cm_retry_start(conn, in->now);
+}
+
+void cm_act_last_dreq(struct cm_conn *conn, const struct cm_input *in,
+		      struct cm_effects *fx)
+{
+	/* An XRC target QP is shared, and outlives the id that connected it. */
+	if (conn->passive && conn->transport == CM_TRANSPORT_XRC)
+		fx->send = CM_SEND_NOTHING;
+	else
+		cm_act_send_dreq(conn, in, fx);
+}
+
+void cm_act_rx_dreq(struct cm_conn *conn, const struct cm_input *in,
+		    struct cm_effects *fx)
+{
+	conn->tid = in->msg->tid;
+}
+
+void cm_act_late_dreq(struct cm_conn *conn, const struct cm_input *in,
+		      struct cm_effects *fx)
+{
+	cm_act_resend_saved(conn, in, fx);
+	fx->msg.tid = in->msg->tid;
+}
+
+void cm_act_send_sidr_req(struct cm_conn *conn, const struct cm_input *in,
+			  struct cm_effects *fx)
+{
+	start_attempt(conn, in, fx);
+	conn->interval_ms = in->timeout_ms ?: CM_SIDR_DEFAULT_MS;
+	cm_retry_start(conn, in->now);
+}
+
+void cm_act_new_sidr_req(struct cm_conn *conn, const struct cm_input *in,
+			 struct cm_effects *fx)
+{
+	conn->passive = true;
+	conn->tid = in->msg->tid;
+	conn->service_id = in->msg->service_id;
+	conn->remote_id = in->msg->local_id;
+	conn->remote_guid = in->msg->ca_guid;
+}
+
+void cm_act_refuse_sidr(struct cm_conn *conn, const struct cm_input *in,
+			struct cm_effects *fx)
+{
+	fx->msg.reason = CM_SIDR_REJECT;
+}
+
+void cm_act_rx_lap(struct cm_conn *conn, const struct cm_input *in,
+		   struct cm_effects *fx)
+{
+	conn->lap_state = CM_LAP_RCVD;
+	conn->tid = in->msg->tid;
+	conn->alt_ack_timeout = learn_path(&in->msg->alternate);
+}
+
+void cm_act_rx_dup_lap(struct cm_conn *conn, const struct cm_input *in,
+		       struct cm_effects *fx)
+{
+	if (conn->lap_state == CM_MRA_LAP_SENT)
+		cm_act_resend_saved(conn, in, fx);
+	else
+		fx->send = CM_SEND_NOTHING;
+}
+
+void cm_act_migrate(struct cm_conn *conn, const struct cm_input *in,
+		    struct cm_effects *fx)
+{
+	if (!conn->alt_ack_timeout || conn->lap_state > CM_LAP_IDLE) {
+		fx->error = -EINVAL;
+		return;
+	}
+	conn->lap_state = CM_LAP_IDLE;
+	conn->ack_timeout = conn->alt_ack_timeout;
+	conn->alt_ack_timeout = 0;
+}
+
+void cm_act_retry(struct cm_conn *conn, const struct cm_input *in,
+		  struct cm_effects *fx)
+{
+	cm_retry_next(conn, in->now);
+}

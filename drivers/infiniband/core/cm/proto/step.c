@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: GPL-2.0
+/* One step of a connection: name the input, find its rule, apply it. */
+
+#include <linux/errno.h>
+
+#include "table.h"
+#include "timing.h"
+
+bool cm_conn_awaits_answer(const struct cm_conn *conn)
+{
+	return BIT(conn->state) &
+	       (S_REQ_OUT | S_REP_OUT | S_DREQ_OUT | S_SIDR_OUT);
+}
+
+/* While true, no other connection may have the same remote id or QP. */
+bool cm_conn_knows_peer(const struct cm_conn *conn)
+{
+	return BIT(conn->state) & (S_REQ_IN | S_REP | S_ESTABLISHED |
+				   S_DREQ_OUT | S_DREQ_IN | S_SIDR_IN);
+}
+
+/* Moving a QP to INIT takes nothing from the peer, unlike RTR and RTS. */
+bool cm_conn_has_qp_attr(const struct cm_conn *conn, bool init_only)
+{
+	return BIT(conn->state) & (S_REQ_IN | S_REP | S_ESTABLISHED |
+				   (init_only ? S_REQ_OUT : 0));
+}
+
+/* If true, ca_guid and local_id find the connection; otherwise remote_id. */
+bool cm_msg_names_sender(const struct cm_msg *msg)
+{
+	return msg->type == CM_MSG_REQ || msg->type == CM_MSG_SIDR_REQ ||
+	       (msg->type == CM_MSG_REJ && msg->reason == CM_REJ_TIMEOUT);
+}
+
+/* The first answer to a request comes from an id that we do not know yet. */
+static bool is_first_answer(const struct cm_conn *conn,
+			    const struct cm_msg *msg)
+{
+	switch (msg->type) {
+	case CM_MSG_MRA:
+	case CM_MSG_REJ:
+		return msg->about == CM_ABOUT_REQ;
+	case CM_MSG_REP:
+		return !conn->remote_id;
+	default:
+		return msg->type == CM_MSG_SIDR_REP;
+	}
+}
+
+/* Peers need not echo transaction ids, so only our own old ones disqualify. */
+static bool answers_earlier_attempt(const struct cm_conn *conn,
+				    const struct cm_msg *msg)
+{
+	u32 attempt = (u32)msg->tid - conn->local_id;
+
+	return attempt && attempt < conn->attempts;
+}
+
+/* Do the ids in the message name this connection? */
+bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg)
+{
+	if (cm_msg_names_sender(msg))
+		return cm_conn_knows_peer(conn) &&
+		       msg->ca_guid == conn->remote_guid &&
+		       msg->local_id == conn->remote_id;
+	if (msg->remote_id != conn->local_id)
+		return false;
+	return is_first_answer(conn, msg) ? !conn->remote_id :
+					    msg->local_id == conn->remote_id;
+}
+
+static enum cm_cause screen(const struct cm_conn *conn,
+			    const struct cm_msg *msg)
+{
+	if (!cm_msg_is_for(conn, msg))
+		return CM_CAUSE_NO_CONNECTION;
+	if (is_first_answer(conn, msg) && answers_earlier_attempt(conn, msg))
+		return CM_CAUSE_OLD_TRANSACTION;
+	if (msg->type == CM_MSG_DREQ && msg->qpn != conn->local_qpn)
+		return CM_CAUSE_WRONG_QPN;
+	return CM_CAUSE_NONE;
+}
+
+static enum cm_input_type classify(const struct cm_conn *conn,
+				   const struct cm_msg *msg)
+{
+	switch (msg->type) {
+	case CM_MSG_REQ:
+		return CM_IN_RX_DUP_REQ;
+	case CM_MSG_MRA:
+		if (msg->about == CM_ABOUT_REQ)
+			return CM_IN_RX_MRA_REQ;
+		return msg->about == CM_ABOUT_REP ? CM_IN_RX_MRA_REP :
+						    CM_IN_RX_MRA_LAP;
+	case CM_MSG_REJ:
+		return msg->reason == CM_REJ_STALE_CONN ? CM_IN_RX_REJ_STALE :
+							  CM_IN_RX_REJ;
+	case CM_MSG_REP:
+		return CM_IN_RX_REP;
+	case CM_MSG_RTU:
+		return CM_IN_RX_RTU;
+	case CM_MSG_DREQ:
+		return CM_IN_RX_DREQ;
+	case CM_MSG_DREP:
+		return CM_IN_RX_DREP;
+	case CM_MSG_SIDR_REQ:
+		return CM_IN_RX_DUP_SIDR_REQ;
+	case CM_MSG_SIDR_REP:
+		return CM_IN_RX_SIDR_REP;
+	case CM_MSG_LAP:
+		return conn->lap_state > CM_LAP_IDLE ? CM_IN_RX_DUP_LAP :
+						       CM_IN_RX_LAP;
+	default:
+		return CM_IN_RX_APR;
+	}
+}
+
+/* fx->msg is large, and most steps send nothing. */
+static void no_effects(struct cm_effects *fx)
+{
+	fx->error = 0;
+	fx->cause = CM_CAUSE_NONE;
+	fx->event = CM_EV_NONE;
+	fx->send = CM_SEND_NOTHING;
+	fx->remember_ms = 0;
+}
+
+static bool sends_last_word(const struct cm_effects *fx)
+{
+	return fx->send == CM_SEND_ONCE &&
+	       (fx->msg.type == CM_MSG_REJ || fx->msg.type == CM_MSG_SIDR_REP);
+}
+
+/* The one place where the state changes */
+static void enter(struct cm_conn *conn, enum cm_state state,
+		  enum cm_input_type type, u64 now, struct cm_effects *fx)
+{
+	bool knew_requester = conn->passive && cm_conn_knows_peer(conn);
+	u32 remember_ms = 0;
+
+	if (knew_requester && type != CM_IN_FORGET)
+		remember_ms = cm_remember_ms(conn, sends_last_word(fx));
+
+	conn->state = state;
+	if (!cm_conn_knows_peer(conn))
+		fx->remember_ms = remember_ms;
+	if (!cm_conn_awaits_answer(conn))
+		cm_retry_stop(conn);
+	if (state == CM_TIMEWAIT)
+		cm_timewait_start(conn, now);
+}
+
+static void start_msg(const struct cm_conn *conn, const struct cm_msg *draft,
+		      enum cm_msg_type type, struct cm_msg *msg)
+{
+	if (draft)
+		*msg = *draft;
+	else
+		*msg = (struct cm_msg){ .type = type };
+	msg->tid = conn->tid;
+	msg->service_id = conn->service_id;
+	msg->local_id = conn->local_id;
+	msg->remote_id = conn->remote_id;
+}
+
+static void apply(struct cm_conn *conn, enum cm_input_type type,
+		  const struct cm_input *in, struct cm_effects *fx)
+{
+	const struct cm_msg *draft = type <= CM_IN_DESTROY ? in->msg : NULL;
+	const struct cm_rule *rule = cm_rules[type];
+
+	while (rule->states && !(rule->states & BIT(conn->state)))
+		rule++;
+	if (!rule->states || (draft && !cm_msg_fits(draft))) {
+		fx->error = -EINVAL;
+		return;
+	}
+
+	fx->error = rule->error;
+	fx->cause = rule->cause;
+	fx->event = rule->event;
+	fx->send = rule->send;
+	if (fx->send != CM_SEND_NOTHING && fx->send != CM_SEND_REPEAT)
+		start_msg(conn, draft, rule->msg, &fx->msg);
+	if (rule->act)
+		rule->act(conn, in, fx);
+
+	if (fx->error)
+		fx->send = CM_SEND_NOTHING;
+	else if (rule->next != CM_SAME_STATE)
+		enter(conn, rule->next, type, in->now, fx);
+}
+
+/* Updates @conn for @in, and leaves in @fx what the caller is to carry out. */
+void cm_step(struct cm_conn *conn, const struct cm_input *in,
+	     struct cm_effects *fx)
+{
+	enum cm_input_type type = in->type;
+
+	no_effects(fx);
+	if (type == CM_IN_MESSAGE) {
+		enum cm_cause cause = screen(conn, in->msg);
+
+		if (cause) {
+			cm_refuse(in->msg, cause, fx);
+			return;
+		}
+		type = classify(conn, in->msg);
+	} else if (type == CM_IN_TIMER) {
+		if (!conn->deadline || in->now < conn->deadline)
+			return;
+		type = conn->retries_left ? CM_IN_RETRY : CM_IN_EXPIRE;
+	}
+	apply(conn, type, in, fx);
+}
+
+/*
+ * The message of the step that gave @conn and @fx could not be sent. Returns
+ * true if the step stands all the same, and false if it must be discarded.
+ */
+bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in,
+		    struct cm_effects *fx)
+{
+	/* A consumer that is ending a connection cannot be asked to retry. */
+	if (conn->state == CM_DREQ_SENT) {
+		enter(conn, CM_TIMEWAIT, in->type, in->now, fx);
+		return true;
+	}
+	return conn->state == CM_DESTROYED || fx->msg.type == CM_MSG_REJ ||
+	       fx->msg.type == CM_MSG_DREP;
+}
+
+static u16 reject_reason(enum cm_cause cause)
+{
+	switch (cause) {
+	case CM_CAUSE_STALE:
+		return CM_REJ_STALE_CONN;
+	case CM_CAUSE_NO_LISTENER:
+		return CM_REJ_INVALID_SERVICE_ID;
+	case CM_CAUSE_BAD_GID:
+	case CM_CAUSE_BAD_PKEY:		/* IBA has no reason for this */
+		return CM_REJ_INVALID_GID;
+	case CM_CAUSE_BAD_ALT_PATH:
+		return CM_REJ_INVALID_ALT_GID;
+	default:
+		return 0;		/* the sender's repeat may fare better */
+	}
+}
+
+/* No connection takes @msg, because of @cause: decides on the answer. */
+void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
+	       struct cm_effects *fx)
+{
+	struct cm_msg *answer = &fx->msg;
+
+	no_effects(fx);
+	fx->cause = cause;
+	*answer = (struct cm_msg){
+		.tid = msg->tid,
+		.local_id = msg->remote_id,
+		.remote_id = msg->local_id,
+	};
+
+	switch (msg->type) {
+	case CM_MSG_REQ:
+	case CM_MSG_REP:
+		answer->type = CM_MSG_REJ;
+		answer->reason = reject_reason(cause);
+		answer->about = msg->type == CM_MSG_REQ ? CM_ABOUT_REQ :
+							  CM_ABOUT_REP;
+		if (answer->reason)
+			fx->send = CM_SEND_ANSWER;
+		break;
+	case CM_MSG_SIDR_REQ:
+		answer->type = CM_MSG_SIDR_REP;
+		answer->reason = CM_SIDR_UNSUPPORTED;
+		answer->service_id = msg->service_id;
+		if (cause == CM_CAUSE_NO_LISTENER)
+			fx->send = CM_SEND_ANSWER;
+		break;
+	case CM_MSG_DREQ:
+		/* Most likely our DREP was lost, and the id has gone since. */
+		answer->type = CM_MSG_DREP;
+		if (cause == CM_CAUSE_NO_CONNECTION) {
+			fx->cause = CM_CAUSE_DUPLICATE;
+			fx->send = CM_SEND_ANSWER;
+		}
+		break;
+	default:
+		break;
+	}
+}
+
+/* With fx->remember_ms set: what a copy of the request draws, if anything */
+bool cm_answer_to_remember(const struct cm_effects *fx, struct cm_msg *answer)
+{
+	if (!sends_last_word(fx))
+		return false;
+	*answer = fx->msg;
+	/* Who still repeats its REQ has seen no REP, and takes no other REJ. */
+	answer->about = CM_ABOUT_REQ;
+	return true;
+}

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The state table (IBA 12.9.7). It has no default: each input names every
+ * state, and the tests fail on a cell that has no rule or two.
+ */
+
+#include <linux/errno.h>
+
+#include "table.h"
+
+#define RULES(...)	((const struct cm_rule[]){ __VA_ARGS__, {} })
+
+#define GO(from, to, ...) \
+	{ .states = (from), .next = CM_##to, __VA_ARGS__ }
+#define STAY(from, ...)		GO(from, SAME_STATE, __VA_ARGS__)
+#define REFUSE(from)		STAY(from, .error = -EINVAL)
+#define IGNORE(from, why)	STAY(from, .cause = CM_CAUSE_##why)
+
+static const char mra_may_wait[] = "sends nothing if delayed";
+
+const struct cm_rule *const cm_rules[CM_INPUTS] = {
+	[CM_IN_LISTEN] = RULES(
+		GO(S_IDLE, LISTEN),
+		REFUSE(S_LISTEN | S_DESTROYED | S_SIDR | S_CONNECTION)),
+
+	[CM_IN_SEND_REQ] = RULES(
+		GO(S_IDLE, REQ_SENT, .act = cm_act_send_req,
+		   .send = CM_SEND_REQUEST, .msg = CM_MSG_REQ),
+		REFUSE(S_LISTEN | S_DESTROYED | S_SIDR | S_CONNECTION)),
+
+	[CM_IN_SEND_REP] = RULES(
+		GO(S_REQ_IN, REP_SENT, .act = cm_act_send_rep,
+		   .send = CM_SEND_REQUEST, .msg = CM_MSG_REP),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ_OUT | S_REP | S_ESTABLISHED |
+		       S_CLOSING)),
+
+	[CM_IN_SEND_RTU] = RULES(
+		GO(S_REP_IN, ESTABLISHED, .act = cm_act_save,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_RTU),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP_OUT | S_ESTABLISHED |
+		       S_CLOSING)),
+
+	[CM_IN_SEND_MRA] = RULES(
+		GO(BIT(CM_REQ_RCVD), MRA_REQ_SENT, .act = cm_act_send_mra,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_MRA,
+		   .note = mra_may_wait),
+		GO(BIT(CM_REP_RCVD), MRA_REP_SENT, .act = cm_act_send_mra,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_MRA,
+		   .note = mra_may_wait),
+		STAY(S_ESTABLISHED, .act = cm_act_send_mra,
+		     .send = CM_SEND_ONCE, .msg = CM_MSG_MRA,
+		     .note = "only from LAP_RCVD, to MRA_LAP_SENT; may be delayed"),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ_OUT | S_REP_OUT | S_CLOSING |
+		       BIT(CM_MRA_REQ_SENT) | BIT(CM_MRA_REP_SENT))),
+
+	[CM_IN_SEND_REJ] = RULES(
+		GO(S_REQ | S_REP_IN, IDLE, .act = cm_act_send_rej,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_REJ),
+		GO(S_REP_OUT, TIMEWAIT, .act = cm_act_send_rej,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_REJ),
+		REFUSE(S_UNUSED | S_SIDR | S_ESTABLISHED | S_CLOSING)),
+
+	[CM_IN_SEND_DREQ] = RULES(
+		GO(S_ESTABLISHED, DREQ_SENT, .act = cm_act_send_dreq,
+		   .send = CM_SEND_REQUEST, .msg = CM_MSG_DREQ),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING)),
+
+	[CM_IN_SEND_DREP] = RULES(
+		GO(S_DREQ_IN, TIMEWAIT, .act = cm_act_save,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_DREP),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_ESTABLISHED |
+		       S_DREQ_OUT | S_TIMEWAIT)),
+
+	[CM_IN_SEND_SIDR_REQ] = RULES(
+		GO(S_IDLE, SIDR_REQ_SENT, .act = cm_act_send_sidr_req,
+		   .send = CM_SEND_REQUEST, .msg = CM_MSG_SIDR_REQ),
+		REFUSE(S_LISTEN | S_DESTROYED | S_SIDR | S_CONNECTION)),
+
+	[CM_IN_SEND_SIDR_REP] = RULES(
+		GO(S_SIDR_IN, IDLE,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_SIDR_REP),
+		REFUSE(S_UNUSED | S_SIDR_OUT | S_CONNECTION)),
+
+	[CM_IN_ESTABLISH] = RULES(
+		GO(S_REP_OUT, ESTABLISHED, .event = CM_EV_USER_ESTABLISHED),
+		STAY(S_ESTABLISHED, .error = -EISCONN),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP_IN | S_CLOSING)),
+
+	[CM_IN_MIGRATE] = RULES(
+		STAY(S_ESTABLISHED, .act = cm_act_migrate,
+		     .note = "only with an alternate path and no LAP pending"),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING)),
+
+	[CM_IN_FORGET] = RULES(
+		GO(BIT(CM_REQ_RCVD), IDLE,
+		   .note = "the peer's next copy of the REQ counts as new"),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ_OUT | BIT(CM_MRA_REQ_SENT) |
+		       S_REP | S_ESTABLISHED | S_CLOSING)),
+
+	[CM_IN_DESTROY] = RULES(
+		GO(S_REQ_OUT, DESTROYED, .act = cm_act_give_up,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_REJ, .note = "reason 4"),
+		GO(S_REQ_IN | S_REP, DESTROYED, .act = cm_act_refuse,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_REJ, .note = "reason 28"),
+		GO(S_ESTABLISHED, DESTROYED, .act = cm_act_last_dreq,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_DREQ,
+		   .note = "sends nothing for an XRC target"),
+		GO(S_DREQ_IN, DESTROYED,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_DREP),
+		GO(S_SIDR_IN, DESTROYED, .act = cm_act_refuse_sidr,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_SIDR_REP,
+		   .note = "status 2"),
+		GO(S_IDLE | S_LISTEN | S_DREQ_OUT | S_TIMEWAIT | S_SIDR_OUT,
+		   DESTROYED),
+		REFUSE(S_DESTROYED)),
+
+	[CM_IN_NEW_REQ] = RULES(
+		GO(S_IDLE, REQ_RCVD, .act = cm_act_new_req,
+		   .event = CM_EV_REQ_RECEIVED),
+		IGNORE(S_LISTEN | S_DESTROYED | S_SIDR | S_CONNECTION,
+		       WRONG_STATE)),
+
+	[CM_IN_NEW_SIDR_REQ] = RULES(
+		GO(S_IDLE, SIDR_REQ_RCVD, .act = cm_act_new_sidr_req,
+		   .event = CM_EV_SIDR_REQ_RECEIVED),
+		IGNORE(S_LISTEN | S_DESTROYED | S_SIDR | S_CONNECTION,
+		       WRONG_STATE)),
+
+	[CM_IN_STALE] = RULES(
+		GO(S_ESTABLISHED, DREQ_SENT, .act = cm_act_send_dreq,
+		   .send = CM_SEND_REQUEST, .msg = CM_MSG_DREQ),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING,
+		       WRONG_STATE)),
+
+	[CM_IN_SEND_FAILED] = RULES(
+		GO(S_REQ_OUT, IDLE, .event = CM_EV_REQ_ERROR),
+		GO(S_REP_OUT, IDLE, .event = CM_EV_REP_ERROR),
+		GO(S_DREQ_OUT, TIMEWAIT, .event = CM_EV_DREQ_ERROR),
+		GO(S_SIDR_OUT, IDLE, .event = CM_EV_SIDR_REQ_ERROR),
+		IGNORE(S_UNUSED | S_SIDR_IN | S_REQ_IN | S_REP_IN |
+		       S_ESTABLISHED | S_DREQ_IN | S_TIMEWAIT, WRONG_STATE)),
+
+	[CM_IN_RX_DUP_REQ] = RULES(
+		STAY(BIT(CM_MRA_REQ_SENT), .cause = CM_CAUSE_DUPLICATE,
+		     .act = cm_act_resend_saved,
+		     .send = CM_SEND_ANSWER, .msg = CM_MSG_MRA),
+		STAY(BIT(CM_REP_SENT), .cause = CM_CAUSE_DUPLICATE,
+		     .send = CM_SEND_ANSWER_KEPT, .msg = CM_MSG_REP),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ_OUT | BIT(CM_REQ_RCVD) |
+		       BIT(CM_MRA_REP_RCVD) | S_REP_IN | S_ESTABLISHED |
+		       S_CLOSING, DUPLICATE)),
+
+	[CM_IN_RX_MRA_REQ] = RULES(
+		GO(BIT(CM_REQ_SENT), MRA_REQ_RCVD, .act = cm_act_rx_mra,
+		   .event = CM_EV_MRA_RECEIVED, .note = "extends the wait"),
+		STAY(BIT(CM_MRA_REQ_RCVD), .cause = CM_CAUSE_DUPLICATE,
+		     .act = cm_act_rx_mra, .note = "extends the wait again"),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ_IN | S_REP | S_ESTABLISHED |
+		       S_CLOSING, WRONG_STATE)),
+
+	[CM_IN_RX_MRA_REP] = RULES(
+		GO(BIT(CM_REP_SENT), MRA_REP_RCVD, .act = cm_act_rx_mra,
+		   .event = CM_EV_MRA_RECEIVED, .note = "extends the wait"),
+		STAY(BIT(CM_MRA_REP_RCVD), .cause = CM_CAUSE_DUPLICATE,
+		     .act = cm_act_rx_mra, .note = "extends the wait again"),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP_IN | S_ESTABLISHED |
+		       S_CLOSING, WRONG_STATE)),
+
+	[CM_IN_RX_MRA_LAP] = RULES(
+		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, WRONG_STATE)),
+
+	[CM_IN_RX_REJ] = RULES(
+		GO(S_REQ | S_REP_OUT, IDLE, .event = CM_EV_REJ_RECEIVED),
+		GO(S_REP_IN | S_ESTABLISHED | S_DREQ_OUT, TIMEWAIT,
+		   .event = CM_EV_REJ_RECEIVED),
+		IGNORE(S_UNUSED | S_SIDR | S_DREQ_IN | S_TIMEWAIT,
+		       WRONG_STATE)),
+
+	[CM_IN_RX_REJ_STALE] = RULES(
+		GO(S_REQ | S_REP | S_ESTABLISHED | S_DREQ_OUT, TIMEWAIT,
+		   .event = CM_EV_REJ_RECEIVED),
+		IGNORE(S_UNUSED | S_SIDR | S_DREQ_IN | S_TIMEWAIT,
+		       WRONG_STATE)),
+
+	[CM_IN_RX_REP] = RULES(
+		GO(S_REQ_OUT, REP_RCVD, .act = cm_act_rx_rep,
+		   .event = CM_EV_REP_RECEIVED),
+		STAY(BIT(CM_MRA_REP_SENT), .cause = CM_CAUSE_DUPLICATE,
+		     .act = cm_act_resend_saved,
+		     .send = CM_SEND_ANSWER, .msg = CM_MSG_MRA),
+		STAY(S_ESTABLISHED, .cause = CM_CAUSE_DUPLICATE,
+		     .act = cm_act_resend_saved,
+		     .send = CM_SEND_ANSWER, .msg = CM_MSG_RTU),
+		IGNORE(BIT(CM_REP_RCVD) | S_CLOSING, DUPLICATE),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ_IN | S_REP_OUT, WRONG_STATE)),
+
+	[CM_IN_RX_RTU] = RULES(
+		GO(S_REP_OUT, ESTABLISHED, .event = CM_EV_RTU_RECEIVED),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP_IN | S_ESTABLISHED |
+		       S_CLOSING, DUPLICATE)),
+
+	[CM_IN_RX_DREQ] = RULES(
+		GO(S_REP_OUT | S_ESTABLISHED | S_DREQ_OUT, DREQ_RCVD,
+		   .act = cm_act_rx_dreq, .event = CM_EV_DREQ_RECEIVED),
+		STAY(S_UNUSED | S_TIMEWAIT, .cause = CM_CAUSE_DUPLICATE,
+		     .act = cm_act_late_dreq,
+		     .send = CM_SEND_ANSWER, .msg = CM_MSG_DREP),
+		IGNORE(S_DREQ_IN, DUPLICATE),
+		IGNORE(S_SIDR | S_REQ | S_REP_IN, WRONG_STATE)),
+
+	[CM_IN_RX_DREP] = RULES(
+		GO(S_DREQ_OUT | S_DREQ_IN, TIMEWAIT,
+		   .event = CM_EV_DREP_RECEIVED),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_ESTABLISHED |
+		       S_TIMEWAIT, WRONG_STATE)),
+
+	[CM_IN_RX_DUP_SIDR_REQ] = RULES(
+		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, DUPLICATE)),
+
+	[CM_IN_RX_SIDR_REP] = RULES(
+		GO(S_SIDR_OUT, IDLE, .event = CM_EV_SIDR_REP_RECEIVED),
+		IGNORE(S_UNUSED | S_SIDR_IN | S_CONNECTION, WRONG_STATE)),
+
+	[CM_IN_RX_LAP] = RULES(
+		STAY(S_ESTABLISHED, .act = cm_act_rx_lap,
+		     .event = CM_EV_LAP_RECEIVED, .note = "to LAP_RCVD"),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING,
+		       WRONG_STATE)),
+
+	[CM_IN_RX_DUP_LAP] = RULES(
+		STAY(S_ESTABLISHED, .cause = CM_CAUSE_DUPLICATE,
+		     .act = cm_act_rx_dup_lap,
+		     .send = CM_SEND_ANSWER, .msg = CM_MSG_MRA,
+		     .note = "answers only in MRA_LAP_SENT"),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING,
+		       WRONG_STATE)),
+
+	[CM_IN_RX_APR] = RULES(
+		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, WRONG_STATE)),
+
+	[CM_IN_RETRY] = RULES(
+		STAY(S_REQ_OUT | S_REP_OUT | S_DREQ_OUT | S_SIDR_OUT,
+		     .act = cm_act_retry, .send = CM_SEND_REPEAT),
+		IGNORE(S_UNUSED | S_SIDR_IN | S_REQ_IN | S_REP_IN |
+		       S_ESTABLISHED | S_DREQ_IN | S_TIMEWAIT, WRONG_STATE)),
+
+	[CM_IN_EXPIRE] = RULES(
+		GO(S_REQ_OUT, IDLE, .event = CM_EV_REQ_ERROR),
+		GO(S_REP_OUT, IDLE, .event = CM_EV_REP_ERROR),
+		GO(S_DREQ_OUT, TIMEWAIT, .event = CM_EV_DREQ_ERROR),
+		GO(S_SIDR_OUT, IDLE, .event = CM_EV_SIDR_REQ_ERROR),
+		GO(S_TIMEWAIT, IDLE, .event = CM_EV_TIMEWAIT_EXIT),
+		IGNORE(S_UNUSED | S_SIDR_IN | S_REQ_IN | S_REP_IN |
+		       S_ESTABLISHED | S_DREQ_IN, WRONG_STATE)),
+};

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef CM_PROTO_TABLE_H
+#define CM_PROTO_TABLE_H
+
+#include <linux/bits.h>
+
+#include "conn.h"
+
+/* Sets of states. _OUT: we wait for the peer. _IN: it waits for us. */
+#define S_IDLE		BIT(CM_IDLE)
+#define S_LISTEN	BIT(CM_LISTEN)
+#define S_DESTROYED	BIT(CM_DESTROYED)
+#define S_REQ_OUT	(BIT(CM_REQ_SENT) | BIT(CM_MRA_REQ_RCVD))
+#define S_REQ_IN	(BIT(CM_REQ_RCVD) | BIT(CM_MRA_REQ_SENT))
+#define S_REP_OUT	(BIT(CM_REP_SENT) | BIT(CM_MRA_REP_RCVD))
+#define S_REP_IN	(BIT(CM_REP_RCVD) | BIT(CM_MRA_REP_SENT))
+#define S_ESTABLISHED	BIT(CM_ESTABLISHED)
+#define S_DREQ_OUT	BIT(CM_DREQ_SENT)
+#define S_DREQ_IN	BIT(CM_DREQ_RCVD)
+#define S_TIMEWAIT	BIT(CM_TIMEWAIT)
+#define S_SIDR_OUT	BIT(CM_SIDR_REQ_SENT)
+#define S_SIDR_IN	BIT(CM_SIDR_REQ_RCVD)
+
+#define S_UNUSED	(S_IDLE | S_LISTEN | S_DESTROYED)
+#define S_SIDR		(S_SIDR_OUT | S_SIDR_IN)
+#define S_REQ		(S_REQ_OUT | S_REQ_IN)
+#define S_REP		(S_REP_OUT | S_REP_IN)
+#define S_CLOSING	(S_DREQ_OUT | S_DREQ_IN | S_TIMEWAIT)
+#define S_CONNECTION	(S_REQ | S_REP | S_ESTABLISHED | S_CLOSING)
+
+#define CM_SAME_STATE	CM_STATES
+
+/*
+ * An action records what the input says and completes fx->msg, which already
+ * has the type, the ids and the consumer's part. It may refuse a call by
+ * setting fx->error, before it changes anything.
+ */
+typedef void cm_action(struct cm_conn *conn, const struct cm_input *in,
+		       struct cm_effects *fx);
+
+/* The decision for one input in a set of states */
+struct cm_rule {
+	u32 states;
+	s16 error;
+	u8 cause;		/* enum cm_cause */
+	u8 send;		/* enum cm_send */
+	u8 msg;			/* enum cm_msg_type */
+	u8 event;		/* enum cm_event_type */
+	u8 next;		/* enum cm_state, or CM_SAME_STATE */
+	cm_action *act;
+	const char *note;	/* for the manual: what the action may decide */
+};
+
+/* For each input, rules that name each state once, then an empty one */
+extern const struct cm_rule *const cm_rules[CM_INPUTS];
+
+cm_action cm_act_send_req, cm_act_new_req, cm_act_send_rep, cm_act_rx_rep;
+cm_action cm_act_save, cm_act_resend_saved, cm_act_send_mra, cm_act_rx_mra;
+cm_action cm_act_send_rej, cm_act_give_up, cm_act_refuse;
+cm_action cm_act_send_dreq, cm_act_last_dreq, cm_act_rx_dreq, cm_act_late_dreq;
+cm_action cm_act_send_sidr_req, cm_act_new_sidr_req, cm_act_refuse_sidr;
+cm_action cm_act_rx_lap, cm_act_rx_dup_lap, cm_act_migrate, cm_act_retry;
+
+#endif /* CM_PROTO_TABLE_H */

@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Received messages. They are processed right in the MAD layer's callback,
+ * which all MAD users of the port share: nothing here may wait.
+ */
+
+#include <linux/slab.h>
+
+#include "id.h"
+#include "params.h"
+
+#define GSI_QPN		1
+
+static struct kmem_cache *packet_slab;
+
+/* Any context. */
+void cm_packet_free(struct cm_packet *pkt)
+{
+	rdma_destroy_ah_attr(&pkt->reply);
+	ib_free_recv_mad(pkt->recv);
+	kmem_cache_free(packet_slab, pkt);
+}
+
+/* Counts the packet under @cause, and frees it. */
+void cm_packet_drop(struct cm_packet *pkt, enum cm_cause cause)
+{
+	cm_count_cause(pkt->port, pkt->msg.type, cause);
+	cm_packet_free(pkt);
+}
+
+/* @answer must not point into the packet's MAD, which it replaces. */
+void cm_packet_answer(struct cm_packet *pkt, const struct cm_msg *answer)
+{
+	memset(cm_packet_mad(pkt), 0, CM_MAD_SIZE);
+	cm_msg_encode(answer, cm_packet_mad(pkt));
+	pkt->answered = true;
+}
+
+/* Records that @pkt did not have its usual effect, and why. */
+void cm_packet_note(struct cm_packet *pkt, enum cm_cause cause)
+{
+	cm_count_cause(pkt->port, pkt->msg.type, cause);
+	pkt->duplicate = cause == CM_CAUSE_DUPLICATE;
+}
+
+/* No id takes @pkt. @ari goes into the REJ, if that is the answer. */
+void cm_rx_refuse(struct cm_packet *pkt, enum cm_cause cause,
+		  const union ib_gid *ari)
+{
+	struct cm_effects fx;
+
+	cm_refuse(&pkt->msg, cause, &fx);
+	cm_packet_note(pkt, fx.cause);
+	if (ari) {
+		fx.msg.info = ari;
+		fx.msg.info_len = sizeof(*ari);
+	}
+	if (fx.send)
+		cm_packet_answer(pkt, &fx.msg);
+}
+
+/*
+ * If the QP of a REQ or REP is in one of our connections, the peer has lost
+ * that one: we reject the new, close the old, and return true.
+ */
+bool cm_rx_refuse_stale(struct cm_packet *pkt, u32 qpn)
+{
+	struct cm_id *old = cm_remote_find(CM_REMOTE_QPN, pkt->msg.ca_guid, qpn);
+
+	if (!old)
+		return false;
+	cm_rx_refuse(pkt, CM_CAUSE_STALE, NULL);
+	cm_id_input(old, CM_IN_STALE, NULL);
+	cm_id_put(old);
+	return true;
+}
+
+/* A LAP gives only what may differ between the paths of a connection. */
+static struct cm_path *path_from_lap(struct cm_packet *pkt, struct cm_id *id)
+{
+	struct sa_path_rec rec;
+
+	if (pkt->port->dev != id->dev)
+		return ERR_PTR(-EINVAL);
+	spin_lock_irq(&id->lock);
+	pkt->msg.service_id = id->conn.service_id;
+	pkt->msg.pkey = id->conn.pkey;
+	pkt->msg.mtu = id->conn.mtu;
+	spin_unlock_irq(&id->lock);
+
+	cm_path_rec_alternate(pkt, &rec);
+	return cm_path_alloc(id->dev, &rec);
+}
+
+/* Returns true if @pkt has become an event, and so belongs to the id. */
+bool cm_rx_to_id(struct cm_packet *pkt, struct cm_id *id)
+{
+	struct cm_job job = {
+		.in = { .type = CM_IN_MESSAGE, .msg = &pkt->msg },
+		.pkt = pkt,
+	};
+
+	if (pkt->msg.type == CM_MSG_LAP) {
+		job.alt_path = path_from_lap(pkt, id);
+		if (IS_ERR(job.alt_path)) {
+			cm_packet_note(pkt, CM_CAUSE_BAD_ALT_PATH);
+			return false;
+		}
+	}
+	cm_id_run(id, &job);
+	cm_path_free(job.alt_path);
+	if (!job.pkt)
+		return true;
+
+	if (job.fx.cause != CM_CAUSE_STALE)
+		cm_packet_note(pkt, job.fx.cause);
+	else
+		cm_rx_refuse_stale(pkt, job.stale_qpn);
+	return false;
+}
+
+static bool is_request(const struct cm_packet *pkt)
+{
+	return pkt->msg.type == CM_MSG_REQ || pkt->msg.type == CM_MSG_SIDR_REQ;
+}
+
+/* Returns true if @pkt has become an event. */
+static bool dispatch(struct cm_packet *pkt)
+{
+	const struct cm_msg *msg = &pkt->msg;
+	struct cm_id *id;
+	bool taken;
+
+	if (is_request(pkt))
+		return cm_admit(pkt);
+	if (msg->type == CM_MSG_LAP && pkt->port->roce) {
+		cm_packet_note(pkt, CM_CAUSE_UNSUPPORTED);
+		return false;
+	}
+
+	if (cm_msg_names_sender(msg))
+		id = cm_remote_find(CM_REMOTE_COMM_ID, msg->ca_guid,
+				    msg->local_id);
+	else
+		id = cm_id_find(msg->remote_id);
+	if (!id) {
+		cm_rx_refuse(pkt, CM_CAUSE_NO_CONNECTION, NULL);
+		return false;
+	}
+	taken = cm_rx_to_id(pkt, id);
+	cm_id_put(id);
+	return taken;
+}
+
+/* A lost answer is recovered like a lost packet, so errors end here. */
+static void send_answer(struct cm_packet *pkt)
+{
+	struct cm_port *port = pkt->port;
+	struct ib_mad_send_buf *buf;
+	struct cm_ah *ah;
+
+	/* Or anybody could fill our memory while the send queue is stuck. */
+	if (atomic_read(&port->tx.nr_pending) >= READ_ONCE(cm_max_backlog)) {
+		cm_count_cause(port, pkt->msg.type, CM_CAUSE_BACKLOG_FULL);
+		return;
+	}
+	ah = cm_ah_get(port, &pkt->reply);
+	if (IS_ERR(ah))
+		return;
+	buf = cm_tx_alloc(ah, pkt->recv->wc->pkey_index, GSI_QPN);
+	if (IS_ERR(buf))
+		return;
+	memcpy(buf->mad, cm_packet_mad(pkt), CM_MAD_SIZE);
+	if (cm_ah_create(ah) || cm_tx_post(buf, NULL, pkt->duplicate))
+		cm_tx_free(buf);
+}
+
+/* If not, the packet is dropped, or parked until the address is known. */
+static bool has_reply_address(struct cm_packet *pkt)
+{
+	int err = cm_reply_address(pkt);
+
+	if (err && err != -EINPROGRESS)
+		cm_packet_drop(pkt, CM_CAUSE_NO_ROUTE);
+	return !err;
+}
+
+/* Consumes @pkt. A parked packet comes here a second time. */
+void cm_rx_process(struct cm_packet *pkt)
+{
+	if (!cm_device_running(pkt->port->dev)) {
+		cm_packet_free(pkt);
+		return;
+	}
+	if (!pkt->answered) {
+		if (is_request(pkt) && !has_reply_address(pkt))
+			return;
+		if (dispatch(pkt))
+			return;
+	}
+	if (pkt->answered) {
+		if (!has_reply_address(pkt))
+			return;
+		send_answer(pkt);
+	}
+	cm_packet_free(pkt);
+}
+
+void cm_rx_received(struct ib_mad_agent *agent, struct ib_mad_send_buf *sent,
+		    struct ib_mad_recv_wc *recv)
+{
+	/* The MAD layer reports 256 bytes even if fewer have arrived. */
+	int len = (int)recv->wc->byte_len - (int)sizeof(struct ib_grh);
+	struct cm_port *port = agent->context;
+	struct cm_packet *pkt;
+	bool well_formed;
+
+	pkt = kmem_cache_zalloc(packet_slab, GFP_KERNEL | __GFP_NOWARN);
+	if (!pkt) {
+		cm_count_cause(port, CM_MSG_TYPES, CM_CAUSE_NO_MEMORY);
+		ib_free_recv_mad(recv);
+		return;
+	}
+	pkt->event.pkt = pkt;
+	pkt->port = port;
+	pkt->recv = recv;
+
+	well_formed = cm_msg_decode(&pkt->msg, cm_packet_mad(pkt), max(len, 0));
+	if (pkt->msg.type != CM_MSG_TYPES)
+		cm_count(port, CM_RX_MSGS, pkt->msg.type);
+	if (!well_formed || (port->roce && cm_nexthop_read_ends(pkt)))
+		cm_packet_drop(pkt, CM_CAUSE_MALFORMED);
+	else if (!port->roce || !cm_nexthop_keep_order(pkt))
+		cm_rx_process(pkt);
+}
+
+int cm_rx_init(void)
+{
+	packet_slab = kmem_cache_create("ib_cm_packet", sizeof(struct cm_packet),
+					0, 0, NULL);
+	return packet_slab ? 0 : -ENOMEM;
+}
+
+void cm_rx_exit(void)
+{
+	kmem_cache_destroy(packet_slab);
+}
