@@ -1,0 +1,73 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Run the cases of ib_cm_selftest.ko: all, or those that match the pattern $1.
+
+# shellcheck source=tools/testing/selftests/ib_cm/lib.sh
+. /src/tools/testing/selftests/ib_cm/lib.sh
+
+MODULE=/build/tools/testing/selftests/ib_cm/api/ib_cm_selftest.ko
+CONTROL=/sys/kernel/debug/ib_cm_selftest
+FAILSLAB=/sys/kernel/debug/failslab
+
+# The interface under the mock RoCE device, as api/mock.h describes it.
+add_mock_interface() {
+	modprobe dummy numdummies=0 && ip -batch - <<-END
+		link add mock0 arp on up type dummy
+		addr add 198.51.100.1/24 dev mock0
+		neigh add 198.51.100.2 dev mock0 lladdr 02:00:00:00:00:02
+		neigh add 198.51.100.3 dev mock0 lladdr 02:00:00:00:00:03
+	END
+}
+
+set_up() {
+	# Most cases add a device, and each receive buffer makes that slower.
+	modprobe ib_core recv_queue_size=64 && add_mock_interface || return
+	[ -d $FAILSLAB ] || return 0
+	echo N >$FAILSLAB/ignore-gfp-wait && echo 0 >$FAILSLAB/verbose
+}
+
+# Not cm_load: rdma_cm and its helpers would attach to every mock device.
+load() {
+	local stock=N
+
+	[ "$(</run/cm)" = ours ] || stock=Y
+	modprobe ib_cm && [ "$(cm_loaded)" = "$(</run/cm)" ] &&
+		insmod $MODULE stock=$stock
+}
+
+run_one() {
+	echo "$1" >$CONTROL/run && return
+	# The reasons are in the kernel log.
+	log_is_clean
+	return 1
+}
+
+reload() {
+	unload ib_cm && log_is_clean && load
+}
+
+# check NAME COMMAND...: one result, with the command's output if it fails.
+check() {
+	local name=$1 status
+
+	shift
+	"$@" >/run/case-output 2>&1
+	status=$?
+	[ $status = 0 ] || sed 's/^/# /' /run/case-output
+	ktap_result $status "$name"
+}
+
+ktap_begin
+check "the guest is set up" set_up
+check "the modules load" load
+mapfile -t cases < <(grep -E -e "${1-}" $CONTROL/cases)
+for name in "${cases[@]}"; do
+	[[ $name = rxe__* ]] || check "$name" run_one "$name"
+done
+check "ib_cm reloads, with a clean kernel log" reload
+check "Soft-RoCE is set up" rxe_single
+for name in "${cases[@]}"; do
+	[[ $name != rxe__* ]] || check "$name" run_one "$name"
+done
+check "ib_cm unloads cleanly" unloads_cleanly
+ktap_end

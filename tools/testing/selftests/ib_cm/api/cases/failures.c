@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A device that cannot send, and memory that runs out. */
+#include <linux/sched/signal.h>
+
+#include "selftest.h"
+
+static const struct send {
+	struct situation at;
+	enum msg msg;
+	enum ib_cm_state after_failure;
+} sends[] = {
+	{ ACTIVE(IDLE), REQ, IB_CM_IDLE },
+	{ ACTIVE(IDLE), SIDR_REQ, IB_CM_IDLE },
+	{ PASSIVE(REQ_RCVD), REP, IB_CM_REQ_RCVD },
+	{ PASSIVE(REQ_RCVD), MRA, IB_CM_REQ_RCVD },
+	{ PASSIVE(REQ_RCVD), REJ, IB_CM_IDLE },
+	{ ACTIVE(REP_RCVD), RTU, IB_CM_REP_RCVD },
+	{ ACTIVE(ESTABLISHED), DREQ, IB_CM_TIMEWAIT },
+	{ PASSIVE(DREQ_RCVD), DREP, IB_CM_TIMEWAIT },
+	{ PASSIVE(SIDR_REQ_RCVD), SIDR_REP, IB_CM_SIDR_REQ_RCVD },
+};
+
+static void check_aftermath(struct conn *c, const struct send *send)
+{
+	CHECK_EQ(c->id->state, send->after_failure);
+	expect_quiet();
+	/* Stock cannot send a REQ on an id whose last one failed. */
+	if (send->after_failure == send->at.state && !(stock && send->msg == REQ))
+		transmit(c, send->msg);
+}
+
+static void failures__post_send(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+
+	for_each_row(send, sends) {
+		struct conn *c = reach(hca, send->at);
+
+		note("%s", msgs[send->msg].name);
+		hca->post_send_error = -ECOMM;
+		CHECK_EQ(call(c, send->msg), -ECOMM);
+		hca->post_send_error = 0;
+		check_aftermath(c, send);
+	}
+}
+
+static void failures__create_ah(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+
+	for_each_row(send, sends) {
+		struct conn *c;
+
+		/* Only a first message is sure to need a new address handle. */
+		if (send->at.state != IB_CM_IDLE)
+			continue;
+		c = active(hca);
+		c->route.lid += send->msg;
+		c->path.ib.dlid = htons(c->route.lid);
+		hca->create_ah_error = -ENOSPC;
+		CHECK_EQ(call(c, send->msg), -ENOSPC);
+		hca->create_ah_error = 0;
+		check_aftermath(c, send);
+	}
+}
+
+static void failures__send_completion(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	static const struct {
+		struct situation at;
+		enum msg msg;
+		enum ib_cm_event_type error;
+		enum ib_cm_state next;
+	} rows[] = {
+		{ ACTIVE(IDLE), REQ, IB_CM_REQ_ERROR, IB_CM_IDLE },
+		{ ACTIVE(IDLE), SIDR_REQ, IB_CM_SIDR_REQ_ERROR, IB_CM_IDLE },
+		{ PASSIVE(REQ_RCVD), REP, IB_CM_REP_ERROR, IB_CM_IDLE },
+		{ ACTIVE(ESTABLISHED), DREQ, IB_CM_DREQ_ERROR, IB_CM_TIMEWAIT },
+	};
+
+	for_each_row(row, rows) {
+		struct conn *c = reach(hca, row->at);
+		struct event *event;
+
+		hca->send_status = IB_WC_LOC_PROT_ERR;
+		transmit(c, row->msg);
+		event = __expect_event(HERE, c, row->error);
+		hca->send_status = IB_WC_SUCCESS;
+		CHECK_EQ(event->ev.param.send_status, IB_WC_LOC_PROT_ERR);
+		CHECK(!event->ev.private_data);
+		CHECK_EQ(c->id->state, row->next);
+	}
+}
+
+static void failures__failed_rtu_raises_nothing(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c = advance(active(hca), IB_CM_REP_RCVD);
+
+	hca->send_status = IB_WC_LOC_PROT_ERR;
+	transmit(c, RTU);
+	expect_quiet();
+	CHECK_STATE(c, ESTABLISHED);
+}
+
+static void failures__late_error_of_an_answered_req(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c = active(hca);
+
+	mock_hold_completions(hca, true);
+	hca->send_status = IB_WC_LOC_PROT_ERR;
+	advance(c, IB_CM_REP_RCVD);
+	hca->send_status = IB_WC_SUCCESS;
+	mock_hold_completions(hca, false);
+	expect_quiet();
+	advance(c, IB_CM_ESTABLISHED);
+}
+
+static void failures__answers_that_cannot_be_sent(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c = passive(hca);
+	int *errors[] = { &hca->create_ah_error, &hca->post_send_error };
+
+	c->req.service_id ^= cpu_to_be64(1);
+	for_each_row(error, errors) {
+		**error = -EIO;
+		inject(from_peer(c, REQ));
+		inject(from_peer(c, DREQ));
+		**error = 0;
+		expect_quiet();
+	}
+	inject(from_peer(c, REQ));
+	expect_sent(refusal(c, IB_CM_REJ_INVALID_SERVICE_ID));
+}
+
+#ifdef CONFIG_FAILSLAB
+/* Returns whether the allocation that was to fail did take place. */
+static bool stop_failing(struct task_struct *task)
+{
+	return !xchg(&task->fail_nth, 0);
+}
+
+static void failures__memory_in_calls(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct ib_cm_id *id;
+
+	current->fail_nth = 1;
+	id = ib_create_cm_id(hca->device, record_event, NULL);
+	CHECK(stop_failing(current));
+	CHECK_EQ(PTR_ERR_OR_ZERO(id), -ENOMEM);
+
+	for_each_row(send, sends) {
+		for (int nth = 1, failed = true; failed; nth++) {
+			struct conn *c = reach(hca, send->at);
+			int err;
+
+			note("%s, allocation %d", msgs[send->msg].name, nth);
+			current->fail_nth = nth;
+			err = call(c, send->msg);
+			failed = stop_failing(current);
+			if (err) {
+				CHECK_EQ(err, -ENOMEM);
+				check_aftermath(c, send);
+			} else {
+				take_sent(hca, send->msg);
+			}
+			current->fail_nth = nth;
+			destroy(c);
+			stop_failing(current);
+			drain(hca);
+		}
+	}
+}
+
+static void fail_in_workers(unsigned int nth)
+{
+	struct task_struct *task;
+
+	rcu_read_lock();
+	for_each_process(task)
+		if (task->flags & PF_WQ_WORKER)
+			WRITE_ONCE(task->fail_nth, nth);
+	rcu_read_unlock();
+}
+
+/* A message is dealt with in full or not at all, so that a repeat recovers. */
+static void failures__memory_on_receipt(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	static const struct {
+		struct situation at;
+		enum msg msg;
+	} rows[] = {
+		{ PASSIVE(IDLE), REQ }, { PASSIVE(IDLE), SIDR_REQ }, { ACTIVE(REQ_SENT), REP },
+		{ ACTIVE(REQ_SENT), REJ }, { PASSIVE(REP_SENT), RTU },
+		{ PASSIVE(ESTABLISHED), LAP }, { ACTIVE(ESTABLISHED), DREQ },
+	};
+
+	for_each_row(row, rows) {
+		for (int nth = 1; nth <= 6; nth++) {
+			struct conn *c = reach(hca, row->at);
+			struct packet *p = from_peer(c, row->msg);
+
+			note("%s, allocation %d", msgs[row->msg].name, nth);
+			fail_in_workers(nth);
+			inject(p);
+			fail_in_workers(0);
+			inject(p);
+			__expect_event(HERE, c, msgs[row->msg].event);
+			expect_quiet();
+			discard(c);
+		}
+	}
+}
+#endif
+
+const struct test_case failures_cases[] = {
+	CASE(failures__post_send),
+	CASE(failures__create_ah),
+	CASE(failures__send_completion),
+	CASE(failures__failed_rtu_raises_nothing),
+	CASE(failures__late_error_of_an_answered_req),
+	CASE(failures__answers_that_cannot_be_sent),
+#ifdef CONFIG_FAILSLAB
+	OURS(failures__memory_in_calls),
+	OURS(failures__memory_on_receipt),
+#endif
+	{}
+};
