@@ -6,7 +6,12 @@ replug() {
 	rxe_single
 	nvme_attach
 	write_random "$NVME_DISK"
-	exchanged 2 req rep rtu
+	# Without a count, both ends run until they are told of the removal.
+	serve 7174 rping -s -a "$RXE_ADDR" -p 7174
+	timeout -k 10 "$PATIENCE" stdbuf -oL rping -c -a "$RXE_ADDR" -p 7174 -v \
+		>/tmp/pings &
+	wait_for "$PATIENCE" test -s /tmp/pings
+	exchanged 3 req rep rtu
 
 	limited rdma link del rxe0
 	[ ! -e /sys/class/infiniband/rxe0 ]

@@ -3,6 +3,8 @@
 # Kernel consumers. Each reconnects, and must then find the data it wrote.
 
 nvme_attach() {
+	# The debug kernel is built without it.
+	expect_log '^nvme nvme[0-9]+: Please enable CONFIG_NVME_MULTIPATH '
 	nvme_target_start
 	defer nvme_target_stop
 	nvme_connect
@@ -117,6 +119,8 @@ srp_with_reset() {
 	rxe_single
 	guid=$(tr -d : </sys/class/infiniband/rxe0/node_guid)
 	srp_target_start "$guid"
+	# 6.12's disk driver asks for a page that its target lacks.
+	expect_log '^MODE SENSE: unimplemented page/subpage: 0x0a/0x05$'
 	modprobe -a sd_mod ib_srp
 	defer rmmod ib_srp
 	echo "id_ext=$guid,ioc_guid=$guid,dest=$RXE_ADDR:5555,ch_count=2" \
