@@ -36,6 +36,8 @@ load() {
 }
 
 run_one() {
+	[[ $1 != device__one_that_fails* ]] ||
+		expect_log 'mock[0-9]+: no connection management'
 	echo "$1" >$CONTROL/run && return
 	# The reasons are in the kernel log.
 	log_is_clean
@@ -43,7 +45,7 @@ run_one() {
 }
 
 reload() {
-	unload ib_cm && log_is_clean && load
+	unload ib_cm && load && log_is_clean
 }
 
 # check NAME COMMAND...: one result, with the command's output if it fails.
