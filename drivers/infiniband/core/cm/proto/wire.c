@@ -107,9 +107,9 @@ static void decode_req(struct cm_msg *msg, void *mad)
 	msg->max_retries = IBA_GET(CM_REQ_MAX_CM_RETRIES, mad);
 	msg->srq = IBA_GET(CM_REQ_SRQ, mad);
 	DECODE_PATH(CM_REQ_PRIMARY, &msg->primary, mad);
-	if (IBA_GET(CM_REQ_ALTERNATE_LOCAL_PORT_LID, mad) ||
-	    ib_is_opa_gid(IBA_GET_MEM_PTR(CM_REQ_ALTERNATE_LOCAL_PORT_GID, mad)))
-		DECODE_PATH(CM_REQ_ALTERNATE, &msg->alternate, mad);
+	DECODE_PATH(CM_REQ_ALTERNATE, &msg->alternate, mad);
+	msg->alternate.present = msg->alternate.local_lid ||
+				 ib_is_opa_gid(&msg->alternate.local_gid);
 }
 
 static void encode_req(const struct cm_msg *msg, void *mad)

@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Build as DKMS does, in a copy of the sources, and look at the result.
+
+Usage: build.py KERNEL CM
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from ktap import expect, run_cases
+from vm import kernels
+from vm.host import SOURCE, run
+
+MODULE = "drivers/infiniband/core/cm/ib_cm.ko"
+GENERATED = shutil.ignore_patterns("*.o", "*.ko", "*.mod*", ".*")
+
+
+def builds(kernel: kernels.Kernel, top: Path) -> None:
+    for folder in "drivers", "scripts":
+        shutil.copytree(SOURCE / folder, top / folder, ignore=GENERATED)
+    for file in "Kbuild", "Makefile":
+        shutil.copy(SOURCE / file, top)
+    output = run("make", "-C", kernel.headers, f"M={top}", "modules")
+    expect("warning" not in output.lower(), output)
+
+
+def exports_match(kernel: kernels.Kernel, top: Path) -> None:
+    output = run(top / "scripts/check-crcs", kernel.headers / "Module.symvers",
+                 top / "Module.symvers")
+    expect(output == "16 exports match the kernel\n", output)
+
+
+def linked_crcs_match(kernel: kernels.Kernel, top: Path) -> None:
+    """Compare what the module loader will, not what the build reports."""
+    def table(module: Path) -> tuple[list[str], bytes]:
+        plain, crcs = top / "plain.ko", top / "crcs"
+        run("sh", "-c", 'xz -dcf "$1" >"$2"', "sh", module, plain)
+        run("objcopy", "-O", "binary", "-j", "__kcrctab", plain, crcs)
+        symbols = run("nm", "-n", plain).split()
+        return ([name for name in symbols if name.startswith("__ksymtab_")],
+                crcs.read_bytes())
+
+    stock = table(next(kernel.modules.rglob("ib_cm.ko*")))
+    ours = table(top / MODULE)
+    expect(len(stock[1]) == 16 * 4 and ours == stock, f"{ours} != {stock}")
+
+
+def wrong_crc_is_noticed(kernel: kernels.Kernel, top: Path) -> None:
+    wrong = top / "wrong.symvers"
+    wrong.write_text("0x12345678" + (top / "Module.symvers").read_text()[10:])
+    done = subprocess.run([top / "scripts/check-crcs",
+                           kernel.headers / "Module.symvers", wrong],
+                          capture_output=True, text=True)
+    expect(done.returncode and "0x12345678" in done.stdout, done.stdout)
+
+
+def pinning_fails(top: Path, symvers: Path, *genksyms: str) -> None:
+    done = subprocess.run([top / "scripts/pin-crcs", symvers, *genksyms],
+                          capture_output=True, text=True)
+    expect(done.returncode, f"it succeeded: {done.stdout}")
+
+
+def main() -> int:
+    kernel = kernels.get(sys.argv[1])
+    symvers = kernel.headers / "Module.symvers"
+    with tempfile.TemporaryDirectory() as folder:
+        top = Path(folder)
+        return run_cases([
+            ("plain kbuild builds it", partial(builds, kernel, top)),
+            ("it exports the kernel's 16 functions",
+             partial(exports_match, kernel, top)),
+            ("the linked module has the stock module's CRCs",
+             partial(linked_crcs_match, kernel, top)),
+            ("a wrong CRC is noticed",
+             partial(wrong_crc_is_noticed, kernel, top)),
+            ("a failure of genksyms fails the build",
+             partial(pinning_fails, top, symvers, "false")),
+            ("a kernel without one of the functions fails the build",
+             partial(pinning_fails, top, Path("/dev/null"),
+                     "echo", "#SYMVER ib_send_cm_mra 0x1")),
+        ])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0
+"""KTAP output for the suites that run on the host."""
+
+from collections.abc import Callable, Iterable
+
+from vm.host import Failure
+
+
+def expect(condition: object, complaint: str) -> None:
+    if not condition:
+        raise Failure(complaint)
+
+
+def run_cases(cases: Iterable[tuple[str, Callable[[], object]]]) -> int:
+    """Run named cases, which fail by raising Failure. Return the status."""
+    print("KTAP version 1")
+    number = failed = 0
+    for number, (name, case) in enumerate(cases, 1):
+        try:
+            case()
+            print(f"ok {number} {name}", flush=True)
+        except Failure as failure:
+            failed += 1
+            print(*(f"# {line}" for line in str(failure).splitlines()),
+                  f"not ok {number} {name}", sep="\n", flush=True)
+    print(f"1..{number}")
+    return 1 if failed else 0

@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run proto/ as a user program: the state table's checks, and the scenarios.
+
+Usage: scenarios.py KERNEL CM | scenarios.py --write-docs
+"""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+
+from ktap import expect, run_cases
+from vm import kernels
+from vm.build import mirror
+from vm.host import BUILD, SOURCE, run
+
+FOLDER = "tools/testing/sim"
+SCENARIOS = SOURCE / FOLDER / "scenarios"
+SIM = BUILD / "sim" / FOLDER / "cm-sim"
+MANUAL = SOURCE / "Documentation/state-table.md"
+MARKER = "<!-- `make docs` generates the rest from proto/table.c. -->\n\n"
+
+# Each spoils a good scenario in one way, which the runner must notice.
+SPOILED = SCENARIOS / "connect/active.cm"
+SPOILS = {
+    "a wrong field": ("> RTU", "> RTU qpn=1", "qpn is 0"),
+    "a wrong time": ("+0\t> RTU", "+1ms\t> RTU", "unexpected '> rtu'"),
+    "a wrong event": ("REP_RECEIVED", "REJ_RECEIVED", "unexpected 'event"),
+    "an unexpected message": ("+0\t> RTU", "#", "unexpected '> rtu'"),
+    "a missing message": ("+0\tcall a send_rtu", "#", "nothing happened"),
+    "a misspelt field": ("> RTU", "> RTU qnp=0", "no field 'qnp'"),
+}
+
+
+def build_sim(kernel_name: str) -> None:
+    root = kernels.get(kernel_name).root
+    include = next(root.glob("usr/src/linux-headers-*-common")) / "include"
+    run("make", "-s", "-C", mirror("sim") / FOLDER,
+        f"KERNEL_INCLUDE={include}")
+
+
+def manual() -> str:
+    introduction, _ = MANUAL.read_text().split(MARKER)
+    return introduction + MARKER + run(SIM, "print-table")
+
+
+def expect_complaint(complaint: str, *argv: str) -> None:
+    done = subprocess.run([SIM, *argv], capture_output=True, text=True)
+    output = done.stdout + done.stderr
+    expect(done.returncode == 1 and complaint in output,
+           f"wanted '{complaint}', got status {done.returncode}: {output}")
+
+
+def notices(good: str, bad: str, complaint: str) -> None:
+    with tempfile.NamedTemporaryFile("w") as script:
+        script.write(SPOILED.read_text().replace(good, bad, 1))
+        script.flush()
+        expect_complaint(complaint, "run", script.name)
+
+
+def main() -> int:
+    if sys.argv[1:] == ["--write-docs"]:
+        build_sim("6.12")
+        MANUAL.write_text(manual())
+        return 0
+    return run_cases([
+        ("proto/ builds as a user program", partial(build_sim, sys.argv[1])),
+        ("every cell of the state table is decided, once",
+         partial(run, SIM, "check-table")),
+        ("an undecided cell is noticed",
+         partial(expect_complaint, "RX_RTU in REP_SENT is undecided",
+                 "check-damaged-table")),
+        ("the manual has the present state table",
+         lambda: expect(MANUAL.read_text() == manual(), "run make docs")),
+        *((f"{name} is noticed", partial(notices, *spoil))
+          for name, spoil in SPOILS.items()),
+        *((str(path.relative_to(SCENARIOS)), partial(run, SIM, "run", path))
+          for path in sorted(SCENARIOS.rglob("*.cm"))),
+    ])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Carries out the protocol's effects on a virtual clock, as the module would. */
+
+#include <errno.h>
+
+#include "sim.h"
+
+#define FIRST_LOCAL_ID	0xa000
+#define LOCAL_ID_STEP	0x100
+
+static const struct cm_local local = {
+	.ca_guid = SIM_GUID,
+	.hi_tid = SIM_HI_TID,
+	.ack_delay = SIM_ACK_DELAY,
+};
+
+struct sim_id *host_new_id(struct host *host)
+{
+	struct sim_id *id = &host->ids[host->nr_ids];
+
+	assert(host->nr_ids < MAX_IDS);
+	id->conn.local_id = FIRST_LOCAL_ID + LOCAL_ID_STEP * host->nr_ids++;
+	id->replay = CM_MSG_TYPES;
+	return id;
+}
+
+static struct output *add_output(struct host *host, enum output_kind kind)
+{
+	struct output *out = &host->outputs[host->nr_made++ % MAX_OUTPUTS];
+
+	assert(host->nr_made - host->nr_taken <= MAX_OUTPUTS);
+	*out = (struct output){ .kind = kind, .time = host->now };
+	return out;
+}
+
+const struct output *host_take_output(struct host *host)
+{
+	if (host->nr_taken == host->nr_made)
+		return NULL;
+	return &host->outputs[host->nr_taken++ % MAX_OUTPUTS];
+}
+
+static void carry_out(struct host *host, struct sim_id *id,
+		      const struct cm_effects *fx)
+{
+	struct output *out;
+
+	if (fx->cause)
+		add_output(host, OUT_CAUSE)->what = fx->cause;
+	if (fx->send) {
+		out = add_output(host, fx->send >= CM_SEND_ANSWER ? OUT_ANSWERED :
+								    OUT_SENT);
+		if (fx->send == CM_SEND_REPEAT || fx->send == CM_SEND_ANSWER_KEPT)
+			out->mad = id->request;
+		else
+			cm_msg_encode(&fx->msg, &out->mad);
+		if (fx->send == CM_SEND_REQUEST)
+			id->request = out->mad;
+	}
+	if (fx->event) {
+		out = add_output(host, OUT_EVENT);
+		out->id = id;
+		out->what = fx->event;
+	}
+}
+
+int host_input(struct host *host, struct sim_id *id, struct cm_input *in,
+	       bool send_fails)
+{
+	struct cm_conn next = id->conn;
+	struct cm_effects fx;
+	struct cm_msg replay;
+
+	in->now = host->now;
+	in->local = &local;
+	cm_step(&next, in, &fx);
+	if (fx.error) {
+		assert(!memcmp(&next, &id->conn, sizeof(next)));
+		assert(!fx.send && !fx.event);
+		return fx.error;
+	}
+	if (send_fails && !cm_step_unsent(&next, in, &fx))
+		return -EIO;
+
+	id->conn = next;
+	if (fx.remember_ms) {
+		id->remember_ms = fx.remember_ms;
+		if (cm_answer_to_remember(&fx, &replay))
+			id->replay = replay.type;
+	}
+	if (send_fails)
+		return -EIO;
+	carry_out(host, id, &fx);
+	return 0;
+}
+
+static void refuse(struct host *host, const struct cm_msg *msg,
+		   enum cm_cause cause)
+{
+	struct cm_effects fx;
+
+	cm_refuse(msg, cause, &fx);
+	carry_out(host, NULL, &fx);
+}
+
+static struct sim_id *find_addressee(struct host *host, const struct cm_msg *msg)
+{
+	struct sim_id *id;
+
+	for (id = host->ids; id < host->ids + host->nr_ids; id++) {
+		if (id->conn.state == CM_DESTROYED)
+			continue;
+		if (cm_msg_names_sender(msg) ? cm_msg_is_for(&id->conn, msg) :
+					       id->conn.local_id == msg->remote_id)
+			return id;
+	}
+	return NULL;
+}
+
+static bool has_listener(const struct host *host, u64 service_id)
+{
+	const struct sim_id *id;
+
+	for (id = host->ids; id < host->ids + host->nr_ids; id++)
+		if (id->conn.state == CM_LISTEN && id->listens_on == service_id)
+			return true;
+	return false;
+}
+
+void host_receive(struct host *host, const struct mad *mad, size_t len)
+{
+	struct cm_msg msg;
+	struct cm_input in = { .type = CM_IN_MESSAGE, .msg = &msg };
+	struct sim_id *id;
+
+	if (!cm_msg_decode(&msg, mad, len)) {
+		add_output(host, OUT_CAUSE)->what = CM_CAUSE_MALFORMED;
+		return;
+	}
+	id = find_addressee(host, &msg);
+	if (id) {
+		host_input(host, id, &in, false);
+	} else if (msg.type != CM_MSG_REQ && msg.type != CM_MSG_SIDR_REQ) {
+		refuse(host, &msg, CM_CAUSE_NO_CONNECTION);
+	} else if (!has_listener(host, msg.service_id)) {
+		refuse(host, &msg, CM_CAUSE_NO_LISTENER);
+	} else {
+		in.type = msg.type == CM_MSG_REQ ? CM_IN_NEW_REQ :
+						   CM_IN_NEW_SIDR_REQ;
+		host_input(host, host_new_id(host), &in, false);
+	}
+}
+
+static struct sim_id *first_due(struct host *host, u64 time)
+{
+	struct sim_id *id, *first = NULL;
+
+	for (id = host->ids; id < host->ids + host->nr_ids; id++)
+		if (id->conn.deadline && id->conn.deadline <= time &&
+		    (!first || id->conn.deadline < first->conn.deadline))
+			first = id;
+	return first;
+}
+
+void host_advance(struct host *host, u64 time)
+{
+	struct cm_input in = { .type = CM_IN_TIMER };
+	struct sim_id *id;
+
+	while ((id = first_due(host, time))) {
+		host->now = id->conn.deadline;
+		host_input(host, id, &in, false);
+	}
+	host->now = time;
+}

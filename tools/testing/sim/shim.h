@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What proto/ takes from the kernel's headers, for a user program. */
+#ifndef SIM_SHIM_H
+#define SIM_SHIM_H
+
+#include <assert.h>
+#include <endian.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef uint8_t u8;
+typedef int16_t s16;
+typedef uint16_t u16, __be16;
+typedef uint32_t u32, __be32;
+typedef uint64_t u64, __be64;
+
+#define cpu_to_be16	htobe16
+#define cpu_to_be32	htobe32
+#define cpu_to_be64	htobe64
+#define be16_to_cpu	be16toh
+#define be32_to_cpu	be32toh
+#define be64_to_cpu	be64toh
+
+#define NSEC_PER_MSEC		1000000
+#define BIT(n)			(1UL << (n))
+#define GENMASK(high, low)	((~0ULL >> (63 - (high))) & (~0ULL << (low)))
+#define GENMASK_ULL		GENMASK
+#define FIELD_GET(mask, word)	(((word) & (mask)) >> __builtin_ctzll(mask))
+#define FIELD_PREP(mask, value)	(((u64)(value) << __builtin_ctzll(mask)) & (mask))
+#define BUILD_BUG_ON_ZERO(e)	(0 * sizeof(char[1 - 2 * !!(e)]))
+#define WARN_ON(condition)	assert(!(condition))
+#define min_t(type, a, b)	((type)(a) < (type)(b) ? (type)(a) : (type)(b))
+#define max_t(type, a, b)	((type)(a) > (type)(b) ? (type)(a) : (type)(b))
+
+/* The message layouts use these for 64 bits only. */
+static inline u64 get_unaligned(const void *from)
+{
+	u64 value;
+
+	memcpy(&value, from, sizeof(value));
+	return value;
+}
+
+static inline void put_unaligned(u64 value, void *to)
+{
+	memcpy(to, &value, sizeof(value));
+}
+
+#define get_unaligned_be64(from)	be64_to_cpu(get_unaligned(from))
+#define put_unaligned_be64(value, to)	put_unaligned(cpu_to_be64(value), to)
+
+#define IB_MGMT_BASE_VERSION	1
+#define IB_MGMT_CLASS_CM	0x07
+#define IB_MGMT_METHOD_SEND	0x03
+#define OPA_SPECIAL_OUI		0x00066a
+
+struct ib_mad_hdr {
+	u8 base_version, mgmt_class, class_version, method;
+	__be16 status, class_specific;
+	__be64 tid;
+	__be16 attr_id, resv;
+	__be32 attr_mod;
+};
+
+union ib_gid {
+	u8 raw[16];
+};
+
+static inline bool ib_is_opa_gid(const union ib_gid *gid)
+{
+	return get_unaligned_be64(&gid->raw[8]) >> 40 == OPA_SPECIAL_OUI;
+}
+
+#endif /* SIM_SHIM_H */

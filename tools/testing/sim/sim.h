@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef SIM_H
+#define SIM_H
+
+#include <stdio.h>
+
+#include "proto/names.h"
+#include "proto/table.h"
+
+#define MAX_IDS		16
+#define MAX_OUTPUTS	64
+
+/* The node that scripts talk to */
+#define SIM_GUID	0x1111
+#define SIM_HI_TID	7
+#define SIM_ACK_DELAY	15
+
+struct mad {
+	u8 bytes[CM_MAD_SIZE];
+} __attribute__((aligned(8)));
+
+struct sim_id {
+	struct cm_conn conn;
+	struct mad request;
+	u64 listens_on;
+	/* What the protocol last asked to have remembered */
+	u32 remember_ms;
+	u32 replay;		/* enum cm_msg_type; CM_MSG_TYPES for nothing */
+};
+
+enum output_kind {
+	OUT_SENT,		/* along the connection's path */
+	OUT_ANSWERED,		/* back to the sender */
+	OUT_EVENT,
+	OUT_CAUSE,
+};
+
+struct output {
+	enum output_kind kind;
+	u64 time;
+	struct sim_id *id;	/* of an event */
+	unsigned int what;	/* the event or the cause */
+	struct mad mad;
+};
+
+/* A CM without locks or a device, whose outputs pile up for checking */
+struct host {
+	u64 now;
+	struct sim_id ids[MAX_IDS];
+	unsigned int nr_ids;
+	struct output outputs[MAX_OUTPUTS];
+	unsigned int nr_made, nr_taken;
+};
+
+/* host.c */
+struct sim_id *host_new_id(struct host *host);
+int host_input(struct host *host, struct sim_id *id, struct cm_input *in,
+	       bool send_fails);
+void host_receive(struct host *host, const struct mad *mad, size_t len);
+void host_advance(struct host *host, u64 time);
+const struct output *host_take_output(struct host *host);
+
+/* words.c */
+struct words {
+	const char *const *names;
+	unsigned int count;
+};
+
+struct field {
+	const char *name;
+	size_t offset, size;
+	const struct words *words;	/* for its values, if they have any */
+};
+
+extern const struct words state_words, input_words, event_words, msg_words,
+	cause_words;
+extern const struct field msg_fields[], id_fields[];
+
+int word_value(const struct words *words, const char *word);
+const struct field *field_find(const struct field *fields, const char *name);
+u64 field_get(const struct field *field, const void *object);
+bool field_set(const struct field *field, void *object, u64 value);
+
+/* script.c */
+void script_run(const char *path);
+
+/* table.c */
+unsigned int table_check(const struct cm_rule *const *rules);
+void table_print(void);
+
+#endif /* SIM_H */
