@@ -57,6 +57,7 @@ log_is_clean() {
 	expect_log '^[a-z0-9]+ speed is unknown, defaulting to'
 	# An emulated CPU stalls whenever the host is busy.
 	expect_log '^(hrtimer: interrupt took|clocksource:|sched: RT throttling)'
+	expect_log '^CE: [a-z]+ increased min_delta_ns'
 	complaints=$(dmesg -ct -l emerg,alert,crit,err,warn |
 		     grep -Evf /run/expected-log)
 	rm /run/expected-log
