@@ -390,7 +390,7 @@ void conns_clean_up(void)
 		send(id, &__param);			\
 	})
 
-int call_with(struct conn *c, enum msg msg, const void *data, u8 len)
+int call_with(struct conn *c, enum message msg, const void *data, u8 len)
 {
 	switch (msg) {
 	case REQ:
@@ -416,12 +416,12 @@ int call_with(struct conn *c, enum msg msg, const void *data, u8 len)
 	}
 }
 
-int call(struct conn *c, enum msg msg)
+int call(struct conn *c, enum message msg)
 {
 	return call_with(c, msg, NULL, 0);
 }
 
-struct packet *transmit(struct conn *c, enum msg msg)
+struct packet *transmit(struct conn *c, enum message msg)
 {
 	struct packet *p = to_peer(c, msg);
 
@@ -433,7 +433,7 @@ struct packet *transmit(struct conn *c, enum msg msg)
 	return p;
 }
 
-struct event *receive(struct conn *c, enum msg msg)
+struct event *receive(struct conn *c, enum message msg)
 {
 	inject(from_peer(c, msg));
 	return __expect_event(HERE, c, msgs[msg].event);
@@ -442,7 +442,7 @@ struct event *receive(struct conn *c, enum msg msg)
 /* The last step into a state */
 struct step {
 	enum ib_cm_state from;
-	enum msg msg;
+	enum message msg;
 	bool ours;
 };
 
@@ -503,7 +503,7 @@ struct conn *reach(struct mock *hca, struct situation at)
 
 struct errand {
 	struct conn *c;
-	enum msg msg;
+	enum message msg;
 };
 
 static int call_errand(void *arg)
@@ -513,7 +513,7 @@ static int call_errand(void *arg)
 	return call(errand->c, errand->msg);
 }
 
-int call_in(enum context context, struct conn *c, enum msg msg)
+int call_in(enum context context, struct conn *c, enum message msg)
 {
 	return run_in(context, call_errand, &(struct errand){ c, msg });
 }

@@ -30,7 +30,7 @@ const u8 *pattern(void)
 	return bytes;
 }
 
-enum msg msg_of(const struct packet *p)
+enum message msg_of(const struct packet *p)
 {
 	return be16_to_cpu(p->hdr.attr_id) - FIRST_ATTR_ID;
 }
@@ -131,7 +131,7 @@ static void fill_sidr_rep(struct packet *p, struct conn *c, const struct sender 
 	memcpy(FIELD(p, SIDR_REP_ADDITIONAL_INFORMATION), pattern(), rep->info_length);
 }
 
-static struct packet *build(struct conn *c, enum msg msg, const struct sender *from)
+static struct packet *build(struct conn *c, enum message msg, const struct sender *from)
 {
 	u32 remote_qpn = from->active ? c->rep.qp_num : c->req.qp_num;
 	u8 about = from->active ? ABOUT_REP : ABOUT_REQ;
@@ -185,7 +185,7 @@ static struct packet *build(struct conn *c, enum msg msg, const struct sender *f
 	return p;
 }
 
-static __be64 peer_tid(struct conn *c, enum msg msg)
+static __be64 peer_tid(struct conn *c, enum message msg)
 {
 	return cpu_to_be64((u64)(msg + 1) << 32 | c->peer_id);
 }
@@ -202,7 +202,7 @@ static void fill_lap_path(struct packet *p, struct conn *c)
 	SET_PATH(p, LAP_ALTERNATE, &path);
 }
 
-struct packet *from_peer(struct conn *c, enum msg msg)
+struct packet *from_peer(struct conn *c, enum message msg)
 {
 	struct sender peer = { c->passive, c->peer_id, c->local_id, PEER_GUID, PEER_ACK_DELAY };
 	struct packet *p = build(c, msg, &peer);
@@ -217,7 +217,7 @@ struct packet *from_peer(struct conn *c, enum msg msg)
 			    with_grh(p, c->path.dgid, c->path.sgid);
 }
 
-struct packet *to_peer(struct conn *c, enum msg msg)
+struct packet *to_peer(struct conn *c, enum message msg)
 {
 	struct sender us = { !c->passive, c->local_id, c->peer_id, c->hca->guid, MOCK_ACK_DELAY };
 	struct packet *p = build(c, msg, &us);
@@ -291,7 +291,7 @@ int drain(struct mock *hca)
 	return count;
 }
 
-struct packet *__take_sent(const char *where, struct mock *hca, enum msg msg)
+struct packet *__take_sent(const char *where, struct mock *hca, enum message msg)
 {
 	struct packet *p = case_alloc(sizeof(*p));
 

@@ -432,9 +432,8 @@ static const struct ib_device_ops mock_ops = {
 	.create_ah = create_ah,
 	.destroy_ah = destroy_ah,
 	/* The last parameter's type depends on the kernel. */
-	.create_cq = _Generic(((struct ib_device_ops *)NULL)->create_cq,
-			      typeof(&create_cq_udata) : create_cq_udata,
-			      default : create_cq_bundle),
+	.create_cq = __builtin_choose_expr(__same_type(mock_ops.create_cq, &create_cq_udata),
+					   create_cq_udata, create_cq_bundle),
 	.destroy_cq = destroy_cq,
 	.poll_cq = poll_cq,
 	.req_notify_cq = req_notify_cq,

@@ -20,8 +20,12 @@ bool stock;
 module_param(stock, bool, 0444);
 MODULE_PARM_DESC(stock, "Leave out the cases that the stock ib_cm cannot pass");
 
-#define LIST_CASES(subject) subject##_cases,
-static const struct test_case *const subjects[] = { SUBJECTS(LIST_CASES) };
+static const struct test_case *const subjects[] = {
+	connect_cases, reject_cases, mra_cases, disconnect_cases, sidr_cases,
+	duplicates_cases, timeouts_cases, limits_cases, states_cases, qp_attr_cases,
+	paths_cases, addressing_cases, listen_cases, delivery_cases, contexts_cases,
+	failures_cases, device_cases, counters_cases, malformed_cases, rxe_cases,
+};
 
 struct block {
 	struct llist_node node;

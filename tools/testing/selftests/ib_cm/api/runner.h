@@ -19,15 +19,27 @@ struct test_case {
 /* For behaviour in which this module differs from the stock one on purpose. */
 #define OURS(fn)	{ .name = #fn, .run = fn, .ours_only = true }
 
-/* One for each file in cases/. */
-#define SUBJECTS(X)							\
-	X(connect) X(reject) X(mra) X(disconnect) X(sidr) X(duplicates)	\
-	X(timeouts) X(limits) X(states) X(qp_attr) X(paths) X(addressing) \
-	X(listen) X(delivery) X(contexts) X(failures) X(device) X(counters) \
-	X(malformed) X(rxe)
-
-#define DECLARE_CASES(subject) extern const struct test_case subject##_cases[];
-SUBJECTS(DECLARE_CASES)
+/* One for each file in cases/. runner.c lists them too. */
+extern const struct test_case connect_cases[];
+extern const struct test_case reject_cases[];
+extern const struct test_case mra_cases[];
+extern const struct test_case disconnect_cases[];
+extern const struct test_case sidr_cases[];
+extern const struct test_case duplicates_cases[];
+extern const struct test_case timeouts_cases[];
+extern const struct test_case limits_cases[];
+extern const struct test_case states_cases[];
+extern const struct test_case qp_attr_cases[];
+extern const struct test_case paths_cases[];
+extern const struct test_case addressing_cases[];
+extern const struct test_case listen_cases[];
+extern const struct test_case delivery_cases[];
+extern const struct test_case contexts_cases[];
+extern const struct test_case failures_cases[];
+extern const struct test_case device_cases[];
+extern const struct test_case counters_cases[];
+extern const struct test_case malformed_cases[];
+extern const struct test_case rxe_cases[];
 
 #define for_each_row(row, table) \
 	for (typeof(&(table)[0]) row = (table); row < (table) + ARRAY_SIZE(table); row++)

@@ -28,7 +28,7 @@
 #define FOREVER		25
 
 /* In the order of their attribute ids */
-enum msg { REQ, MRA, REJ, REP, RTU, DREQ, DREP, SIDR_REQ, SIDR_REP, LAP, APR, NR_MSGS };
+enum message { REQ, MRA, REJ, REP, RTU, DREQ, DREP, SIDR_REQ, SIDR_REP, LAP, APR, NR_MSGS };
 /* Message Rejected and Message MRAed */
 enum { ABOUT_REQ, ABOUT_REP, ABOUT_OTHER };
 
@@ -116,14 +116,14 @@ void destroy_in_background(struct conn *c);
 void discard(struct conn *c);
 void conns_clean_up(void);
 
-int call_with(struct conn *c, enum msg msg, const void *data, u8 len);
-int call(struct conn *c, enum msg msg);
-int call_in(enum context context, struct conn *c, enum msg msg);
+int call_with(struct conn *c, enum message msg, const void *data, u8 len);
+int call(struct conn *c, enum message msg);
+int call_in(enum context context, struct conn *c, enum message msg);
 int establish_in(enum context context, struct conn *c);
 /* Sends a message without private data, and checks it on the wire. */
-struct packet *transmit(struct conn *c, enum msg msg);
+struct packet *transmit(struct conn *c, enum message msg);
 /* Has the peer send a message, and returns the event that it must raise. */
-struct event *receive(struct conn *c, enum msg msg);
+struct event *receive(struct conn *c, enum message msg);
 
 struct event *__expect_event(const char *where, struct conn *c, enum ib_cm_event_type type);
 void __expect_quiet(const char *where);
@@ -139,20 +139,20 @@ void __expect_quiet(const char *where);
 
 /* 255 bytes, none of them zero */
 const u8 *pattern(void);
-struct packet *from_peer(struct conn *c, enum msg msg);
-struct packet *to_peer(struct conn *c, enum msg msg);
+struct packet *from_peer(struct conn *c, enum message msg);
+struct packet *to_peer(struct conn *c, enum message msg);
 /* The REJ with which the CM itself turns down the peer's REQ */
 struct packet *refusal(struct conn *c, enum ib_cm_rej_reason reason);
 struct packet *with_data(struct packet *p, u8 len);
 struct packet *with_ari(struct packet *p, const void *ari, u8 len);
 struct packet *with_grh(struct packet *p, union ib_gid sgid, union ib_gid dgid);
-enum msg msg_of(const struct packet *p);
+enum message msg_of(const struct packet *p);
 /* Returns once the CM has dealt with the packet. */
 void inject(const struct packet *p);
 /* Drops what was sent, and returns how many packets that was. */
 int drain(struct mock *hca);
 
-struct packet *__take_sent(const char *where, struct mock *hca, enum msg msg);
+struct packet *__take_sent(const char *where, struct mock *hca, enum message msg);
 struct packet *__expect_sent(const char *where, const struct packet *want);
 
 #define take_sent(hca, msg)	__take_sent(HERE, hca, msg)

@@ -301,7 +301,7 @@ static void addressing__roce_refuses_an_alternate_path(void)
 static void addressing__roce_drops_other_sources(void)
 {
 	struct mock *hca = mock_add(MOCK_ROCE);
-	static const enum msg endings[] = { REJ, DREQ };
+	static const enum message endings[] = { REJ, DREQ };
 
 	for (int is_passive = 0; is_passive < 2; is_passive++) {
 		struct conn *c = advance(side(hca, is_passive), IB_CM_ESTABLISHED);

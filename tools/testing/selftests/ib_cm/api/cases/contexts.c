@@ -41,7 +41,7 @@ static void check_sends(struct mock *hca)
 {
 	static const struct {
 		struct situation at;
-		enum msg msg;
+		enum message msg;
 	} rows[] = {
 		{ PASSIVE(REQ_RCVD), REP }, { PASSIVE(REQ_RCVD), MRA },
 		{ PASSIVE(REQ_RCVD), REJ }, { ACTIVE(REP_RCVD), RTU },

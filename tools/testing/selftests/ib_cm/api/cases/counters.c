@@ -9,13 +9,13 @@ static const char *const groups[] = {
 static void check_group(struct mock *hca, u32 port, const char *group, const u8 *want)
 {
 	settle();
-	for (enum msg msg = REQ; msg < NR_MSGS; msg++) {
+	for (enum message msg = REQ; msg < NR_MSGS; msg++) {
 		note("port %u, %s/%s", port, group, msgs[msg].name);
 		CHECK_EQ(counter(hca, port, group, msgs[msg].name), want[msg]);
 	}
 }
 
-#define COUNTS(...)	((const u8[NR_MSGS]){ __VA_ARGS__ })
+#define COUNTS(...)	((const u8[NR_MSGS]) { __VA_ARGS__ })
 
 static void counters__start_at_zero_on_each_port(void)
 {

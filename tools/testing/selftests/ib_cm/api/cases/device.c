@@ -71,8 +71,8 @@ static void device__removal_ends_exchanges_silently(void)
 	expect_event(clock, SIDR_REQ_ERROR);
 }
 
-/* Neither the listener nor its device may be used after they are gone. */
-static void device__removal_under_fire(void)
+/* Messages still in flight must not touch the device once it is gone. */
+static void device__removal_with_messages_in_flight(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
 	struct conn *c = passive(hca);
@@ -129,7 +129,7 @@ const struct test_case device_cases[] = {
 	CASE(device__one_that_fails_spares_the_next),
 	CASE(device__each_uses_its_own_operations),
 	CASE(device__removal_ends_exchanges_silently),
-	CASE(device__removal_under_fire),
+	CASE(device__removal_with_messages_in_flight),
 	CASE(device__works_while_consumers_are_removed),
 	{}
 };

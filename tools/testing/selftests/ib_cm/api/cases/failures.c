@@ -6,7 +6,7 @@
 
 static const struct send {
 	struct situation at;
-	enum msg msg;
+	enum message msg;
 	enum ib_cm_state after_failure;
 } sends[] = {
 	{ ACTIVE(IDLE), REQ, IB_CM_IDLE },
@@ -69,7 +69,7 @@ static void failures__send_completion(void)
 	struct mock *hca = mock_add(MOCK_IB);
 	static const struct {
 		struct situation at;
-		enum msg msg;
+		enum message msg;
 		enum ib_cm_event_type error;
 		enum ib_cm_state next;
 	} rows[] = {
@@ -193,7 +193,7 @@ static void failures__memory_on_receipt(void)
 	struct mock *hca = mock_add(MOCK_IB);
 	static const struct {
 		struct situation at;
-		enum msg msg;
+		enum message msg;
 	} rows[] = {
 		{ PASSIVE(IDLE), REQ }, { PASSIVE(IDLE), SIDR_REQ }, { ACTIVE(REQ_SENT), REP },
 		{ ACTIVE(REQ_SENT), REJ }, { PASSIVE(REP_SENT), RTU },

@@ -6,7 +6,7 @@ static const u8 zeros[MAX_DATA];
 
 /* The sizes are spelt out so that they do not come from the header. */
 static const struct limit {
-	enum msg msg;
+	enum message msg;
 	u8 size;
 	struct situation send, get;
 } limits[] = {
@@ -22,7 +22,7 @@ static const struct limit {
 };
 
 /* From a buffer of just that size, which is gone when the call returns */
-static void check_sends(struct conn *c, enum msg msg, u8 len)
+static void check_sends(struct conn *c, enum message msg, u8 len)
 {
 	struct packet *want = with_data(to_peer(c, msg), len);
 	void *data = kmemdup(pattern(), len, GFP_KERNEL);
@@ -70,7 +70,7 @@ static void limits__length_without_data_is_ignored(void)
 	}
 }
 
-static void check_receives(struct conn *c, enum msg msg, u8 size)
+static void check_receives(struct conn *c, enum message msg, u8 size)
 {
 	note("%s", msgs[msg].name);
 	inject(with_data(from_peer(c, msg), size));
@@ -99,7 +99,8 @@ static void limits__ari(void)
 	CHECK_EQ(ib_send_cm_rej(c->id, IB_CM_REJ_CONSUMER_DEFINED, ari, 72, NULL, 0), 0);
 	expect_sent(want);
 
-	want = to_peer(advance(c = passive(hca), IB_CM_REQ_RCVD), REJ);
+	c = advance(passive(hca), IB_CM_REQ_RCVD);
+	want = to_peer(c, REJ);
 	CHECK_EQ(ib_send_cm_rej(c->id, IB_CM_REJ_CONSUMER_DEFINED, NULL, 73, NULL, 0), 0);
 	expect_sent(want);
 }

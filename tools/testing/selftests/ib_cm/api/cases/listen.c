@@ -130,7 +130,7 @@ static void listen__context_prevents_sharing(void)
 static void listen__last_destroy_waits_for_handlers(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	static const enum msg requests[] = { REQ, SIDR_REQ };
+	static const enum message requests[] = { REQ, SIDR_REQ };
 
 	for_each_row(msg, requests) {
 		struct conn *first = share(hca, SERVICE), *last = share(hca, SERVICE);

@@ -44,7 +44,7 @@ static void malformed__truncated(void)
 	struct conn *c = advance(passive(hca), IB_CM_REP_SENT), *new = passive(hca);
 
 	for_each_row(bytes, missing) {
-		for (enum msg msg = REQ; msg < NR_MSGS; msg++) {
+		for (enum message msg = REQ; msg < NR_MSGS; msg++) {
 			struct packet *p = from_peer(msg == REQ || msg == SIDR_REQ ? new : c, msg);
 
 			p->missing_bytes = *bytes;
@@ -59,7 +59,7 @@ static void malformed__all_zeros_or_all_ones(void)
 	struct mock *hca = mock_add(MOCK_IB);
 	struct conn *c = advance(passive(hca), IB_CM_REP_SENT), *idle = active(hca);
 
-	for (enum msg msg = REQ; msg < NR_MSGS; msg++) {
+	for (enum message msg = REQ; msg < NR_MSGS; msg++) {
 		struct packet *p = from_peer(c, msg);
 
 		memset(p->mad + sizeof(p->hdr), 0, sizeof(p->mad) - sizeof(p->hdr));

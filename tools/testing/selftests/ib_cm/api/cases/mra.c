@@ -2,7 +2,7 @@
 /* MRA: asking for more time, and granting it. */
 #include "selftest.h"
 
-static enum msg request_of(struct conn *c)
+static enum message request_of(struct conn *c)
 {
 	return c->passive ? REQ : REP;
 }
@@ -142,7 +142,7 @@ static void mra__cannot_extend_without_end(void)
 	receive(c, MRA);
 	while (list_empty(&c->events) && keep_waiting(HERE, "the error", start)) {
 		inject(from_peer(c, MRA));
-		msleep(10);
+		msleep(20);
 	}
 	expect_event(c, REQ_ERROR);
 	drain(hca);

@@ -55,7 +55,7 @@ static struct conn *set_up(void)
 }
 
 /* Sends a request to the listener, and returns its sender. */
-static struct conn *request(struct conn *parent, enum msg msg)
+static struct conn *request(struct conn *parent, enum message msg)
 {
 	struct conn *c = new_conn(parent->device, NULL, false);
 	struct event *event;
@@ -76,7 +76,7 @@ static struct conn *request(struct conn *parent, enum msg msg)
 	return c;
 }
 
-static void pass(enum context context, struct conn *from, enum msg msg)
+static void pass(enum context context, struct conn *from, enum message msg)
 {
 	CHECK_EQ(call_in(context, from, msg), 0);
 	__expect_event(HERE, from->other, msgs[msg].event);

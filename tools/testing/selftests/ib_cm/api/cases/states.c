@@ -12,7 +12,7 @@ static const struct state {
 	struct situation at;
 	u32 calls;	/* that are legal */
 	u32 inputs;	/* messages that have an effect */
-	enum msg parting;
+	enum message parting;
 } states[] = {
 	{ ACTIVE(IDLE), BIT(REQ) | BIT(SIDR_REQ) | BIT(LISTEN), 0, NOTHING },
 	{ ACTIVE(LISTEN), 0, 0, NOTHING },
@@ -89,7 +89,7 @@ static void states__messages_without_effect(void)
 	for_each_row(state, states) {
 		struct conn *c = reach(hca, state->at);
 
-		for (enum msg msg = MRA; msg < NR_MSGS; msg++) {
+		for (enum message msg = MRA; msg < NR_MSGS; msg++) {
 			/* With no peer yet, a DREQ is for nobody and gets a DREP. */
 			if (state->inputs & BIT(msg) || msg == SIDR_REQ ||
 			    (msg == DREQ && (!c->id->remote_id || state->parting == SIDR_REP)))
@@ -102,7 +102,7 @@ static void states__messages_without_effect(void)
 	}
 }
 
-static struct packet *parting_message(struct conn *c, enum msg msg)
+static struct packet *parting_message(struct conn *c, enum message msg)
 {
 	__be64 guid = cpu_to_be64(c->hca->guid);
 	struct packet *p;
@@ -197,7 +197,7 @@ static void check_ids_outlive_the_device(bool connected)
 		note("state %d", state->at.state);
 		if (state->calls & BIT(COMM_EST))
 			CHECK_EQ(make_call(c, COMM_EST), -ENODEV);
-		for (enum msg msg = REQ; msg < LAP; msg++)
+		for (enum message msg = REQ; msg < LAP; msg++)
 			CHECK_EQ(call(c, msg), -EINVAL);
 		destroy(c);
 	}

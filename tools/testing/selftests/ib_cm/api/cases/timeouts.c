@@ -3,7 +3,7 @@
 #include "selftest.h"
 
 /* Sends a message that is never answered. */
-static void check_gives_up(struct conn *c, enum msg msg, int retries,
+static void check_gives_up(struct conn *c, enum message msg, int retries,
 			   unsigned int interval, enum ib_cm_event_type error)
 {
 	unsigned long start = jiffies;
@@ -50,7 +50,7 @@ static void timeouts__rep(void)
 	inject(from_peer(c, RTU));
 }
 
-/* Connects although intervals are short: the answer follows at once. */
+/* Only the timeout that this side must use is short. */
 static struct conn *connect_in_a_hurry(struct mock *hca, bool is_passive)
 {
 	struct conn *c = side(hca, is_passive);
@@ -132,7 +132,7 @@ static void timeouts__answer_stops_repeats(void)
 	struct mock *hca = mock_add(MOCK_IB);
 	static const struct {
 		struct situation at;
-		enum msg answer;
+		enum message answer;
 	} rows[] = {
 		{ ACTIVE(REQ_SENT), REP }, { ACTIVE(REQ_SENT), REJ },
 		{ PASSIVE(REP_SENT), RTU }, { PASSIVE(REP_SENT), REJ },
