@@ -128,7 +128,8 @@ static bool is_busy(struct task_struct *task)
 {
 	unsigned int state = READ_ONCE(task->__state);
 
-	if (state == TASK_RUNNING || state == TASK_WAKING)
+	/* A task may run on for a while after it has set a sleeping state. */
+	if (state == TASK_RUNNING || state == TASK_WAKING || READ_ONCE(task->on_rq))
 		return true;
 	/* A work item that waits for a lock or an address has more to do. */
 	return task->flags & PF_WQ_WORKER &&

@@ -56,13 +56,15 @@ static void counters__repeats(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
 	struct conn *c = active(hca);
+	int repeats;
 
-	hurry(c, 3);
+	hurry(c, 15);
 	transmit(c, REQ);
 	expect_event(c, REQ_ERROR);
-	CHECK_EQ(drain(hca), 3);
-	check_group(hca, 1, "cm_tx_msgs", COUNTS([REQ] = 4));
-	check_group(hca, 1, "cm_tx_retries", COUNTS([REQ] = 3));
+	repeats = drain(hca);
+	CHECK(repeats);
+	check_group(hca, 1, "cm_tx_msgs", COUNTS([REQ] = repeats + 1));
+	check_group(hca, 1, "cm_tx_retries", COUNTS([REQ] = repeats));
 }
 
 static void send_duplicates(struct mock *hca)

@@ -61,11 +61,11 @@ static void device__removal_ends_exchanges_silently(void)
 	struct conn *c = active(hca), *clock = active(other);
 
 	hurry(c, 15);
-	c->req.remote_cm_response_timeout = BRIEF + 3;
+	c->req.remote_cm_response_timeout = BRIEF + 5;
 	transmit(c, REQ);
 	mock_unplug(hca);
 	drain(hca);
-	clock->sidr_req.timeout_ms = 3 * MS(BRIEF + 3);
+	clock->sidr_req.timeout_ms = 2 * MS(BRIEF + 5);
 	clock->sidr_req.max_cm_retries = 0;
 	transmit(clock, SIDR_REQ);
 	expect_event(clock, SIDR_REQ_ERROR);

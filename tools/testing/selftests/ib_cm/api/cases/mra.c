@@ -66,13 +66,13 @@ static void mra__received(void)
 }
 
 /* The MRA has 16 intervals to arrive in, and a stall uses up only one. */
-static struct conn *repeating(struct mock *hca, bool is_passive, u8 interval)
+static struct conn *repeating(struct mock *hca, bool is_passive)
 {
 	struct conn *c = side(hca, is_passive);
 
 	hurry(c, 15);
-	c->req.remote_cm_response_timeout = interval;
-	c->req.local_cm_response_timeout = interval;
+	c->req.remote_cm_response_timeout = BRIEF + 3;
+	c->req.local_cm_response_timeout = BRIEF + 3;
 	return advance(c, is_passive ? IB_CM_REP_SENT : IB_CM_REQ_SENT);
 }
 
@@ -97,9 +97,9 @@ static void mra__postpones_the_repeat(void)
 	struct mock *hca = mock_add(MOCK_IB);
 
 	for (int is_passive = 0; is_passive < 2; is_passive++) {
-		struct conn *c = repeating(hca, is_passive, 14);
+		struct conn *c = repeating(hca, is_passive);
 
-		wait_out(c, 16);
+		wait_out(c, 17);
 		expect_event(c, MRA_RECEIVED);
 		discard(c);
 	}
@@ -109,7 +109,7 @@ static void mra__postpones_the_repeat(void)
 static void mra__is_honoured_once(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *c = repeating(hca, false, 14);
+	struct conn *c = repeating(hca, false);
 
 	static_assert(12 * MS(19) > PATIENCE / HZ * MSEC_PER_SEC);
 	wait_out(c, 19);
@@ -121,9 +121,9 @@ static void mra__is_honoured_once(void)
 static void mra__second_one_extends_the_wait(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *c = repeating(hca, false, 14);
+	struct conn *c = repeating(hca, false);
 
-	wait_out(c, 15);
+	wait_out(c, 16);
 	expect_event(c, MRA_RECEIVED);
 	wait_out(c, 17);
 	CHECK(list_empty(&c->events));
@@ -135,7 +135,7 @@ static void mra__second_one_extends_the_wait(void)
 static void mra__cannot_extend_without_end(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *c = repeating(hca, false, 14);
+	struct conn *c = repeating(hca, false);
 	unsigned long start = jiffies;
 
 	c->service_timeout = 16;

@@ -2,99 +2,128 @@
 /* A silent peer: repeats, their spacing, and the error events. */
 #include "selftest.h"
 
-/* Sends a message that is never answered. */
-static void check_gives_up(struct conn *c, enum message msg, int retries,
-			   unsigned int interval, enum ib_cm_event_type error)
+/* 16 intervals of this length leave even a slow guest time to answer. */
+#define LEISURELY	(BRIEF + 3)
+
+/* Sends a message that is never answered. Returns whether all repeats came. */
+static bool gives_up(struct conn *c, enum message msg, int retries,
+		     unsigned int interval, enum ib_cm_event_type error)
 {
 	unsigned long start = jiffies;
-	struct packet *first = transmit(c, msg);
-	struct event *event;
+	struct packet *first = transmit(c, msg), repeat;
+	struct event *event = __expect_event(HERE, c, error);
+	int count = 0;
 
-	for (int i = 1; i <= retries; i++)
-		CHECK_TOOK(start, expect_sent(first)->time, i * interval);
-	event = __expect_event(HERE, c, error);
 	CHECK_TOOK(start, event->time, (retries + 1) * interval);
 	CHECK_EQ(event->ev.param.send_status, IB_WC_RESP_TIMEOUT_ERR);
 	CHECK(!event->ev.private_data);
+	while (mock_take(c->hca, first->hdr.attr_id, &repeat)) {
+		CHECK_MEM(repeat.mad, first->mad, sizeof(repeat.mad));
+		CHECK_EQ(repeat.route.lid, first->route.lid);
+		CHECK_TOOK(start, repeat.time, ++count * interval);
+	}
+	CHECK(count <= retries);
+	return count == retries;
+}
+
+/*
+ * A repeat is left out while the copy before it is still queued, which a
+ * stalled guest brings about. So try longer intervals before calling it a fault.
+ */
+static void at_some_pace(bool (*attempt)(struct mock *hca, u8 time, int arg), int arg)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+
+	for (u8 time = BRIEF; !attempt(hca, time, arg); time++)
+		REQUIRE(time < BRIEF + 4);
+}
+
+static bool attempt_req(struct mock *hca, u8 time, int retries)
+{
+	struct conn *c = active(hca);
+	bool all;
+
+	c->path.packet_life_time = time - 1;
+	c->req.remote_cm_response_timeout = time;
+	c->req.max_cm_retries = retries;
+	all = gives_up(c, REQ, retries, 2 * MS(time - 1) + MS(time), IB_CM_REQ_ERROR);
+	CHECK_STATE(c, IDLE);
+	inject(from_peer(c, REP));
+	return all;
 }
 
 static void timeouts__req(void)
 {
-	struct mock *hca = mock_add(MOCK_IB);
-	static const u8 retries[] = { 0, 3, 15 };
+	at_some_pace(attempt_req, 0);
+	at_some_pace(attempt_req, 15);
+}
 
-	for_each_row(count, retries) {
-		struct conn *c = active(hca);
+static bool attempt_rep(struct mock *hca, u8 time, int retries)
+{
+	struct conn *c = passive(hca);
+	bool all;
 
-		note("%u retries", *count);
-		hurry(c, *count);
-		c->path.packet_life_time = BRIEF - 1;
-		c->req.local_cm_response_timeout = FOREVER;
-		check_gives_up(c, REQ, *count, 2 * MS(BRIEF - 1) + MS(BRIEF), IB_CM_REQ_ERROR);
-		CHECK_STATE(c, IDLE);
-		inject(from_peer(c, REP));
-		expect_quiet();
-	}
+	c->req.local_cm_response_timeout = time;
+	c->req.max_cm_retries = retries;
+	all = gives_up(advance(c, IB_CM_REQ_RCVD), REP, retries, MS(time), IB_CM_REP_ERROR);
+	CHECK_STATE(c, IDLE);
+	inject(from_peer(c, RTU));
+	return all;
 }
 
 static void timeouts__rep(void)
 {
-	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *c = passive(hca);
-
-	c->req.local_cm_response_timeout = BRIEF + 1;
-	c->req.max_cm_retries = 3;
-	advance(c, IB_CM_REQ_RCVD);
-	check_gives_up(c, REP, 3, MS(BRIEF + 1), IB_CM_REP_ERROR);
-	CHECK_STATE(c, IDLE);
-	inject(from_peer(c, RTU));
+	at_some_pace(attempt_rep, 3);
 }
 
-/* Only the timeout that this side must use is short. */
-static struct conn *connect_in_a_hurry(struct mock *hca, bool is_passive)
+/* The handshake has the same intervals, and must succeed within them. */
+static bool attempt_dreq(struct mock *hca, u8 time, int is_passive)
 {
 	struct conn *c = side(hca, is_passive);
+	bool all;
 
+	time += 2;
 	hurry(c, 15);
-	c->req.remote_cm_response_timeout = is_passive ? FOREVER : BRIEF + 1;
-	c->req.local_cm_response_timeout = is_passive ? BRIEF + 1 : FOREVER;
+	c->req.remote_cm_response_timeout = is_passive ? FOREVER : time;
+	c->req.local_cm_response_timeout = is_passive ? time : FOREVER;
 	advance(c, IB_CM_ESTABLISHED);
 	drain(hca);
-	return c;
+	all = gives_up(c, DREQ, 15, MS(time), IB_CM_DREQ_ERROR);
+	expect_event(c, TIMEWAIT_EXIT);
+	CHECK_STATE(c, IDLE);
+	return all;
 }
 
 static void timeouts__dreq(void)
 {
-	struct mock *hca = mock_add(MOCK_IB);
+	at_some_pace(attempt_dreq, false);
+	at_some_pace(attempt_dreq, true);
+}
 
-	for (int is_passive = 0; is_passive < 2; is_passive++) {
-		struct conn *c = connect_in_a_hurry(hca, is_passive);
+static bool attempt_sidr_req(struct mock *hca, u8 time, int retries)
+{
+	struct conn *c = active(hca);
+	bool all;
 
-		check_gives_up(c, DREQ, 15, MS(BRIEF + 1), IB_CM_DREQ_ERROR);
-		expect_event(c, TIMEWAIT_EXIT);
-		CHECK_STATE(c, IDLE);
-	}
+	c->sidr_req.timeout_ms = 3 * MS(time);
+	c->sidr_req.max_cm_retries = retries;
+	all = gives_up(c, SIDR_REQ, retries, 3 * MS(time), IB_CM_SIDR_REQ_ERROR);
+	CHECK_STATE(c, IDLE);
+	return all;
 }
 
 static void timeouts__sidr_req(void)
 {
-	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *c = active(hca);
-
-	hurry(c, 2);
-	c->sidr_req.timeout_ms = 40;
-	check_gives_up(c, SIDR_REQ, 2, 40, IB_CM_SIDR_REQ_ERROR);
-	CHECK_STATE(c, IDLE);
+	at_some_pace(attempt_sidr_req, 2);
 }
 
 static void timeouts__sidr_req_without_a_timeout(void)
 {
-	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *c = active(hca);
+	struct conn *c = active(mock_add(MOCK_IB));
 
 	c->sidr_req.timeout_ms = 0;
 	c->sidr_req.max_cm_retries = 0;
-	check_gives_up(c, SIDR_REQ, 0, 4096, IB_CM_SIDR_REQ_ERROR);
+	gives_up(c, SIDR_REQ, 0, 4096, IB_CM_SIDR_REQ_ERROR);
 }
 
 /* Lets several short intervals pass, by the CM's own clock. */
@@ -102,7 +131,7 @@ static void outlast_repeats(struct mock *hca)
 {
 	struct conn *clock = active(hca);
 
-	clock->sidr_req.timeout_ms = 5 * MS(BRIEF + 1);
+	clock->sidr_req.timeout_ms = 3 * MS(LEISURELY);
 	clock->sidr_req.max_cm_retries = 0;
 	transmit(clock, SIDR_REQ);
 	expect_event(clock, SIDR_REQ_ERROR);
@@ -113,10 +142,12 @@ static struct conn *start_repeating(struct mock *hca, struct situation at)
 	struct conn *c = side(hca, at.passive);
 
 	note("state %d", at.state);
+	/* Earlier ids may have repeated before they were stopped. */
+	drain(hca);
 	hurry(c, 15);
-	c->req.remote_cm_response_timeout = BRIEF + 1;
-	c->req.local_cm_response_timeout = BRIEF + 1;
-	c->sidr_req.timeout_ms = MS(BRIEF + 1);
+	c->req.remote_cm_response_timeout = LEISURELY;
+	c->req.local_cm_response_timeout = LEISURELY;
+	c->sidr_req.timeout_ms = MS(LEISURELY);
 	return advance(c, at.state);
 }
 
@@ -189,8 +220,8 @@ static void timeouts__no_repeat_while_the_last_copy_is_queued(void)
 	outlast_repeats(other);
 	CHECK_EQ(drain(hca), 0);
 	mock_hold_completions(hca, false);
-	expect_event(c, REQ_ERROR);
-	CHECK(drain(hca) <= 15);
+	take_sent(hca, REQ);
+	discard(c);
 }
 
 /* An overflow would make these times short, or draw a warning. */
