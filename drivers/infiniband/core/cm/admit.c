@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Judging a received REQ or SIDR_REQ, and making an id for a new one. */
 
-#include <linux/jhash.h>
 #include <linux/random.h>
 #include <linux/siphash.h>
+#include <linux/stringhash.h>
 #include <rdma/ib_cache.h>
 
 #include "id.h"
@@ -128,28 +128,19 @@ static bool admit_new(struct cm_packet *pkt, u32 digest)
 /* @pkt has its reply address. Returns true if it has become an event. */
 bool cm_admit(struct cm_packet *pkt)
 {
+	u32 digest = full_name_hash(NULL, cm_packet_mad(pkt), CM_MAD_SIZE);
 	struct cm_msg *msg = &pkt->msg;
-	bool sidr = msg->type == CM_MSG_SIDR_REQ;
-	enum cm_remote_kind kind = sidr ? CM_REMOTE_SIDR : CM_REMOTE_COMM_ID;
 	struct cm_id *known;
-	u32 digest;
 
-	if (sidr)
+	if (msg->type == CM_MSG_SIDR_REQ)
 		msg->ca_guid = source_digest(pkt);
-	known = cm_remote_find(kind, msg->ca_guid, msg->local_id);
-	if (known) {
-		bool taken = cm_rx_to_id(pkt, known);
-
-		cm_id_put(known);
-		return taken;
-	}
-
-	digest = jhash2(cm_packet_mad(pkt), CM_MAD_SIZE / sizeof(u32), 0);
-	if (cm_remote_recall(pkt, kind, digest)) {
+	if (cm_remote_recall(pkt, digest, &known)) {
+		if (known)
+			return cm_rx_to_id(pkt, known);
 		cm_packet_note(pkt, CM_CAUSE_DUPLICATE);
 		return false;
 	}
-	if (!sidr && cm_rx_refuse_stale(pkt, msg->qpn))
+	if (msg->type == CM_MSG_REQ && cm_rx_refuse_stale(pkt, msg->qpn))
 		return false;
 	return admit_new(pkt, digest);
 }

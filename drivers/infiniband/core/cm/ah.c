@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The cache of address handles.
+ * Send buffers, and the cache of address handles that they come from.
  *
  * Entries are found and released in any context. The device's handle behind
  * one is created and destroyed only in process context and outside our locks,
@@ -8,6 +8,7 @@
  */
 
 #include <linux/jhash.h>
+#include <linux/random.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
@@ -15,53 +16,80 @@
 #include "port.h"
 
 static struct kmem_cache *ah_slab;
+static u32 hash_seed;
 
-/* Padding that differs only costs a miss. */
-bool cm_ah_matches(const struct cm_ah *ah, const struct rdma_ah_attr *attr)
+static struct ib_ah *handle_of(const struct cm_ah *ah)
 {
-	return !memcmp(&ah->attr, attr, sizeof(*attr));
+	/* Pairs with the cmpxchg() in create_handle(). */
+	return smp_load_acquire(&ah->handle);
 }
 
-static struct cm_ah *find_or_add(struct cm_port *port,
-				 const struct rdma_ah_attr *attr)
+/* Padding that differs only costs a miss. */
+static bool matches(const struct cm_ah *ah, const struct cm_address *to)
 {
-	u32 hash = jhash2((const u32 *)attr, sizeof(*attr) / sizeof(u32), 0);
+	return ah->pkey_index == to->pkey_index && ah->qpn == to->qpn &&
+	       !memcmp(&ah->attr, to->attr, sizeof(ah->attr));
+}
+
+/* Of the attributes that differ most */
+static u32 hash_attr(const struct rdma_ah_attr *attr)
+{
+	u64 host = be64_to_cpu(attr->grh.dgid.global.interface_id);
+
+	return jhash_3words(upper_32_bits(host), lower_32_bits(host),
+			    attr->grh.flow_label ^ rdma_ah_get_dlid(attr),
+			    hash_seed);
+}
+
+static struct cm_ah *find(struct cm_ah_cache *cache, const struct cm_address *to)
+{
+	struct cm_ah *ah;
+
+	lockdep_assert_held(&cache->lock);
+
+	if (cache->latest && matches(cache->latest, to))
+		return cache->latest;
+	hash_for_each_possible(cache->table, ah, node, hash_attr(to->attr))
+		if (matches(ah, to))
+			return ah;
+	return NULL;
+}
+
+static struct cm_ah *add(struct cm_port *port, const struct cm_address *to)
+{
+	struct cm_ah *ah = kmem_cache_zalloc(ah_slab, GFP_ATOMIC | __GFP_NOWARN);
+
+	if (!ah)
+		return NULL;
+	ah->port = port;
+	ah->pkey_index = to->pkey_index;
+	ah->qpn = to->qpn;
+	rdma_copy_ah_attr(&ah->attr, to->attr);
+	hash_add(port->ahs.table, &ah->node, hash_attr(to->attr));
+	cm_port_expire_later(port);
+	return ah;
+}
+
+static struct cm_ah *get_ah(struct cm_port *port, const struct cm_address *to)
+{
 	struct cm_ah_cache *cache = &port->ahs;
 	struct cm_ah *ah;
 
 	lockdep_assert_held(&cache->lock);
 
-	hash_for_each_possible(cache->table, ah, node, hash) {
-		if (!cm_ah_matches(ah, attr))
-			continue;
-		if (!ah->users) {
-			list_del(&ah->unused);
-			cache->nr_idle--;
-		}
-		return ah;
+	if (cache->closed)
+		return ERR_PTR(-EINVAL);
+	ah = find(cache, to);
+	if (ah && !ah->users) {
+		list_del(&ah->unused);
+		cache->nr_idle--;
 	}
-
-	ah = kmem_cache_zalloc(ah_slab, GFP_ATOMIC | __GFP_NOWARN);
+	ah = ah ?: add(port, to);
 	if (!ah)
 		return ERR_PTR(-ENOMEM);
-	ah->port = port;
-	rdma_copy_ah_attr(&ah->attr, attr);
-	hash_add(cache->table, &ah->node, hash);
-	cm_port_expire_later(port);
-	return ah;
-}
-
-struct cm_ah *cm_ah_get(struct cm_port *port, const struct rdma_ah_attr *attr)
-{
-	struct cm_ah_cache *cache = &port->ahs;
-	unsigned long flags;
-	struct cm_ah *ah;
-
-	spin_lock_irqsave(&cache->lock, flags);
-	ah = cache->closed ? ERR_PTR(-EINVAL) : find_or_add(port, attr);
-	if (!IS_ERR(ah) && !ah->users++)
+	if (!ah->users++)
 		cache->nr_used++;
-	spin_unlock_irqrestore(&cache->lock, flags);
+	cache->latest = ah;
 	return ah;
 }
 
@@ -70,6 +98,8 @@ static void evict(struct cm_ah_cache *cache, struct cm_ah *ah)
 	lockdep_assert_held(&cache->lock);
 
 	hash_del(&ah->node);
+	if (cache->latest == ah)
+		cache->latest = NULL;
 	if (!ah->users) {
 		list_move_tail(&ah->unused, &cache->dead);
 		cache->nr_idle--;
@@ -95,33 +125,111 @@ static void retire(struct cm_ah *ah)
 		wake_up_var(cache);
 }
 
-void cm_ah_put(struct cm_ah *ah)
+/* @buf may be NULL. */
+static void put_ah(struct cm_ah *ah, struct ib_mad_send_buf *buf)
 {
 	struct cm_ah_cache *cache = &ah->port->ahs;
 	unsigned long flags;
 
 	spin_lock_irqsave(&cache->lock, flags);
+	if (buf) {
+		buf->next = ah->spare;
+		ah->spare = buf;
+	}
 	if (!--ah->users)
 		retire(ah);
 	spin_unlock_irqrestore(&cache->lock, flags);
 }
 
-/* Makes sure that @ah has its handle. Does not sleep. */
-int cm_ah_create(struct cm_ah *ah)
+static struct ib_mad_send_buf *make_buffer(struct cm_ah *ah)
 {
-	struct rdma_ah_attr attr;
+	struct ib_mad_send_buf *buf;
+
+	buf = ib_create_send_mad(ah->port->agent, ah->qpn, ah->pkey_index, 0,
+				 IB_MGMT_MAD_HDR, IB_MGMT_MAD_DATA,
+				 GFP_ATOMIC | __GFP_NOWARN,
+				 IB_MGMT_BASE_VERSION);
+	if (IS_ERR(buf))
+		put_ah(ah, NULL);
+	else
+		buf->context[0] = ah;
+	return buf;
+}
+
+/* Returns a zeroed MAD. Its "ah" is NULL if it needs cm_buffer_address(). */
+struct ib_mad_send_buf *cm_buffer_get(struct cm_port *port,
+				      const struct cm_address *to)
+{
+	struct cm_ah_cache *cache = &port->ahs;
+	struct ib_mad_send_buf *buf = NULL;
+	unsigned long flags;
+	struct cm_ah *ah;
+
+	spin_lock_irqsave(&cache->lock, flags);
+	ah = get_ah(port, to);
+	if (!IS_ERR(ah) && ah->spare) {
+		buf = ah->spare;
+		ah->spare = buf->next;
+	}
+	spin_unlock_irqrestore(&cache->lock, flags);
+	if (IS_ERR(ah))
+		return ERR_CAST(ah);
+
+	if (buf)
+		memset(buf->mad, 0, CM_MAD_SIZE);
+	else
+		buf = make_buffer(ah);
+	if (!IS_ERR(buf))
+		buf->ah = handle_of(ah);
+	return buf;
+}
+
+void cm_buffer_put(struct ib_mad_send_buf *buf)
+{
+	put_ah(cm_buffer_ah(buf), buf);
+}
+
+bool cm_buffer_goes_to(struct ib_mad_send_buf *buf, const struct cm_address *to)
+{
+	return matches(cm_buffer_ah(buf), to);
+}
+
+static int create_handle(struct cm_ah *ah)
+{
+	/* The key is read without a lock, so the driver gets a copy. */
+	struct rdma_ah_attr attr = ah->attr;
 	struct ib_ah *handle;
 
-	if (cm_ah_handle(ah))
-		return 0;
-	/* The key is read without a lock, so the driver gets a copy. */
-	attr = ah->attr;
 	handle = rdma_create_ah(ah->port->agent->qp->pd, &attr, 0);
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
 	if (cmpxchg(&ah->handle, NULL, handle))
 		rdma_destroy_ah(handle, 0);
 	return 0;
+}
+
+/* Gives @buf its address handle. Process context, but it does not sleep. */
+int cm_buffer_address(struct ib_mad_send_buf *buf)
+{
+	struct cm_ah *ah = cm_buffer_ah(buf);
+	int err = handle_of(ah) ? 0 : create_handle(ah);
+
+	buf->ah = handle_of(ah);
+	return err;
+}
+
+static void destroy_ah(struct cm_ah *ah)
+{
+	struct ib_mad_send_buf *buf;
+
+	while ((buf = ah->spare)) {
+		ah->spare = buf->next;
+		ib_free_send_mad(buf);
+	}
+	if (ah->handle)
+		rdma_destroy_ah(ah->handle, 0);
+	rdma_destroy_ah_attr(&ah->attr);
+	kmem_cache_free(ah_slab, ah);
 }
 
 /* Destroys what has been evicted. */
@@ -138,10 +246,7 @@ void cm_ah_cache_reap(struct cm_port *port)
 	spin_unlock_irq(&cache->lock);
 
 	list_for_each_entry_safe(ah, next, &dead, unused) {
-		if (ah->handle)
-			rdma_destroy_ah(ah->handle, 0);
-		rdma_destroy_ah_attr(&ah->attr);
-		kmem_cache_free(ah_slab, ah);
+		destroy_ah(ah);
 		cond_resched();
 	}
 }
@@ -175,10 +280,11 @@ static bool close_and_check_unused(struct cm_ah_cache *cache)
 	return unused;
 }
 
-/* Refuses new users, and waits for the present ones. */
+/* Refuses new users, waits for the present ones, and empties the cache. */
 void cm_ah_cache_close(struct cm_port *port)
 {
 	wait_var_event(&port->ahs, close_and_check_unused(&port->ahs));
+	cm_ah_cache_flush(port);
 }
 
 void cm_ah_cache_init(struct cm_port *port)
@@ -191,6 +297,7 @@ void cm_ah_cache_init(struct cm_port *port)
 
 int cm_ahs_init(void)
 {
+	hash_seed = get_random_u32();
 	ah_slab = kmem_cache_create("ib_cm_ah", sizeof(struct cm_ah), 0, 0, NULL);
 	return ah_slab ? 0 : -ENOMEM;
 }

@@ -71,7 +71,7 @@ static int send_on_paths(struct cm_id *id, struct cm_job *job,
 	if (!dev)
 		return err;
 	down_read(&dev->removal);
-	if (cm_id_accepts(id, job->in.type, job->in.msg))
+	if (dev->running)
 		err = cm_path_init(job->path, dev, primary, sgid_attr);
 	if (!err && alternate) {
 		job->alt_path = cm_path_alloc(dev, alternate);
@@ -80,6 +80,9 @@ static int send_on_paths(struct cm_id *id, struct cm_job *job,
 	if (!err) {
 		err = cm_id_run(id, job);
 		cm_path_free(job->alt_path);
+	} else if (!cm_id_accepts(id, job->in.type, job->in.msg)) {
+		/* A wrong state or length counts for more than a wrong path. */
+		err = -EINVAL;
 	}
 	cm_path_release(job->path);
 	up_read(&dev->removal);

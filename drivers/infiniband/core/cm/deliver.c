@@ -6,7 +6,10 @@
 
 #include "id.h"
 
-/* No WQ_MEM_RECLAIM: handlers allocate memory and wait for anything. */
+/*
+ * Per CPU, so that one worker runs a burst of handlers and others are woken only
+ * if it sleeps. No WQ_MEM_RECLAIM: handlers allocate and wait for anything.
+ */
 static struct workqueue_struct *handler_wq;
 static struct kmem_cache *event_slab;
 
@@ -43,33 +46,34 @@ void cm_deliver_queue(struct cm_id *id, struct cm_event *event)
 	}
 }
 
-static struct cm_event *begin_event(struct cm_id *id)
+/* Ends the handler's turn, and unless @stop begins the next event's, if any. */
+static struct cm_event *next_event(struct cm_id *id, bool stop)
 {
-	struct cm_event *event;
-
-	spin_lock_irq(&id->lock);
-	event = list_first_entry_or_null(&id->events, struct cm_event, node);
-	if (event)
-		list_del(&event->node);
-	id->in_handler = event;
-	id->delivering = event;
-	spin_unlock_irq(&id->lock);
-	return event;
-}
-
-static int handle_event(struct cm_id *id, struct cm_event *event)
-{
-	int ret = cm_event_report(id, event);
+	struct cm_event *event = NULL;
 	bool awaited;
 
-	/* First, because it holds a GID entry that device removal wants back. */
-	free_event(event);
 	spin_lock_irq(&id->lock);
-	id->in_handler = false;
-	awaited = id->cancelled;
+	if (!stop) {
+		event = list_first_entry_or_null(&id->events, struct cm_event,
+						 node);
+		id->delivering = event;
+	}
+	if (event)
+		list_del(&event->node);
+	awaited = id->in_handler && id->cancelled;
+	id->in_handler = event;
 	spin_unlock_irq(&id->lock);
 	if (awaited)
 		wake_up_var(&id->in_handler);
+	return event;
+}
+
+/* The event goes within the turn: device removal wants its GID entry back. */
+static int handle_event(struct cm_id *id, struct cm_event *event)
+{
+	int ret = cm_event_report(id, event);
+
+	free_event(event);
 	return ret;
 }
 
@@ -96,7 +100,7 @@ static void refuse_orphan(struct cm_id *id)
 static int handle_request(struct cm_id *id)
 {
 	bool entered = cm_listener_enter(id);
-	struct cm_event *event = entered ? begin_event(id) : NULL;
+	struct cm_event *event = entered ? next_event(id, false) : NULL;
 	int ret = event ? handle_event(id, event) : -ECANCELED;
 
 	cm_listener_leave(id, entered);
@@ -114,7 +118,7 @@ void cm_deliver_work(struct work_struct *work)
 	int ret = id->parent ? handle_request(id) : 0;
 	struct cm_event *event;
 
-	while (!ret && (event = begin_event(id)))
+	while ((event = next_event(id, ret)))
 		ret = handle_event(id, event);
 	if (ret)
 		cm_id_destroy(id);
@@ -151,7 +155,7 @@ int cm_deliver_init(void)
 				       0, 0, NULL);
 	if (!event_slab)
 		return -ENOMEM;
-	handler_wq = alloc_workqueue("ib_cm", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	handler_wq = alloc_workqueue("ib_cm", 0, WQ_MAX_ACTIVE);
 	if (!handler_wq) {
 		kmem_cache_destroy(event_slab);
 		return -ENOMEM;

@@ -130,13 +130,13 @@ static void stop_port(struct cm_port *port)
 {
 	advertise(port, false);
 	cm_counters_remove(port);
-	/* Every send holds an address handle, so this waits for them all. */
+	/* This waits for every send, since each has its buffer from there. */
 	cm_ah_cache_close(port);
-	cancel_work_sync(&port->tx.work);
+	cm_tx_stop(port);
 	ib_unregister_mad_agent(port->agent);
 	cm_nexthop_cache_drain(port);
 	cancel_delayed_work_sync(&port->expiry);
-	flush_caches(port);
+	cm_nexthop_cache_flush(port);
 }
 
 static int add_port(struct cm_device *dev, u32 num)

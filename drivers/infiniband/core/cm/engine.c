@@ -97,7 +97,7 @@ static bool decide(struct cm_id *id, struct cm_job *job, struct cm_conn *next)
 	}
 
 	*next = id->conn;
-	job->in.now = ktime_get_ns();
+	job->in.now = get_jiffies_64() * TICK_NSEC;
 	job->in.local = port ? &port->local : &no_port;
 	cm_step(next, &job->in, &job->fx);
 	if (gone)
@@ -112,30 +112,26 @@ void cm_id_drop_request(struct cm_id *id)
 	lockdep_assert_held(&id->lock);
 
 	if (id->request && !id->request_posted)
-		cm_tx_free(id->request);
+		cm_buffer_put(id->request);
 	id->request = NULL;
 	id->request_posted = false;
 }
 
-/* Consumes @ah, which may be an error pointer. */
-static int send_message(struct cm_id *id, struct cm_job *job, struct cm_ah *ah)
+/* Consumes @buf, which may be an error pointer. */
+static int send_message(struct cm_id *id, struct cm_job *job,
+			struct ib_mad_send_buf *buf)
 {
 	bool keep = job->fx.send == CM_SEND_REQUEST;
-	struct ib_mad_send_buf *buf;
 	int err;
 
 	lockdep_assert_held(&id->lock);
 
-	if (IS_ERR(ah))
-		return PTR_ERR(ah);
-	buf = cm_tx_alloc(ah, path_of(id, job)->pkey_index,
-			  READ_ONCE(id->pub.remote_cm_qpn));
 	if (IS_ERR(buf))
 		return PTR_ERR(buf);
 	cm_msg_encode(&job->fx.msg, buf->mad);
 	err = cm_tx_post(buf, keep ? id : NULL, false);
 	if (err) {
-		cm_tx_free(buf);
+		cm_buffer_put(buf);
 		return err;
 	}
 	if (keep) {
@@ -175,8 +171,9 @@ static void update_timer(struct cm_id *id, u64 deadline, u64 now)
 	if (!deadline)
 		timer_delete(&id->timer);
 	else
-		mod_timer(&id->timer,
-			  jiffies + nsecs_to_jiffies(deadline - now) + 1);
+		/* One more, because part of the present jiffy has gone. */
+		mod_timer(&id->timer, jiffies + 1 +
+			  DIV_ROUND_UP_ULL(deadline - now, TICK_NSEC));
 }
 
 static void update_public(struct cm_id *id, const struct cm_job *job)
@@ -202,18 +199,19 @@ static void adopt(struct cm_id *id, struct cm_job *job,
 		kfree(id->conn.saved_data);
 		job->data = NULL;
 	}
-	if (!cm_conn_awaits_answer(next))
+	if (id->request && !cm_conn_awaits_answer(next))
 		cm_id_drop_request(id);
-	if (!cm_conn_knows_peer(next))
+	if (id->claimed && !cm_conn_knows_peer(next))
 		cm_remote_release(id, &job->fx);
 	id->conn = *next;
-	update_paths(id, job);
+	if (job->path || job->alt_path || job->in.type == CM_IN_MIGRATE)
+		update_paths(id, job);
 	update_public(id, job);
 }
 
-/* @ah is consumed. It is NULL unless the step sends a new message. */
+/* @buf is consumed. It is NULL unless the step sends a new message. */
 static int carry_out(struct cm_id *id, struct cm_job *job, struct cm_conn *next,
-		     struct cm_ah *ah)
+		     struct ib_mad_send_buf *buf)
 {
 	struct cm_effects *fx = &job->fx;
 	struct cm_event *event = NULL;
@@ -222,8 +220,8 @@ static int carry_out(struct cm_id *id, struct cm_job *job, struct cm_conn *next,
 	lockdep_assert_held(&id->lock);
 
 	/* A step does at most one of these, so there is nothing to undo. */
-	if (ah) {
-		err = send_message(id, job, ah);
+	if (buf) {
+		err = send_message(id, job, buf);
 		if (err && !cm_step_unsent(next, &job->in, fx))
 			return err;
 	} else if (fx->send == CM_SEND_REPEAT) {
@@ -255,10 +253,10 @@ static int carry_out(struct cm_id *id, struct cm_job *job, struct cm_conn *next,
 	return err;
 }
 
-static void put_ah(struct cm_ah *ah)
+static void put_buffer(struct ib_mad_send_buf *buf)
 {
-	if (!IS_ERR_OR_NULL(ah))
-		cm_ah_put(ah);
+	if (!IS_ERR_OR_NULL(buf))
+		cm_buffer_put(buf);
 }
 
 /*
@@ -267,36 +265,41 @@ static void put_ah(struct cm_ah *ah)
  */
 int cm_id_run(struct cm_id *id, struct cm_job *job)
 {
-	struct cm_ah *ah = NULL;
-	struct cm_path *path;
+	struct ib_mad_send_buf *buf = NULL;
 	struct cm_conn next;
 	unsigned long flags;
 	int err;
 
 	spin_lock_irqsave(&id->lock, flags);
 	while (decide(id, job, &next) && sends_new_message(&job->fx)) {
-		path = path_of(id, job);
-		if (IS_ERR(ah) || (ah && cm_ah_matches(ah, &path->attr)))
+		struct cm_path *path = path_of(id, job);
+		struct cm_address to = {
+			.attr = &path->attr,
+			.pkey_index = path->pkey_index,
+			.qpn = READ_ONCE(id->pub.remote_cm_qpn),
+		};
+
+		if (IS_ERR(buf) || (buf && cm_buffer_goes_to(buf, &to)))
 			break;
-		put_ah(ah);
-		ah = cm_ah_get(path->port, &path->attr);
-		if (IS_ERR(ah) || cm_ah_handle(ah) || !in_task())
+		put_buffer(buf);
+		buf = cm_buffer_get(path->port, &to);
+		if (IS_ERR(buf) || buf->ah || !in_task())
 			break;
 
 		/* The id may move on meanwhile, so we will decide again. */
 		spin_unlock_irqrestore(&id->lock, flags);
-		err = cm_ah_create(ah);
+		err = cm_buffer_address(buf);
 		if (err) {
-			cm_ah_put(ah);
-			ah = ERR_PTR(err);
+			cm_buffer_put(buf);
+			buf = ERR_PTR(err);
 		}
 		spin_lock_irqsave(&id->lock, flags);
 	}
 	if (!sends_new_message(&job->fx)) {
-		put_ah(ah);
-		ah = NULL;
+		put_buffer(buf);
+		buf = NULL;
 	}
-	err = job->fx.error ?: carry_out(id, job, &next, ah);
+	err = job->fx.error ?: carry_out(id, job, &next, buf);
 	spin_unlock_irqrestore(&id->lock, flags);
 	return err;
 }
@@ -310,7 +313,7 @@ int cm_id_input(struct cm_id *id, enum cm_input_type type,
 	return cm_id_run(id, &job);
 }
 
-/* Lets a call be refused before anything is looked up for it. */
+/* Says whether the input would be taken, without giving it. */
 bool cm_id_accepts(struct cm_id *id, enum cm_input_type type,
 		   const struct cm_msg *draft)
 {
@@ -348,7 +351,7 @@ void cm_id_request_done(struct cm_id *id, struct ib_mad_send_buf *buf,
 {
 	spin_lock_irq(&id->lock);
 	if (buf != id->request) {
-		cm_tx_free(buf);
+		cm_buffer_put(buf);
 	} else {
 		id->request_posted = false;
 		if (status != IB_WC_SUCCESS) {

@@ -52,18 +52,25 @@ static u16 bth_pkey(const struct cm_packet *pkt)
 	return pkey;
 }
 
-/* Depths and timeouts change sides: they are from the receiver's view. */
-static void fill_req(struct cm_id *id, const struct cm_packet *pkt,
-		     struct sa_path_rec *paths,
-		     struct ib_cm_req_event_param *param)
+static int call_handler(struct cm_id *id, const struct ib_cm_event *pub)
 {
+	/* The consumer may have replaced it since the last event. */
+	return READ_ONCE(id->pub.cm_handler)(&id->pub, pub);
+}
+
+/* Depths and timeouts change sides: they are from the receiver's view. */
+static noinline_for_stack int
+report_req(struct cm_id *id, const struct cm_packet *pkt, struct ib_cm_event *pub)
+{
+	struct ib_cm_req_event_param *param = &pub->param.req_rcvd;
+	struct sa_path_rec primary, alternate;
 	const struct cm_msg *msg = &pkt->msg;
 
 	*param = (struct ib_cm_req_event_param){
 		.listen_id = cm_listener_id(id->parent),
 		.bth_pkey = bth_pkey(pkt),
 		.port = id->path.port->num,
-		.primary_path = &paths[0],
+		.primary_path = &primary,
 		.ppath_sgid_attr = pkt->reply.grh.sgid_attr,
 		.remote_ca_guid = cpu_to_be64(msg->ca_guid),
 		.remote_qkey = msg->qkey,
@@ -80,13 +87,24 @@ static void fill_req(struct cm_id *id, const struct cm_packet *pkt,
 		.srq = msg->srq,
 		.ece = { msg->vendor_id, msg->attr_mod },
 	};
-	cm_path_rec_primary(pkt, &paths[0]);
-	if (sa_path_is_roce(&paths[0]))
-		paths[0].roce.route_resolved = true;
+	cm_path_rec_primary(pkt, &primary);
+	if (sa_path_is_roce(&primary))
+		primary.roce.route_resolved = true;
 	if (msg->alternate.present) {
-		param->alternate_path = &paths[1];
-		cm_path_rec_alternate(pkt, &paths[1]);
+		param->alternate_path = &alternate;
+		cm_path_rec_alternate(pkt, &alternate);
 	}
+	return call_handler(id, pub);
+}
+
+static noinline_for_stack int
+report_lap(struct cm_id *id, const struct cm_packet *pkt, struct ib_cm_event *pub)
+{
+	struct sa_path_rec alternate;
+
+	cm_path_rec_alternate(pkt, &alternate);
+	pub->param.lap_rcvd.alternate_path = &alternate;
+	return call_handler(id, pub);
 }
 
 static void fill_rep(const struct cm_msg *msg,
@@ -134,16 +152,15 @@ static void fill_sidr_rep(const struct cm_packet *pkt,
 	};
 }
 
-static void fill_from_packet(struct cm_id *id, const struct cm_packet *pkt,
-			     struct sa_path_rec *paths, struct ib_cm_event *pub)
+static int report_message(struct cm_id *id, const struct cm_packet *pkt,
+			  struct ib_cm_event *pub)
 {
 	const struct cm_msg *msg = &pkt->msg;
 
 	pub->private_data = (void *)msg->data;
 	switch (msg->type) {
 	case CM_MSG_REQ:
-		fill_req(id, pkt, paths, &pub->param.req_rcvd);
-		break;
+		return report_req(id, pkt, pub);
 	case CM_MSG_REP:
 		fill_rep(msg, &pub->param.rep_rcvd);
 		break;
@@ -156,9 +173,7 @@ static void fill_from_packet(struct cm_id *id, const struct cm_packet *pkt,
 		pub->param.mra_rcvd.service_timeout = msg->service_timeout;
 		break;
 	case CM_MSG_LAP:
-		pub->param.lap_rcvd.alternate_path = paths;
-		cm_path_rec_alternate(pkt, paths);
-		break;
+		return report_lap(id, pkt, pub);
 	case CM_MSG_SIDR_REQ:
 		fill_sidr_req(id, pkt, &pub->param.sidr_req_rcvd);
 		break;
@@ -168,17 +183,16 @@ static void fill_from_packet(struct cm_id *id, const struct cm_packet *pkt,
 	default:
 		break;
 	}
+	return call_handler(id, pub);
 }
 
-/* Calls the handler, which the consumer may have replaced since the last time. */
+/* Calls the handler, and returns what it returns. */
 int cm_event_report(struct cm_id *id, const struct cm_event *event)
 {
 	struct ib_cm_event pub = { .event = public_types[event->type] };
-	struct sa_path_rec paths[2];
 
 	if (event->pkt)
-		fill_from_packet(id, event->pkt, paths, &pub);
-	else
-		pub.param.send_status = event->send_status;
-	return READ_ONCE(id->pub.cm_handler)(&id->pub, &pub);
+		return report_message(id, event->pkt, &pub);
+	pub.param.send_status = event->send_status;
+	return call_handler(id, &pub);
 }

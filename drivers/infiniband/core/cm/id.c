@@ -10,11 +10,18 @@
 
 #define FEISTEL_ROUNDS	4
 
+/* Local ids are random already, and no peer has a say in them. */
+static u32 hash_local_id(const void *key, u32 len, u32 seed)
+{
+	return *(const u32 *)key;
+}
+
 static const struct rhashtable_params id_table_params = {
+	.hashfn = hash_local_id,
 	.head_offset = offsetof(struct cm_id, by_local_id),
 	.key_offset = offsetof(struct cm_id, pub.local_id),
 	.key_len = sizeof(__be32),
-	.min_size = 256,
+	.min_size = 4096,
 	.automatic_shrinking = true,
 };
 

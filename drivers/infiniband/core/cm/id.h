@@ -142,7 +142,6 @@ void cm_remotes_exit(void);
 struct cm_id *cm_remote_find(enum cm_remote_kind kind, u64 guid, u32 number);
 enum cm_cause cm_remote_claim(struct cm_id *id, const struct cm_conn *conn);
 void cm_remote_release(struct cm_id *id, const struct cm_effects *fx);
-bool cm_remote_recall(struct cm_packet *pkt, enum cm_remote_kind kind,
-		      u32 digest);
+bool cm_remote_recall(struct cm_packet *pkt, u32 digest, struct cm_id **id);
 
 #endif /* CM_ID_H */

@@ -12,7 +12,7 @@
  * rdma_cm handles one request of a listener at a time. Without this limit a
  * storm would park every worker on its mutex.
  */
-#define MAX_HANDLERS	4
+#define MAX_HANDLERS	16
 
 /* Part of its id: it shares the reference count, and is freed with it. */
 struct cm_listener {

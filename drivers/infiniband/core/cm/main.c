@@ -7,6 +7,7 @@
 #include "params.h"
 
 #define MAX_LIMIT	(1U << 24)
+#define MAX_GATHER_US	10000
 
 static int set_limit(const char *text, const struct kernel_param *param)
 {
@@ -32,6 +33,21 @@ unsigned int cm_max_idle_ahs = 1024;
 module_param_cb(max_idle_ahs, &limit_ops, &cm_max_idle_ahs, 0644);
 MODULE_PARM_DESC(max_idle_ahs,
 		 "Unused address handles that a port may cache (default 1024)");
+
+static int set_gather_us(const char *text, const struct kernel_param *param)
+{
+	return param_set_uint_minmax(text, param, 0, MAX_GATHER_US);
+}
+
+static const struct kernel_param_ops gather_ops = {
+	.set = set_gather_us,
+	.get = param_get_uint,
+};
+
+unsigned int cm_gather_us = 250;
+module_param_cb(gather_us, &gather_ops, &cm_gather_us, 0644);
+MODULE_PARM_DESC(gather_us,
+		 "Microseconds for which a burst of requests is gathered and then posted together; 0 for never (default 250)");
 
 bool cm_strict_source;
 module_param_named(strict_source, cm_strict_source, bool, 0644);

@@ -316,7 +316,8 @@ int cm_nexthops_init(void)
 	int err;
 
 	hash_seed = get_random_u32();
-	resolve_wq = alloc_workqueue("ib_cm_route", WQ_UNBOUND, 0);
+	/* As urgent as the MAD layer, or parked packets would never catch up. */
+	resolve_wq = alloc_workqueue("ib_cm_route", WQ_UNBOUND | WQ_HIGHPRI, 0);
 	if (!resolve_wq)
 		return -ENOMEM;
 	err = register_netevent_notifier(&netevent_block);

@@ -4,12 +4,14 @@
 #define CM_PORT_H
 
 #include <linux/hashtable.h>
+#include <linux/hrtimer.h>
 #include <linux/kref.h>
 #include <linux/rwsem.h>
 #include <linux/workqueue.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_verbs.h>
 
+#include "proto/burst.h"
 #include "proto/conn.h"
 
 struct cm_id;
@@ -26,8 +28,9 @@ enum cm_counter_group {
 };
 
 struct cm_ah_cache {
-	/* Guards this struct and each entry's users and links. */
+	/* Guards this struct, and each entry's users, links and spares. */
 	spinlock_t lock;
+	struct cm_ah *latest;		/* found last, and still in the table */
 	struct list_head idle;		/* least recently used first */
 	struct list_head dead;		/* to destroy in process context */
 	unsigned int nr_idle;
@@ -46,21 +49,24 @@ struct cm_nexthop_cache {
 };
 
 struct cm_tx_queue {
-	/* Guards the list of deferred sends, linked through their "next". */
+	/* Guards @burst, and the deferred sends, linked through their "next". */
 	spinlock_t lock;
+	struct cm_burst burst;
 	struct ib_mad_send_buf *first, **end;
 	atomic_t nr_deferred;		/* includes the one being posted */
 	atomic_t nr_pending;		/* deferred or posted */
+	struct hrtimer gathering;
 	struct work_struct work;
 };
 
 struct cm_port {
 	struct cm_device *dev;
-	/* Valid while an address handle of the port is held. */
+	/* Valid while a send buffer of the port is held. */
 	struct ib_mad_agent *agent;
 	struct cm_local local;
 	u32 num;
 	bool roce;
+	atomic_t nr_packets;		/* received, and not yet done with */
 	struct cm_tx_queue tx;
 	struct delayed_work expiry;	/* of both caches */
 	atomic_long_t messages[CM_MSG_GROUPS][CM_MSG_TYPES];
@@ -85,13 +91,23 @@ struct cm_device {
 	struct cm_port *ports[];	/* by number; NULL without a CM */
 };
 
-/* An address handle, shared by all messages with the same attributes */
+/* Where a message goes. The MAD layer builds the last two into its buffer. */
+struct cm_address {
+	const struct rdma_ah_attr *attr;
+	u16 pkey_index;
+	u32 qpn;
+};
+
+/* An address handle and spare buffers, for all messages to one address */
 struct cm_ah {
 	struct hlist_node node;
 	struct list_head unused;	/* on the idle or the dead list */
 	struct cm_port *port;
-	struct ib_ah *handle;		/* NULL until cm_ah_create() */
+	struct ib_ah *handle;		/* NULL until cm_buffer_address() */
+	struct ib_mad_send_buf *spare;	/* linked through their "next" */
 	unsigned int users;
+	u16 pkey_index;
+	u32 qpn;
 	struct rdma_ah_attr attr;
 };
 
@@ -134,21 +150,20 @@ void cm_ah_cache_init(struct cm_port *port);
 void cm_ah_cache_reap(struct cm_port *port);
 void cm_ah_cache_flush(struct cm_port *port);
 void cm_ah_cache_close(struct cm_port *port);
-struct cm_ah *cm_ah_get(struct cm_port *port, const struct rdma_ah_attr *attr);
-void cm_ah_put(struct cm_ah *ah);
-bool cm_ah_matches(const struct cm_ah *ah, const struct rdma_ah_attr *attr);
-int cm_ah_create(struct cm_ah *ah);
+struct ib_mad_send_buf *cm_buffer_get(struct cm_port *port,
+				      const struct cm_address *to);
+void cm_buffer_put(struct ib_mad_send_buf *buf);
+bool cm_buffer_goes_to(struct ib_mad_send_buf *buf, const struct cm_address *to);
+int cm_buffer_address(struct ib_mad_send_buf *buf);
 
-static inline struct ib_ah *cm_ah_handle(const struct cm_ah *ah)
+static inline struct cm_ah *cm_buffer_ah(const struct ib_mad_send_buf *buf)
 {
-	/* Pairs with the cmpxchg() in cm_ah_create(). */
-	return smp_load_acquire(&ah->handle);
+	return buf->context[0];
 }
 
 /* tx.c */
 void cm_tx_init(struct cm_port *port);
-struct ib_mad_send_buf *cm_tx_alloc(struct cm_ah *ah, u16 pkey_index, u32 qpn);
-void cm_tx_free(struct ib_mad_send_buf *buf);
+void cm_tx_stop(struct cm_port *port);
 int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper, bool again);
 void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc);
 

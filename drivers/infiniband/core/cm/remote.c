@@ -93,22 +93,28 @@ static bool insert(struct shard *shard, struct cm_remote *name)
 	return true;
 }
 
+static struct cm_id *get_owner(struct cm_remote *name)
+{
+	struct cm_id *id;
+
+	if (!name || name->remembered)
+		return NULL;
+	if (name->kind == CM_REMOTE_QPN)
+		id = container_of(name, struct cm_id, remote_qpn);
+	else
+		id = container_of(name, struct cm_id, remote_id);
+	cm_id_get(id);
+	return id;
+}
+
 /* Returns a reference to the live connection of that name, or NULL. */
 struct cm_id *cm_remote_find(enum cm_remote_kind kind, u64 guid, u32 number)
 {
 	struct shard *shard = shard_of(guid);
-	struct cm_id *id = NULL;
-	struct cm_remote *name;
+	struct cm_id *id;
 
 	spin_lock_irq(&shard->lock);
-	name = find(shard, kind, guid, number);
-	if (name && !name->remembered) {
-		if (kind == CM_REMOTE_QPN)
-			id = container_of(name, struct cm_id, remote_qpn);
-		else
-			id = container_of(name, struct cm_id, remote_id);
-		cm_id_get(id);
-	}
+	id = get_owner(find(shard, kind, guid, number));
 	spin_unlock_irq(&shard->lock);
 	return id;
 }
@@ -223,29 +229,34 @@ void cm_remote_release(struct cm_id *id, const struct cm_effects *fx)
 }
 
 /*
- * Returns true if @pkt is a copy of a finished request, and answers it as the
- * first was answered. A stock peer that reuses an id keeps even the transaction
- * id, so only the digest of all its bytes tells a new request from a copy.
+ * Returns true if @pkt is a copy of an earlier request. If that is live, @id
+ * gets a reference; if it is finished, @pkt is answered as the first one was.
+ *
+ * A stock peer that reuses an id keeps even the transaction id, so only the
+ * digest of all its bytes tells a new request from a finished one.
  */
-bool cm_remote_recall(struct cm_packet *pkt, enum cm_remote_kind kind,
-		      u32 digest)
+bool cm_remote_recall(struct cm_packet *pkt, u32 digest, struct cm_id **id)
 {
-	struct shard *shard = shard_of(pkt->msg.ca_guid);
+	const struct cm_msg *msg = &pkt->msg;
+	struct shard *shard = shard_of(msg->ca_guid);
 	struct memory *memory = NULL;
 	struct cm_remote *name;
-	bool copy;
+	bool finished;
 
 	spin_lock_irq(&shard->lock);
-	name = find(shard, kind, pkt->msg.ca_guid, pkt->msg.local_id);
+	name = find(shard,
+		    msg->type == CM_MSG_REQ ? CM_REMOTE_COMM_ID : CM_REMOTE_SIDR,
+		    msg->ca_guid, msg->local_id);
+	*id = get_owner(name);
 	if (name && name->remembered)
 		memory = container_of(name, struct memory, name);
-	copy = memory && memory->digest == digest;
-	if (copy && memory->answer) {
+	finished = memory && memory->digest == digest;
+	if (finished && memory->answer) {
 		memcpy(cm_packet_mad(pkt), memory->answer, CM_MAD_SIZE);
 		pkt->answered = true;
 	}
 	spin_unlock_irq(&shard->lock);
-	return copy;
+	return *id || finished;
 }
 
 static void forget_slot(struct llist_head *slot)

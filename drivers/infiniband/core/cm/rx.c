@@ -16,6 +16,7 @@ static struct kmem_cache *packet_slab;
 /* Any context. */
 void cm_packet_free(struct cm_packet *pkt)
 {
+	atomic_dec(&pkt->port->nr_packets);
 	rdma_destroy_ah_attr(&pkt->reply);
 	ib_free_recv_mad(pkt->recv);
 	kmem_cache_free(packet_slab, pkt);
@@ -92,7 +93,7 @@ static struct cm_path *path_from_lap(struct cm_packet *pkt, struct cm_id *id)
 	return cm_path_alloc(id->dev, &rec);
 }
 
-/* Returns true if @pkt has become an event, and so belongs to the id. */
+/* Puts @id. Returns true if @pkt has become an event, and so belongs to it. */
 bool cm_rx_to_id(struct cm_packet *pkt, struct cm_id *id)
 {
 	struct cm_job job = {
@@ -100,22 +101,22 @@ bool cm_rx_to_id(struct cm_packet *pkt, struct cm_id *id)
 		.pkt = pkt,
 	};
 
-	if (pkt->msg.type == CM_MSG_LAP) {
+	if (pkt->msg.type == CM_MSG_LAP)
 		job.alt_path = path_from_lap(pkt, id);
-		if (IS_ERR(job.alt_path)) {
-			cm_packet_note(pkt, CM_CAUSE_BAD_ALT_PATH);
-			return false;
-		}
+	if (IS_ERR(job.alt_path)) {
+		job.fx.cause = CM_CAUSE_BAD_ALT_PATH;
+	} else {
+		cm_id_run(id, &job);
+		cm_path_free(job.alt_path);
 	}
-	cm_id_run(id, &job);
-	cm_path_free(job.alt_path);
+	cm_id_put(id);
 	if (!job.pkt)
 		return true;
 
-	if (job.fx.cause != CM_CAUSE_STALE)
-		cm_packet_note(pkt, job.fx.cause);
-	else
+	if (job.fx.cause == CM_CAUSE_STALE)
 		cm_rx_refuse_stale(pkt, job.stale_qpn);
+	else
+		cm_packet_note(pkt, job.fx.cause);
 	return false;
 }
 
@@ -129,7 +130,6 @@ static bool dispatch(struct cm_packet *pkt)
 {
 	const struct cm_msg *msg = &pkt->msg;
 	struct cm_id *id;
-	bool taken;
 
 	if (is_request(pkt))
 		return cm_admit(pkt);
@@ -143,36 +143,34 @@ static bool dispatch(struct cm_packet *pkt)
 				    msg->local_id);
 	else
 		id = cm_id_find(msg->remote_id);
-	if (!id) {
-		cm_rx_refuse(pkt, CM_CAUSE_NO_CONNECTION, NULL);
-		return false;
-	}
-	taken = cm_rx_to_id(pkt, id);
-	cm_id_put(id);
-	return taken;
+	if (id)
+		return cm_rx_to_id(pkt, id);
+	cm_rx_refuse(pkt, CM_CAUSE_NO_CONNECTION, NULL);
+	return false;
 }
 
 /* A lost answer is recovered like a lost packet, so errors end here. */
 static void send_answer(struct cm_packet *pkt)
 {
+	struct cm_address to = {
+		.attr = &pkt->reply,
+		.pkey_index = pkt->recv->wc->pkey_index,
+		.qpn = GSI_QPN,
+	};
 	struct cm_port *port = pkt->port;
 	struct ib_mad_send_buf *buf;
-	struct cm_ah *ah;
 
 	/* Or anybody could fill our memory while the send queue is stuck. */
 	if (atomic_read(&port->tx.nr_pending) >= READ_ONCE(cm_max_backlog)) {
 		cm_count_cause(port, pkt->msg.type, CM_CAUSE_BACKLOG_FULL);
 		return;
 	}
-	ah = cm_ah_get(port, &pkt->reply);
-	if (IS_ERR(ah))
-		return;
-	buf = cm_tx_alloc(ah, pkt->recv->wc->pkey_index, GSI_QPN);
+	buf = cm_buffer_get(port, &to);
 	if (IS_ERR(buf))
 		return;
 	memcpy(buf->mad, cm_packet_mad(pkt), CM_MAD_SIZE);
-	if (cm_ah_create(ah) || cm_tx_post(buf, NULL, pkt->duplicate))
-		cm_tx_free(buf);
+	if (cm_buffer_address(buf) || cm_tx_post(buf, NULL, pkt->duplicate))
+		cm_buffer_put(buf);
 }
 
 /* If not, the packet is dropped, or parked until the address is known. */
@@ -221,6 +219,7 @@ void cm_rx_received(struct ib_mad_agent *agent, struct ib_mad_send_buf *sent,
 		ib_free_recv_mad(recv);
 		return;
 	}
+	atomic_inc(&port->nr_packets);
 	pkt->event.pkt = pkt;
 	pkt->port = port;
 	pkt->recv = recv;

@@ -2,55 +2,34 @@
 /*
  * Handing messages to the MAD layer. They go with timeout 0, so that it only
  * sends them: its timers would cost a search of all sends for each answer.
+ *
+ * A port's messages leave in the order they were given. Most are posted at
+ * once. A worker posts those from interrupts and timers, and those in a burst,
+ * which would otherwise cost an interrupt and several wake-ups each.
  */
 
 #include "id.h"
+#include "params.h"
 
-enum {
-	CONTEXT_AH,
-	CONTEXT_KEEPER,		/* the id that may repeat the message */
-};
+#define POSTS_PER_RESCHED	64
 
-static struct cm_ah *ah_of(struct ib_mad_send_buf *buf)
+/* The id that may repeat the message */
+static void **keeper_of(struct ib_mad_send_buf *buf)
 {
-	return buf->context[CONTEXT_AH];
-}
-
-/* Returns a zeroed MAD. It takes over the reference to @ah, even on error. */
-struct ib_mad_send_buf *cm_tx_alloc(struct cm_ah *ah, u16 pkey_index, u32 qpn)
-{
-	struct ib_mad_send_buf *buf;
-
-	buf = ib_create_send_mad(ah->port->agent, qpn, pkey_index, 0,
-				 IB_MGMT_MAD_HDR, IB_MGMT_MAD_DATA,
-				 GFP_ATOMIC | __GFP_NOWARN,
-				 IB_MGMT_BASE_VERSION);
-	if (IS_ERR(buf))
-		cm_ah_put(ah);
-	else
-		buf->context[CONTEXT_AH] = ah;
-	return buf;
-}
-
-void cm_tx_free(struct ib_mad_send_buf *buf)
-{
-	struct cm_ah *ah = ah_of(buf);
-
-	ib_free_send_mad(buf);
-	cm_ah_put(ah);
+	return &buf->context[1];
 }
 
 static void finish(struct ib_mad_send_buf *buf, enum ib_wc_status status)
 {
-	struct cm_id *keeper = buf->context[CONTEXT_KEEPER];
-	struct cm_port *port = ah_of(buf)->port;
+	struct cm_port *port = cm_buffer_ah(buf)->port;
+	struct cm_id *keeper = *keeper_of(buf);
 
 	atomic_dec(&port->tx.nr_pending);
 	if (keeper) {
 		cm_id_request_done(keeper, buf, status);
 		cm_id_put(keeper);
 	} else {
-		cm_tx_free(buf);
+		cm_buffer_put(buf);
 	}
 	cm_ah_cache_reap(port);
 }
@@ -60,9 +39,8 @@ void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 	finish(wc->send_buf, wc->status);
 }
 
-static int post_now(struct ib_mad_send_buf *buf)
+static int post(struct ib_mad_send_buf *buf)
 {
-	buf->ah = cm_ah_handle(ah_of(buf));
 	buf->next = NULL;
 	return ib_post_send_mad(buf, NULL);
 }
@@ -71,6 +49,7 @@ static void post_deferred(struct work_struct *work)
 {
 	struct cm_tx_queue *tx = container_of(work, struct cm_tx_queue, work);
 	struct ib_mad_send_buf *buf, *next;
+	int count = 0;
 
 	spin_lock_irq(&tx->lock);
 	buf = tx->first;
@@ -80,52 +59,80 @@ static void post_deferred(struct work_struct *work)
 
 	for (; buf; buf = next) {
 		next = buf->next;
-		if (cm_ah_create(ah_of(buf)) || post_now(buf))
+		if ((!buf->ah && cm_buffer_address(buf)) || post(buf))
 			finish(buf, IB_WC_GENERAL_ERR);
-		atomic_dec_return_release(&tx->nr_deferred);
-		cond_resched();
+		if (!(++count % POSTS_PER_RESCHED))
+			cond_resched();
 	}
+	atomic_sub_return_release(count, &tx->nr_deferred);
 }
 
-static void defer(struct cm_tx_queue *tx, struct ib_mad_send_buf *buf)
+/* On this CPU's pool, so behind the handlers that are ready to run there */
+static void start_posting(struct cm_tx_queue *tx)
 {
+	queue_work(system_wq, &tx->work);
+}
+
+static enum hrtimer_restart end_gathering(struct hrtimer *timer)
+{
+	start_posting(container_of(timer, struct cm_tx_queue, gathering));
+	return HRTIMER_NORESTART;
+}
+
+/* One event is the caller's own, and the next may be for the same id. */
+static bool more_handlers_follow(const struct cm_port *port)
+{
+	return atomic_read(&port->nr_packets) > 2 && current_work();
+}
+
+/* Returns false if @buf is best posted at once, by the caller. */
+static bool defer(struct cm_port *port, struct ib_mad_send_buf *buf,
+		  bool request)
+{
+	u64 gather_ns = (u64)READ_ONCE(cm_gather_us) * NSEC_PER_USEC;
+	struct cm_tx_queue *tx = &port->tx;
+	bool deferred, gather;
 	unsigned long flags;
 
-	atomic_inc(&tx->nr_deferred);
-	buf->next = NULL;
+	deferred = !in_task() || !buf->ah || more_handlers_follow(port) ||
+		   atomic_read_acquire(&tx->nr_deferred);
+	if (!deferred && !request)
+		return false;
+
 	spin_lock_irqsave(&tx->lock, flags);
-	*tx->end = buf;
-	tx->end = &buf->next;
-	/* Under the lock, or the port could be gone by now. */
-	queue_work(system_unbound_wq, &tx->work);
+	gather = request && cm_burst_holds(&tx->burst, ktime_get_ns(),
+					   gather_ns, tx->first);
+	if (gather && !tx->first)
+		hrtimer_start(&tx->gathering, gather_ns, HRTIMER_MODE_REL);
+	else if (deferred && !tx->first)
+		start_posting(tx);
+	if (deferred || gather) {
+		atomic_inc(&tx->nr_deferred);
+		buf->next = NULL;
+		*tx->end = buf;
+		tx->end = &buf->next;
+	}
 	spin_unlock_irqrestore(&tx->lock, flags);
+	return deferred || gather;
 }
 
 /*
- * Sends @buf, whose address handle must have been created if we are in process
- * context. Interrupts and timers leave that and the posting to a worker, and
- * later messages queue up behind theirs.
- *
- * On success the buffer is freed after sending, or handed back to @keeper
- * through cm_id_request_done(). @again counts the message as a repeat.
+ * Sends @buf. Any context. On success it is freed afterwards, or handed back to
+ * @keeper through cm_id_request_done(). @again counts it as a repeat.
  */
 int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper, bool again)
 {
 	enum cm_msg_type type = cm_mad_type(buf->mad);
-	struct cm_port *port = ah_of(buf)->port;
+	struct cm_port *port = cm_buffer_ah(buf)->port;
 	int err = 0;
 
-	buf->context[CONTEXT_KEEPER] = keeper;
+	*keeper_of(buf) = keeper;
 	if (keeper)
 		cm_id_get(keeper);
 	atomic_inc(&port->tx.nr_pending);
 
-	if (in_task() && !atomic_read_acquire(&port->tx.nr_deferred) &&
-	    cm_ah_handle(ah_of(buf)))
-		err = post_now(buf);
-	else
-		defer(&port->tx, buf);
-
+	if (!defer(port, buf, keeper && type != CM_MSG_REP))
+		err = post(buf);
 	if (err) {
 		atomic_dec(&port->tx.nr_pending);
 		if (keeper)
@@ -143,4 +150,13 @@ void cm_tx_init(struct cm_port *port)
 	spin_lock_init(&port->tx.lock);
 	port->tx.end = &port->tx.first;
 	INIT_WORK(&port->tx.work, post_deferred);
+	hrtimer_init(&port->tx.gathering, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	port->tx.gathering.function = end_gathering;
+}
+
+/* No message is left. */
+void cm_tx_stop(struct cm_port *port)
+{
+	hrtimer_cancel(&port->tx.gathering);
+	cancel_work_sync(&port->tx.work);
 }

@@ -8,6 +8,7 @@
 #ifndef CM_PROTO_CONN_H
 #define CM_PROTO_CONN_H
 
+#include <linux/bits.h>
 #include <linux/types.h>
 
 #include "wire.h"
@@ -33,6 +34,28 @@ enum cm_state {
 	CM_DESTROYED,
 	CM_STATES
 };
+
+/* Sets of states. _OUT: we wait for the peer. _IN: it waits for us. */
+#define S_IDLE		BIT(CM_IDLE)
+#define S_LISTEN	BIT(CM_LISTEN)
+#define S_DESTROYED	BIT(CM_DESTROYED)
+#define S_REQ_OUT	(BIT(CM_REQ_SENT) | BIT(CM_MRA_REQ_RCVD))
+#define S_REQ_IN	(BIT(CM_REQ_RCVD) | BIT(CM_MRA_REQ_SENT))
+#define S_REP_OUT	(BIT(CM_REP_SENT) | BIT(CM_MRA_REP_RCVD))
+#define S_REP_IN	(BIT(CM_REP_RCVD) | BIT(CM_MRA_REP_SENT))
+#define S_ESTABLISHED	BIT(CM_ESTABLISHED)
+#define S_DREQ_OUT	BIT(CM_DREQ_SENT)
+#define S_DREQ_IN	BIT(CM_DREQ_RCVD)
+#define S_TIMEWAIT	BIT(CM_TIMEWAIT)
+#define S_SIDR_OUT	BIT(CM_SIDR_REQ_SENT)
+#define S_SIDR_IN	BIT(CM_SIDR_REQ_RCVD)
+
+#define S_UNUSED	(S_IDLE | S_LISTEN | S_DESTROYED)
+#define S_SIDR		(S_SIDR_OUT | S_SIDR_IN)
+#define S_REQ		(S_REQ_OUT | S_REQ_IN)
+#define S_REP		(S_REP_OUT | S_REP_IN)
+#define S_CLOSING	(S_DREQ_OUT | S_DREQ_IN | S_TIMEWAIT)
+#define S_CONNECTION	(S_REQ | S_REP | S_ESTABLISHED | S_CLOSING)
 
 /* enum ib_cm_lap_state */
 enum cm_lap_state {
@@ -219,11 +242,34 @@ bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in,
 void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 	       struct cm_effects *fx);
 bool cm_answer_to_remember(const struct cm_effects *fx, struct cm_msg *answer);
-
-bool cm_msg_names_sender(const struct cm_msg *msg);
 bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg);
-bool cm_conn_awaits_answer(const struct cm_conn *conn);
-bool cm_conn_knows_peer(const struct cm_conn *conn);
-bool cm_conn_has_qp_attr(const struct cm_conn *conn, bool init_only);
+
+static inline bool cm_conn_awaits_answer(const struct cm_conn *conn)
+{
+	return BIT(conn->state) &
+	       (S_REQ_OUT | S_REP_OUT | S_DREQ_OUT | S_SIDR_OUT);
+}
+
+/* While true, no other connection may have the same remote id or QP. */
+static inline bool cm_conn_knows_peer(const struct cm_conn *conn)
+{
+	return BIT(conn->state) & (S_REQ_IN | S_REP | S_ESTABLISHED |
+				   S_DREQ_OUT | S_DREQ_IN | S_SIDR_IN);
+}
+
+/* Moving a QP to INIT takes nothing from the peer, unlike RTR and RTS. */
+static inline bool cm_conn_has_qp_attr(const struct cm_conn *conn,
+				       bool init_only)
+{
+	return BIT(conn->state) & (S_REQ_IN | S_REP | S_ESTABLISHED |
+				   (init_only ? S_REQ_OUT : 0));
+}
+
+/* If true, ca_guid and local_id find the connection; otherwise remote_id. */
+static inline bool cm_msg_names_sender(const struct cm_msg *msg)
+{
+	return msg->type == CM_MSG_REQ || msg->type == CM_MSG_SIDR_REQ ||
+	       (msg->type == CM_MSG_REJ && msg->reason == CM_REJ_TIMEOUT);
+}
 
 #endif /* CM_PROTO_CONN_H */

@@ -6,33 +6,6 @@
 #include "table.h"
 #include "timing.h"
 
-bool cm_conn_awaits_answer(const struct cm_conn *conn)
-{
-	return BIT(conn->state) &
-	       (S_REQ_OUT | S_REP_OUT | S_DREQ_OUT | S_SIDR_OUT);
-}
-
-/* While true, no other connection may have the same remote id or QP. */
-bool cm_conn_knows_peer(const struct cm_conn *conn)
-{
-	return BIT(conn->state) & (S_REQ_IN | S_REP | S_ESTABLISHED |
-				   S_DREQ_OUT | S_DREQ_IN | S_SIDR_IN);
-}
-
-/* Moving a QP to INIT takes nothing from the peer, unlike RTR and RTS. */
-bool cm_conn_has_qp_attr(const struct cm_conn *conn, bool init_only)
-{
-	return BIT(conn->state) & (S_REQ_IN | S_REP | S_ESTABLISHED |
-				   (init_only ? S_REQ_OUT : 0));
-}
-
-/* If true, ca_guid and local_id find the connection; otherwise remote_id. */
-bool cm_msg_names_sender(const struct cm_msg *msg)
-{
-	return msg->type == CM_MSG_REQ || msg->type == CM_MSG_SIDR_REQ ||
-	       (msg->type == CM_MSG_REJ && msg->reason == CM_REJ_TIMEOUT);
-}
-
 /* The first answer to a request comes from an id that we do not know yet. */
 static bool is_first_answer(const struct cm_conn *conn,
 			    const struct cm_msg *msg)
@@ -136,15 +109,14 @@ static bool sends_last_word(const struct cm_effects *fx)
 static void enter(struct cm_conn *conn, enum cm_state state,
 		  enum cm_input_type type, u64 now, struct cm_effects *fx)
 {
+	enum cm_state before = conn->state;
 	bool knew_requester = conn->passive && cm_conn_knows_peer(conn);
-	u32 remember_ms = 0;
-
-	if (knew_requester && type != CM_IN_FORGET)
-		remember_ms = cm_remember_ms(conn, sends_last_word(fx));
 
 	conn->state = state;
-	if (!cm_conn_knows_peer(conn))
-		fx->remember_ms = remember_ms;
+	if (knew_requester && !cm_conn_knows_peer(conn) && type != CM_IN_FORGET)
+		fx->remember_ms = before == CM_SIDR_REQ_RCVD ?
+				  CM_SIDR_REMEMBER_MS :
+				  cm_remember_ms(conn, sends_last_word(fx));
 	if (!cm_conn_awaits_answer(conn))
 		cm_retry_stop(conn);
 	if (state == CM_TIMEWAIT)

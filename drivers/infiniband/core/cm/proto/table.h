@@ -2,31 +2,7 @@
 #ifndef CM_PROTO_TABLE_H
 #define CM_PROTO_TABLE_H
 
-#include <linux/bits.h>
-
 #include "conn.h"
-
-/* Sets of states. _OUT: we wait for the peer. _IN: it waits for us. */
-#define S_IDLE		BIT(CM_IDLE)
-#define S_LISTEN	BIT(CM_LISTEN)
-#define S_DESTROYED	BIT(CM_DESTROYED)
-#define S_REQ_OUT	(BIT(CM_REQ_SENT) | BIT(CM_MRA_REQ_RCVD))
-#define S_REQ_IN	(BIT(CM_REQ_RCVD) | BIT(CM_MRA_REQ_SENT))
-#define S_REP_OUT	(BIT(CM_REP_SENT) | BIT(CM_MRA_REP_RCVD))
-#define S_REP_IN	(BIT(CM_REP_RCVD) | BIT(CM_MRA_REP_SENT))
-#define S_ESTABLISHED	BIT(CM_ESTABLISHED)
-#define S_DREQ_OUT	BIT(CM_DREQ_SENT)
-#define S_DREQ_IN	BIT(CM_DREQ_RCVD)
-#define S_TIMEWAIT	BIT(CM_TIMEWAIT)
-#define S_SIDR_OUT	BIT(CM_SIDR_REQ_SENT)
-#define S_SIDR_IN	BIT(CM_SIDR_REQ_RCVD)
-
-#define S_UNUSED	(S_IDLE | S_LISTEN | S_DESTROYED)
-#define S_SIDR		(S_SIDR_OUT | S_SIDR_IN)
-#define S_REQ		(S_REQ_OUT | S_REQ_IN)
-#define S_REP		(S_REP_OUT | S_REP_IN)
-#define S_CLOSING	(S_DREQ_OUT | S_DREQ_IN | S_TIMEWAIT)
-#define S_CONNECTION	(S_REQ | S_REP | S_ESTABLISHED | S_CLOSING)
 
 #define CM_SAME_STATE	CM_STATES
 

@@ -7,8 +7,6 @@
 #include "timing.h"
 
 #define MAX_EXPONENT		31
-/* A SIDR_REQ does not say how often its sender repeats it. */
-#define SIDR_REMEMBER_MS	10000
 
 /* The wire gives times as 4.096 us * 2^exponent. CMs take 2^8 for 1 ms. */
 u32 cm_timeout_ms(u8 exponent)
@@ -84,15 +82,13 @@ void cm_timewait_start(struct cm_conn *conn, u64 now)
 }
 
 /*
- * If our last word was a REJ or SIDR_REP and it is lost, the requester goes on
- * repeating: cover two repeats. Otherwise only a delayed copy can still come.
+ * If our last word was a REJ and it is lost, the requester goes on repeating:
+ * cover two repeats. Otherwise only a delayed copy can still come.
  */
 u32 cm_remember_ms(const struct cm_conn *conn, bool answered)
 {
 	u32 ms = cm_timeout_ms(conn->ack_timeout);
 
-	if (conn->state == CM_SIDR_REQ_RCVD)
-		return SIDR_REMEMBER_MS;
 	if (answered)
 		ms = 2 * (cm_timeout_ms(conn->peer_timeout) + 2 * ms);
 	return min_t(u32, ms, CM_MAX_REMEMBER_MS);

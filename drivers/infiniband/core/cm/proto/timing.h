@@ -8,6 +8,8 @@
 #define CM_MAX_PEER_TIMEOUT	26
 #define CM_MAX_REMEMBER_MS	30000
 #define CM_SIDR_DEFAULT_MS	4096
+/* A SIDR_REQ does not say how often its sender repeats it. */
+#define CM_SIDR_REMEMBER_MS	10000
 
 u32 cm_timeout_ms(u8 exponent);
 u32 cm_peer_timeout_ms(u8 exponent);
