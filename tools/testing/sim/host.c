@@ -48,9 +48,9 @@ static void carry_out(struct host *host, struct sim_id *id,
 	if (fx->cause)
 		add_output(host, OUT_CAUSE)->what = fx->cause;
 	if (fx->send) {
-		out = add_output(host, fx->send >= CM_SEND_ANSWER ? OUT_ANSWERED :
+		out = add_output(host, fx->send == CM_SEND_ANSWER ? OUT_ANSWERED :
 								    OUT_SENT);
-		if (fx->send == CM_SEND_REPEAT || fx->send == CM_SEND_ANSWER_KEPT)
+		if (fx->send == CM_SEND_REPEAT)
 			out->mad = id->request;
 		else
 			cm_msg_encode(&fx->msg, &out->mad);

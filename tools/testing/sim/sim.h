@@ -81,6 +81,9 @@ const struct field *field_find(const struct field *fields, const char *name);
 u64 field_get(const struct field *field, const void *object);
 bool field_set(const struct field *field, void *object, u64 value);
 
+/* burst.c */
+void burst_check(void);
+
 /* script.c */
 void script_run(const char *path);
 

@@ -70,7 +70,6 @@ static void print_send(const struct cm_rule *rule)
 		[CM_SEND_ONCE] = "",
 		[CM_SEND_REQUEST] = ", repeated",
 		[CM_SEND_ANSWER] = " to the sender",
-		[CM_SEND_ANSWER_KEPT] = " to the sender",
 	};
 	const char *name = msg_words.names[rule->msg];
 

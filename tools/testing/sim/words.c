@@ -5,9 +5,11 @@
 
 #include "sim.h"
 
-#define STATE(name)	[CM_##name] = #name
-#define INPUT(name)	[CM_IN_##name] = #name
-#define EVENT(name)	[CM_EV_##name] = #name
+#define WORD(value, text) \
+	[value] = (text)
+#define STATE(name)		WORD(CM_##name, #name)
+#define INPUT(name)		WORD(CM_IN_##name, #name)
+#define EVENT(name)		WORD(CM_EV_##name, #name)
 
 static const char *const states[CM_STATES] = {
 	STATE(IDLE), STATE(LISTEN), STATE(REQ_SENT), STATE(REQ_RCVD),

@@ -111,7 +111,7 @@ static bool admit_new(struct cm_packet *pkt, u32 digest)
 		cm_rx_refuse(pkt, CM_CAUSE_NO_LISTENER, NULL);
 		return false;
 	}
-	if (cm_listener_is_full(listener))
+	if (cm_listener_is_full(listener) || cm_tx_is_full(pkt->port))
 		cm_packet_note(pkt, CM_CAUSE_BACKLOG_FULL);
 	else
 		child = make_child(&job, digest);

@@ -208,7 +208,7 @@ static int create_handle(struct cm_ah *ah)
 	return 0;
 }
 
-/* Gives @buf its address handle. Process context, but it does not sleep. */
+/* Gives @buf its address handle. Needs cm_buffer_may_address(). */
 int cm_buffer_address(struct ib_mad_send_buf *buf)
 {
 	struct cm_ah *ah = cm_buffer_ah(buf);

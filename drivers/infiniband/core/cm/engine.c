@@ -71,8 +71,11 @@ static bool refuses_source(struct cm_id *id, struct cm_job *job)
 {
 	struct cm_packet *pkt = job->pkt;
 
-	if (job->in.type != CM_IN_MESSAGE || !id->path.port ||
-	    from_peer(id, pkt) || !cm_msg_is_for(&id->conn, &pkt->msg))
+	if (job->in.type != CM_IN_MESSAGE && job->in.type != CM_IN_STALE)
+		return false;
+	if (!id->path.port || from_peer(id, pkt))
+		return false;
+	if (job->in.type == CM_IN_MESSAGE && !cm_msg_is_for(&id->conn, &pkt->msg))
 		return false;
 	cm_count_cause(pkt->port, pkt->msg.type, CM_CAUSE_FOREIGN_SOURCE);
 	return pkt->port->roce || id->path.port->roce ||
@@ -148,13 +151,6 @@ static void repeat_request(struct cm_id *id)
 		id->request_posted = !cm_tx_post(id->request, id, true);
 }
 
-/* The caller sends the answer later: its address may have to be looked up. */
-static void answer_with_request(struct cm_id *id, struct cm_packet *pkt)
-{
-	memcpy(cm_packet_mad(pkt), id->request->mad, CM_MAD_SIZE);
-	pkt->answered = true;
-}
-
 static void update_paths(struct cm_id *id, struct cm_job *job)
 {
 	if (job->path)
@@ -226,8 +222,6 @@ static int carry_out(struct cm_id *id, struct cm_job *job, struct cm_conn *next,
 			return err;
 	} else if (fx->send == CM_SEND_REPEAT) {
 		repeat_request(id);
-	} else if (fx->send == CM_SEND_ANSWER_KEPT) {
-		answer_with_request(id, job->pkt);
 	} else if (fx->send == CM_SEND_ANSWER) {
 		/* Now, because the saved private data may go once we unlock. */
 		cm_packet_answer(job->pkt, &fx->msg);
@@ -265,6 +259,7 @@ static void put_buffer(struct ib_mad_send_buf *buf)
  */
 int cm_id_run(struct cm_id *id, struct cm_job *job)
 {
+	bool may_address = cm_buffer_may_address();
 	struct ib_mad_send_buf *buf = NULL;
 	struct cm_conn next;
 	unsigned long flags;
@@ -283,7 +278,7 @@ int cm_id_run(struct cm_id *id, struct cm_job *job)
 			break;
 		put_buffer(buf);
 		buf = cm_buffer_get(path->port, &to);
-		if (IS_ERR(buf) || buf->ah || !in_task())
+		if (IS_ERR(buf) || buf->ah || !may_address)
 			break;
 
 		/* The id may move on meanwhile, so we will decide again. */

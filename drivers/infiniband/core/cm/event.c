@@ -36,6 +36,8 @@ void cm_event_capture(struct cm_id *id, struct cm_event *event)
 {
 	lockdep_assert_held(&id->lock);
 
+	if (event->pkt && event->pkt->port->dev != id->dev)
+		cm_packet_move(event->pkt, id->path.port);
 	if (event->type == CM_EV_REP_RECEIVED)
 		event->pkt->msg.qpn = id->conn.remote_qpn;
 	else if (event->type == CM_EV_SIDR_REP_RECEIVED)

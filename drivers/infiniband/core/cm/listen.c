@@ -71,6 +71,7 @@ struct ib_cm_id *cm_listener_id(struct cm_listener *listener)
 
 bool cm_listener_is_full(const struct cm_listener *listener)
 {
+	/* Ports that race can overshoot by one request each. */
 	return data_race(listener->nr_backlog) >= READ_ONCE(cm_max_backlog);
 }
 

@@ -22,7 +22,7 @@ static const struct kernel_param_ops limit_ops = {
 unsigned int cm_max_backlog = 16384;
 module_param_cb(max_backlog, &limit_ops, &cm_max_backlog, 0644);
 MODULE_PARM_DESC(max_backlog,
-		 "Messages that may wait for a listener, for a port's route lookups or for its send queue (default 16384)");
+		 "Messages that may wait for a listener, for a port's route lookups or in its send queue (default 16384)");
 
 unsigned int cm_max_remembered = 65536;
 module_param_cb(max_remembered, &limit_ops, &cm_max_remembered, 0644);

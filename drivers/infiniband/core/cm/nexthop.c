@@ -28,7 +28,7 @@ struct cm_nexthop {
 	struct list_head parked;
 	struct work_struct work;
 	bool resolving;		/* if so, the members below are the worker's */
-	bool valid;
+	int error;
 	int generation;
 	unsigned long expires;
 	struct rdma_ah_attr attr;
@@ -142,27 +142,45 @@ static struct cm_packet *unpark(struct cm_nexthop *hop)
 	return pkt;
 }
 
+static bool has_expired(const struct cm_nexthop *hop)
+{
+	return time_after_eq(jiffies, hop->expires);
+}
+
+static bool is_fresh(const struct cm_nexthop *hop)
+{
+	return !hop->error && hop->generation == atomic_read(&generation) &&
+	       !has_expired(hop);
+}
+
+static void look_up(struct cm_nexthop *hop, struct cm_packet *pkt)
+{
+	rdma_destroy_ah_attr(&hop->attr);
+	hop->generation = atomic_read(&generation);
+	hop->error = cm_device_running(hop->port->dev) ?
+		     init_reply(pkt, &hop->attr) : -ENODEV;
+	hop->expires = jiffies + CM_CACHE_LIFETIME;
+}
+
 static void resolve(struct work_struct *work)
 {
 	struct cm_nexthop *hop = container_of(work, struct cm_nexthop, work);
 	struct cm_packet *pkt = unpark(hop);
-	int err = -ENODEV;
 
-	rdma_destroy_ah_attr(&hop->attr);
-	hop->generation = atomic_read(&generation);
-	if (cm_device_running(hop->port->dev))
-		err = init_reply(pkt, &hop->attr);
-	hop->valid = !err;
-	hop->expires = jiffies + CM_CACHE_LIFETIME;
-
-	for (; pkt; pkt = unpark(hop)) {
+	look_up(hop, pkt);
+	do {
 		pkt->reply_known = true;
-		pkt->reply_error = err;
-		if (!err)
+		pkt->reply_error = hop->error;
+		if (!hop->error)
 			copy_reply(pkt, hop);
 		cm_rx_process(pkt);
 		cond_resched();
-	}
+
+		/* A failure took a second, so it stands for as long. */
+		pkt = unpark(hop);
+		if (pkt && (hop->error ? has_expired(hop) : !is_fresh(hop)))
+			look_up(hop, pkt);
+	} while (pkt);
 }
 
 static struct cm_nexthop *add_hop(struct cm_port *port,
@@ -232,13 +250,6 @@ bool cm_nexthop_keep_order(struct cm_packet *pkt)
 	return behind;
 }
 
-static bool is_fresh(const struct cm_nexthop *hop)
-{
-	return !hop->resolving && hop->valid &&
-	       hop->generation == atomic_read(&generation) &&
-	       time_before(jiffies, hop->expires);
-}
-
 /*
  * Sets pkt->reply without waiting. -EINPROGRESS means that it has taken @pkt,
  * and will give it to cm_rx_process() again with the result.
@@ -259,7 +270,7 @@ int cm_reply_address(struct cm_packet *pkt)
 
 	spin_lock(&cache->lock);
 	hop = find(cache, &pkt->ends);
-	fresh = hop && is_fresh(hop);
+	fresh = hop && !hop->resolving && is_fresh(hop);
 	if (fresh) {
 		pkt->reply_known = true;
 		copy_reply(pkt, hop);

@@ -63,6 +63,7 @@ void cm_rx_refuse(struct cm_packet *pkt, enum cm_cause cause,
 bool cm_rx_refuse_stale(struct cm_packet *pkt, u32 qpn);
 void cm_packet_note(struct cm_packet *pkt, enum cm_cause cause);
 void cm_packet_answer(struct cm_packet *pkt, const struct cm_msg *answer);
+void cm_packet_move(struct cm_packet *pkt, struct cm_port *port);
 void cm_packet_drop(struct cm_packet *pkt, enum cm_cause cause);
 void cm_packet_free(struct cm_packet *pkt);
 

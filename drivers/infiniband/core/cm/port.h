@@ -156,6 +156,12 @@ void cm_buffer_put(struct ib_mad_send_buf *buf);
 bool cm_buffer_goes_to(struct ib_mad_send_buf *buf, const struct cm_address *to);
 int cm_buffer_address(struct ib_mad_send_buf *buf);
 
+/* Not even under a caller's lock that an interrupt may want: see ah.c. */
+static inline bool cm_buffer_may_address(void)
+{
+	return in_task() && !in_softirq() && !irqs_disabled();
+}
+
 static inline struct cm_ah *cm_buffer_ah(const struct ib_mad_send_buf *buf)
 {
 	return buf->context[0];
@@ -165,6 +171,7 @@ static inline struct cm_ah *cm_buffer_ah(const struct ib_mad_send_buf *buf)
 void cm_tx_init(struct cm_port *port);
 void cm_tx_stop(struct cm_port *port);
 int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper, bool again);
+bool cm_tx_is_full(const struct cm_port *port);
 void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc);
 
 #endif /* CM_PORT_H */

@@ -19,7 +19,7 @@
 #define SHARD_BITS	8
 #define WHEEL_SECONDS	64
 
-static_assert(WHEEL_SECONDS > CM_MAX_REMEMBER_MS / MSEC_PER_SEC + 2);
+static_assert(CM_MAX_REMEMBER_MS / MSEC_PER_SEC + 2 < WHEEL_SECONDS);
 
 /* All the names of one peer are in one shard. */
 static struct shard {

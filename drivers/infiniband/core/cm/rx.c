@@ -7,7 +7,6 @@
 #include <linux/slab.h>
 
 #include "id.h"
-#include "params.h"
 
 #define GSI_QPN		1
 
@@ -20,6 +19,18 @@ void cm_packet_free(struct cm_packet *pkt)
 	rdma_destroy_ah_attr(&pkt->reply);
 	ib_free_recv_mad(pkt->recv);
 	kmem_cache_free(packet_slab, pkt);
+}
+
+/*
+ * A message may arrive on another device than its id's. Only the id's own waits
+ * for its events when it is removed, so they must keep nothing of the other.
+ */
+void cm_packet_move(struct cm_packet *pkt, struct cm_port *port)
+{
+	rdma_destroy_ah_attr(&pkt->reply);
+	atomic_dec(&pkt->port->nr_packets);
+	atomic_inc(&port->nr_packets);
+	pkt->port = port;
 }
 
 /* Counts the packet under @cause, and frees it. */
@@ -62,16 +73,18 @@ void cm_rx_refuse(struct cm_packet *pkt, enum cm_cause cause,
 
 /*
  * If the QP of a REQ or REP is in one of our connections, the peer has lost
- * that one: we reject the new, close the old, and return true.
+ * that one: we reject the new and return true. We also close the old, if the
+ * message comes from its peer.
  */
 bool cm_rx_refuse_stale(struct cm_packet *pkt, u32 qpn)
 {
 	struct cm_id *old = cm_remote_find(CM_REMOTE_QPN, pkt->msg.ca_guid, qpn);
+	struct cm_job job = { .in.type = CM_IN_STALE, .pkt = pkt };
 
 	if (!old)
 		return false;
 	cm_rx_refuse(pkt, CM_CAUSE_STALE, NULL);
-	cm_id_input(old, CM_IN_STALE, NULL);
+	cm_id_run(old, &job);
 	cm_id_put(old);
 	return true;
 }
@@ -160,8 +173,7 @@ static void send_answer(struct cm_packet *pkt)
 	struct cm_port *port = pkt->port;
 	struct ib_mad_send_buf *buf;
 
-	/* Or anybody could fill our memory while the send queue is stuck. */
-	if (atomic_read(&port->tx.nr_pending) >= READ_ONCE(cm_max_backlog)) {
+	if (cm_tx_is_full(port)) {
 		cm_count_cause(port, pkt->msg.type, CM_CAUSE_BACKLOG_FULL);
 		return;
 	}

@@ -145,6 +145,12 @@ int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper, bool again)
 	return 0;
 }
 
+/* If so, peers get nothing more sent: they could fill our memory with it. */
+bool cm_tx_is_full(const struct cm_port *port)
+{
+	return atomic_read(&port->tx.nr_pending) >= READ_ONCE(cm_max_backlog);
+}
+
 void cm_tx_init(struct cm_port *port)
 {
 	spin_lock_init(&port->tx.lock);

@@ -7,6 +7,7 @@
 
 MODULE=/build/tools/testing/selftests/ib_cm/api/ib_cm_selftest.ko
 CONTROL=/sys/kernel/debug/ib_cm_selftest
+PARAMETERS=/sys/module/ib_cm/parameters
 FAILSLAB=/sys/kernel/debug/failslab
 
 # The interface under the mock RoCE device, as api/mock.h describes it.
@@ -32,7 +33,28 @@ load() {
 
 	[ "$(</run/cm)" = ours ] || stock=Y
 	modprobe ib_cm && [ "$(cm_loaded)" = "$(</run/cm)" ] &&
-		insmod $MODULE stock=$stock
+		insmod $MODULE stock=$stock || return
+	# See api/cases/bursts.c.
+	[ $stock = Y ] || echo 0 >$PARAMETERS/gather_us
+}
+
+# refused PARAMETER VALUE...: each is an error, and leaves the setting alone.
+refused() {
+	local file=$PARAMETERS/$1 before value
+
+	before=$(<"$file")
+	for value in "${@:2}"; do
+		! echo "$value" >"$file" && [ "$(<"$file")" = "$before" ] || return
+	done
+}
+
+bad_settings_are_refused() {
+	local limit
+
+	for limit in max_backlog max_remembered max_idle_ahs; do
+		refused $limit 0 -1 16777217 many || return
+	done
+	refused gather_us -1 10001 1ms && refused strict_source maybe
 }
 
 run_one() {
@@ -62,6 +84,8 @@ check() {
 ktap_begin
 check "the guest is set up" set_up
 check "the modules load" load
+[ "$(</run/cm)" = stock ] ||
+	check "bad settings are refused" bad_settings_are_refused
 mapfile -t cases < <(grep -E -e "${1-}" $CONTROL/cases)
 for name in "${cases[@]}"; do
 	[[ $name = rxe__* ]] || check "$name" run_one "$name"

@@ -70,6 +70,8 @@ def main() -> int:
         ("an undecided cell is noticed",
          partial(expect_complaint, "RX_RTU in REP_SENT is undecided",
                  "check-damaged-table")),
+        ("a burst is gathered, and a consumer that waits is left alone",
+         partial(run, SIM, "check-bursts")),
         ("the manual has the present state table",
          lambda: expect(MANUAL.read_text() == manual(), "run make docs")),
         *((f"{name} is noticed", partial(notices, *spoil))

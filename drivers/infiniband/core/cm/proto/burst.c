@@ -35,12 +35,13 @@ bool cm_burst_holds(struct cm_burst *burst, u64 now, u64 gather_ns, bool joins)
 	if (joins) {
 		burst->patience = 0;
 		burst->penalty = 0;
-	} else if (burst->patience) {
+		return true;
+	}
+	if (burst->patience) {
 		burst->patience--;
 		return false;
-	} else {
-		burst->patience = burst->penalty;
-		burst->penalty = min_t(int, 4 * burst->penalty + 1, MAX_PENALTY);
 	}
+	burst->patience = burst->penalty;
+	burst->penalty = min_t(int, 4 * burst->penalty + 1, MAX_PENALTY);
 	return true;
 }

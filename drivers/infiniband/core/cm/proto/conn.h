@@ -165,7 +165,6 @@ enum cm_send {
 	CM_SEND_REPEAT,		/* the kept request */
 	/* Back to where the input came from */
 	CM_SEND_ANSWER,
-	CM_SEND_ANSWER_KEPT,	/* a copy of the kept request */
 };
 
 /* A connection may be copied, to try a step and discard the result. */

@@ -145,7 +145,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		     .act = cm_act_resend_saved,
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_MRA),
 		STAY(BIT(CM_REP_SENT), .cause = CM_CAUSE_DUPLICATE,
-		     .send = CM_SEND_ANSWER_KEPT, .msg = CM_MSG_REP),
+		     .send = CM_SEND_REPEAT, .note = "uses up no retry"),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ_OUT | BIT(CM_REQ_RCVD) |
 		       BIT(CM_MRA_REP_RCVD) | S_REP_IN | S_ESTABLISHED |
 		       S_CLOSING, DUPLICATE)),

@@ -24,7 +24,8 @@ static const struct test_case *const subjects[] = {
 	connect_cases, reject_cases, mra_cases, disconnect_cases, sidr_cases,
 	duplicates_cases, timeouts_cases, limits_cases, states_cases, qp_attr_cases,
 	paths_cases, addressing_cases, listen_cases, delivery_cases, contexts_cases,
-	failures_cases, device_cases, counters_cases, malformed_cases, rxe_cases,
+	failures_cases, device_cases, counters_cases, malformed_cases, caches_cases,
+	bursts_cases, rxe_cases,
 };
 
 struct block {

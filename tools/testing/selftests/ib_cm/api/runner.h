@@ -39,6 +39,8 @@ extern const struct test_case failures_cases[];
 extern const struct test_case device_cases[];
 extern const struct test_case counters_cases[];
 extern const struct test_case malformed_cases[];
+extern const struct test_case caches_cases[];
+extern const struct test_case bursts_cases[];
 extern const struct test_case rxe_cases[];
 
 #define for_each_row(row, table) \

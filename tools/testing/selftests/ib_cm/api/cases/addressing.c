@@ -319,6 +319,38 @@ static void addressing__roce_drops_other_sources(void)
 	CHECK_ERRORS(hca, "foreign_source", 4);
 }
 
+static void addressing__roce_stranger_cannot_make_it_stale(void)
+{
+	struct mock *hca = mock_add(MOCK_ROCE);
+	struct conn *c = advance(passive(hca), IB_CM_ESTABLISHED);
+	struct conn *stranger = passive(hca);
+
+	stranger->path.sgid = roce_gid(3);
+	stranger->req.qp_num = c->req.qp_num;
+	inject(from_peer(stranger, REQ));
+	CHECK_EQ(GET(take_sent(hca, REJ), REJ_REASON), IB_CM_REJ_STALE_CONN);
+	expect_quiet();
+	CHECK_STATE(c, ESTABLISHED);
+	CHECK_ERRORS(hca, "foreign_source", 1);
+}
+
+/* The event waits in the handler while the device that it came through goes. */
+static void addressing__message_arrives_on_another_device(void)
+{
+	struct mock *hca = mock_add(MOCK_IB), *other = mock_add(MOCK_IB);
+	struct conn *c = advance(active(hca), IB_CM_ESTABLISHED);
+	struct packet *dreq = from_peer(c, DREQ);
+
+	dreq->hca = other;
+	c->park_on = ~0UL;
+	inject(dreq);
+	expect_event(c, DREQ_RECEIVED);
+	mock_unplug(other);
+	unpark(c);
+	settle();
+	transmit(c, DREP);
+}
+
 static struct conn *close_from_another_lid(struct mock *hca)
 {
 	struct conn *c = advance(active(hca), IB_CM_ESTABLISHED);
@@ -368,6 +400,8 @@ const struct test_case addressing_cases[] = {
 	CASE(addressing__roce_sidr),
 	CASE(addressing__roce_refuses_an_alternate_path),
 	OURS(addressing__roce_drops_other_sources),
+	OURS(addressing__roce_stranger_cannot_make_it_stale),
+	OURS(addressing__message_arrives_on_another_device),
 	CASE(addressing__ib_accepts_other_sources),
 	OURS(addressing__ib_with_strict_source),
 	{}

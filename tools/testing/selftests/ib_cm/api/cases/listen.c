@@ -2,7 +2,7 @@
 /* Listeners: service ids, sharing, and their backlog. */
 #include "selftest.h"
 
-#define MAX_HANDLERS	4
+#define MAX_HANDLERS	16
 
 static int other_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 {
@@ -208,6 +208,26 @@ static void listen__full_backlog_drops_the_req(void)
 	advance(dropped, IB_CM_ESTABLISHED);
 }
 
+static void listen__stuck_send_queue_admits_no_more(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *dropped = passive(hca);
+
+	set_parameter("max_backlog", 2);
+	mock_hold_completions(hca, true);
+	for (int i = 0; i < 2; i++)
+		transmit(advance(passive(hca), IB_CM_REQ_RCVD), REJ);
+	inject(from_peer(dropped, REQ));
+	/* This one would draw a DREP. */
+	inject(from_peer(dropped, DREQ));
+	expect_quiet();
+	CHECK_ERRORS(hca, "backlog_full", 2);
+
+	mock_hold_completions(hca, false);
+	settle();
+	advance(dropped, IB_CM_ESTABLISHED);
+}
+
 const struct test_case listen_cases[] = {
 	CASE(listen__service_id_is_exclusive),
 	CASE(listen__match_is_exact),
@@ -220,5 +240,6 @@ const struct test_case listen_cases[] = {
 	OURS(listen__handlers_are_capped),
 	OURS(listen__waiting_requests_are_refused_on_destroy),
 	OURS(listen__full_backlog_drops_the_req),
+	OURS(listen__stuck_send_queue_admits_no_more),
 	{}
 };
