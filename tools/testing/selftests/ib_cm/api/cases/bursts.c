@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Requests that are gathered and posted together. Other cases run with that
+ * off, because settle() cannot see its timer. What these check holds however
+ * many of the requests were close enough together.
+ */
+#include "selftest.h"
+
+#define BURST	32
+
+static struct mock *prepare(struct conn **conns)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+
+	set_parameter("gather_us", 10000);
+	for (int i = 0; i < BURST; i++)
+		conns[i] = active(hca);
+	return hca;
+}
+
+static void expect_next(struct mock *hca, enum message msg, struct conn *c)
+{
+	struct packet *p = case_alloc(sizeof(*p));
+
+	WAIT_FOR(mock_take(hca, 0, p));
+	CHECK_EQ(msg_of(p), msg);
+	CHECK_EQ(GET(p, REQ_LOCAL_COMM_ID), c->local_id);
+}
+
+static void bursts__messages_keep_their_order(void)
+{
+	struct conn *conns[BURST];
+	struct mock *hca = prepare(conns);
+
+	for_each_row(c, conns) {
+		CHECK_EQ(call(*c, REQ), 0);
+		CHECK_EQ(call(*c, REJ), 0);
+	}
+	for_each_row(c, conns) {
+		expect_next(hca, REQ, *c);
+		expect_next(hca, REJ, *c);
+	}
+	CHECK_COUNT(hca, "cm_tx_msgs", "req", BURST);
+}
+
+/* Each failure is told once: by the call, or by an event if that has returned. */
+static void bursts__failures_are_reported(void)
+{
+	struct conn *conns[BURST];
+	struct mock *hca = prepare(conns);
+	int results[BURST];
+
+	hca->post_send_error = -ECOMM;
+	for (int i = 0; i < BURST; i++)
+		results[i] = call(conns[i], REQ);
+	for (int i = 0; i < BURST; i++) {
+		if (results[i])
+			CHECK_EQ(results[i], -ECOMM);
+		else
+			CHECK_EQ(expect_event(conns[i], REQ_ERROR)->ev.param.send_status,
+				 IB_WC_GENERAL_ERR);
+		CHECK_STATE(conns[i], IDLE);
+	}
+}
+
+static void bursts__the_device_goes_meanwhile(void)
+{
+	struct conn *conns[BURST];
+	struct mock *hca = prepare(conns);
+
+	for_each_row(c, conns)
+		CHECK_EQ(call(*c, REQ), 0);
+	mock_unplug(hca);
+	CHECK_EQ(drain(hca), BURST);
+	CHECK_EQ(atomic_read(&hca->live_ahs), 0);
+}
+
+const struct test_case bursts_cases[] = {
+	OURS(bursts__messages_keep_their_order),
+	OURS(bursts__failures_are_reported),
+	OURS(bursts__the_device_goes_meanwhile),
+	{}
+};
