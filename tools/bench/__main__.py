@@ -3,13 +3,12 @@
 
 import argparse
 import sys
-from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 from vm import kernels
 from vm.build import PRODUCT, build
-from vm.host import JOBS, Failure, progress
+from vm.host import JOBS, Failure, choose, progress
 from vm.kernels import Kernel
 from vm.qemu import Guest, Machine
 
@@ -19,16 +18,6 @@ from .profile import PLUGIN, profile
 from .report import LEGEND, report
 
 CMS = ["stock", "ours"]
-
-
-def choose(kind: str, text: str, known: Collection[str]) -> list[str]:
-    """Return the names in a list; an empty list means all."""
-    names = list(dict.fromkeys(text.replace(",", " ").split()))
-    for name in names:
-        if name not in known:
-            raise Failure(f"No {kind} '{name}' to benchmark: "
-                          f"choose from {', '.join(known)}")
-    return names or list(known)
 
 
 def compare(targets: list[Kernel], cms: list[str], cases: list[Case],

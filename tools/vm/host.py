@@ -8,7 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -33,6 +33,16 @@ class Failure(Exception):
 
 def progress(message: str) -> None:
     print(f"==> {message}", file=sys.stderr, flush=True)
+
+
+def choose(kind: str, text: str, known: Collection[str]) -> list[str]:
+    """Return the names in a user's list. An empty list means all."""
+    names = list(dict.fromkeys(text.replace(",", " ").split()))
+    for name in names:
+        if name not in known:
+            raise Failure(f"No {kind} '{name}': "
+                          f"choose from {', '.join(known)}")
+    return names or list(known)
 
 
 def run(*argv: str | Path, cwd: Path | None = None) -> str:

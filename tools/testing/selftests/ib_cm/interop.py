@@ -9,11 +9,13 @@ Nothing here depends on when or how often a message is repeated.
 import itertools
 import string
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from ktap import run_cases
 from vm import kernels
 from vm.cable import Cable
 from vm.host import SOURCE, Failure
@@ -197,23 +199,6 @@ class Trial:
             raise Failure(f"the {case.repeated} was not repeated")
 
 
-class Report:
-    def __init__(self) -> None:
-        self.count = 0
-        print("KTAP version 1")
-
-    def check(self, name: str, check: Callable[[], object]) -> bool:
-        self.count += 1
-        try:
-            check()
-        except Failure as failure:
-            print(*(f"# {line}" for line in str(failure).splitlines()),
-                  f"not ok {self.count} {name}", sep="\n", flush=True)
-            return False
-        print(f"ok {self.count} {name}", flush=True)
-        return True
-
-
 def set_up(guest: Guest, address: str) -> None:
     guest.run(f"{LIB}; boot_is_clean && modprobe virtio_net && cm_load && "
               f"rxe_add rxe0 eth0 {address} && wait_for {PATIENCE} "
@@ -221,35 +206,34 @@ def set_up(guest: Guest, address: str) -> None:
     expect("ib_cm", guest.run("cm_loaded"), guest.machine.cm)
 
 
+def checks(cable: Cable, guests: list[Guest]
+           ) -> Iterator[tuple[str, Callable[[], object]]]:
+    names = [guest.machine.cm for guest in guests]
+    ports = itertools.count(7000)
+    for guest, address, name in zip(guests, ADDRESSES, names):
+        yield f"{address} runs {name} ib_cm", partial(set_up, guest, address)
+    for case in CASES:
+        # Both directions at once: most of the time goes in waiting.
+        trials = [Trial(case, cable, guests, end, next(ports))
+                  for end in (0, 1)]
+        for end, trial in enumerate(trials):
+            yield (f"{names[end]} to {names[1 - end]}: {case.name}",
+                   trial.finish)
+    yield ("every message belongs to a connection",
+           lambda: expect("strays", cable.messages(None), []))
+    for guest, address in zip(guests, ADDRESSES):
+        yield (f"{address} unloads ib_cm, with a clean log",
+               partial(guest.run, f"{LIB}; unloads_cleanly"))
+
+
 def main(kernel_name: str, cm: str) -> int:
     kernel = kernels.get(kernel_name)
-    names = cm, "stock"
-    ports = itertools.count(7000)
-    report = Report()
     with ExitStack() as stack:
         cable = stack.enter_context(Cable())
         guests = [stack.enter_context(
             Guest(Machine(kernel, name, cpus=1, memory_mib=512), plug))
-            for name, plug in zip(names, cable.plugs)]
-
-        for guest, address, name in zip(guests, ADDRESSES, names):
-            if not report.check(f"{address} runs {name} ib_cm",
-                                lambda: set_up(guest, address)):
-                return 1
-        for case in CASES:
-            # Both directions at once: most of the time goes in waiting.
-            trials = [Trial(case, cable, guests, end, next(ports))
-                      for end in (0, 1)]
-            for end, trial in enumerate(trials):
-                report.check(f"{names[end]} to {names[1 - end]}: {case.name}",
-                             trial.finish)
-        report.check("every message belongs to a connection",
-                     lambda: expect("strays", cable.messages(None), []))
-        for guest, address in zip(guests, ADDRESSES):
-            report.check(f"{address} unloads ib_cm, with a clean log",
-                         lambda: guest.run(f"{LIB}; unloads_cleanly"))
-    print(f"1..{report.count}")
-    return 0
+            for name, plug in zip((cm, "stock"), cable.plugs)]
+        return run_cases(checks(cable, guests))
 
 
 if __name__ == "__main__":

@@ -6,14 +6,14 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from vm import kernels, root
 from vm.build import PRODUCT, build
-from vm.host import JOBS, SOURCE, Failure, progress
+from vm.host import JOBS, SOURCE, Failure, choose, progress
 from vm.qemu import Guest, Machine
 
 HERE = Path(__file__).resolve().parent.relative_to(SOURCE)
@@ -95,15 +95,6 @@ def run_job(suite: Suite, kernel: kernels.Kernel, cm: str) -> Outcome:
         status = 1
     lines.append(f"# took {time.monotonic() - start:.0f} s")
     return judge(lines, status)
-
-
-def choose(what: str, wanted: str, known: Sequence[str]) -> list[str]:
-    names = wanted.replace(",", " ").split() or list(known)
-    for name in names:
-        if name not in known:
-            raise Failure(f"No {what} '{name}': choose from "
-                          + ", ".join(known))
-    return names
 
 
 def main() -> int:
