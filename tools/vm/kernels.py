@@ -65,7 +65,7 @@ def _build_debug(root: Path) -> None:
     objects = root / "objects"
     make = ["make", "-s", f"-j{JOBS}", "-C", str(source()), f"O={objects}"]
     progress(f"Building the debug kernel in {root} "
-             "(once; about ten minutes on two cores)")
+             "(once; about twenty minutes on two cores)")
     wanted = HERE / "debug.config"
     run(*make, f"KCONFIG_ALLCONFIG={wanted}", "allnoconfig")
     # Kconfig silently drops an option whose dependencies are unmet.
