@@ -16,8 +16,8 @@ ktap_result() {
 
 ktap_begin() {
 	echo "KTAP version 1"
-	boot_is_clean
-	ktap_result $? "the kernel boots cleanly"
+	boot_is_clean && [ "$(nproc)" = 2 ]
+	ktap_result $? "the kernel boots cleanly, on two CPUs"
 }
 
 ktap_end() {
