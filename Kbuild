@@ -1,2 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
+# After the kernel's own: <rdma/ib_cm.h> must be the kernel's.
+subdir-ccflags-y += -I$(src)/include
+
 obj-m += drivers/infiniband/core/cm/

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 from vm import kernels
-from vm.build import PRODUCT, build
+from vm.build import build
 from vm.host import JOBS, Failure, choose, progress
 from vm.kernels import Kernel
 from vm.qemu import Guest, Machine
@@ -68,7 +68,7 @@ def main() -> None:
     cms = [args.cm] if args.cm else CMS
     targets = [kernels.get(name)
                for name in choose("kernel", args.kernels, kernels.DEBIAN)]
-    folders = FOLDERS + [PRODUCT] * ("ours" in cms) + [PLUGIN] * args.profile
+    folders = FOLDERS + [PLUGIN] * args.profile
     for kernel in targets:
         progress(f"Building for {kernel.release}")
         print(build(kernel, *folders), end="", file=sys.stderr)

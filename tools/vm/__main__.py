@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from . import kernels
-from .build import PRODUCT, build
+from .build import build
 from .host import Failure, progress
 from .qemu import Guest, Machine
 
@@ -26,8 +26,7 @@ def main() -> int:
 
     kernel = kernels.get(args.kernel)
     progress(f"Building for {kernel.release}")
-    product = [PRODUCT] if args.cm == "ours" else []
-    print(build(kernel, *product, *args.build), end="", file=sys.stderr)
+    print(build(kernel, *args.build), end="", file=sys.stderr)
     machine = Machine(kernel, args.cm, counted_time=args.counted_time)
     if not args.command:
         return subprocess.call(machine.command("INTERACTIVE=1")

@@ -31,14 +31,21 @@ def mirror(name: str) -> Path:
     return top
 
 
+def links(top: Path, folder: str) -> list[str]:
+    """Return what kbuild needs for a module to use the product's exports."""
+    return [] if folder == PRODUCT else [
+        f"KBUILD_EXTRA_SYMBOLS={top}/Module.symvers"]
+
+
 def build(kernel: Kernel, *folders: str) -> str:
-    """Build source folders: modules if there is a Kbuild, else programs."""
+    """Build the product, then folders of modules (Kbuild) or programs."""
     top = mirror(kernel.name)
     output = ""
-    for folder in folders:
+    for folder in PRODUCT, *folders:
         if (top / folder / "Kbuild").exists():
             output += run("make", "-s", f"-j{JOBS}", "-C", kernel.headers,
-                          f"M={top / folder}", "modules")
+                          f"M={top / folder}", *links(top, folder),
+                          "modules")
         else:
             output += run("make", "-s", f"-j{JOBS}", "-C", top / folder)
     return output

@@ -20,7 +20,7 @@ GENERATED = shutil.ignore_patterns("*.o", "*.ko", "*.mod*", ".*")
 
 
 def builds(kernel: kernels.Kernel, top: Path) -> None:
-    for folder in "drivers", "scripts":
+    for folder in "drivers", "include", "scripts":
         shutil.copytree(SOURCE / folder, top / folder, ignore=GENERATED)
     for file in "Kbuild", "Makefile":
         shutil.copy(SOURCE / file, top)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vm import kernels, root
-from vm.build import PRODUCT, build
+from vm.build import build
 from vm.host import JOBS, SOURCE, Failure, choose, progress
 from vm.qemu import Guest, Machine
 
@@ -37,6 +37,8 @@ SUITES = [
     Suite("scenarios", "scenarios.py", ("6.12",), False),
     Suite("api", "api.sh", ALL, True, (f"{HERE}/api",)),
     Suite("workloads", "workloads.sh", ALL, True),
+    Suite("fabric", "fabric.sh", ALL, True),
+    Suite("events", "events.sh", ALL, True, (f"{HERE}/events",)),
     Suite("interop", "interop.py", DEBIAN, False, (f"{HERE}/peer",)),
 ]
 
@@ -116,8 +118,7 @@ def main() -> int:
         progress(f"Building for {kernel.release}")
         folders = [folder for suite, its in jobs if its == kernel
                    for folder in suite.folders]
-        product = [PRODUCT] if args.cm == "ours" else []
-        print(build(kernel, *product, *folders), end="", file=sys.stderr)
+        print(build(kernel, *folders), end="", file=sys.stderr)
 
     print(f"KTAP version 1\n1..{len(jobs)}", flush=True)
     passed = failed = 0
