@@ -2,6 +2,7 @@
 /* Carries out the protocol's effects on a virtual clock, as the module would. */
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "sim.h"
 
@@ -64,7 +65,7 @@ static void carry_out(struct host *host, struct sim_id *id,
 	}
 }
 
-int host_input(struct host *host, struct sim_id *id, struct cm_input *in,
+static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	       bool send_fails)
 {
 	struct cm_conn next = id->conn;
@@ -92,6 +93,40 @@ int host_input(struct host *host, struct sim_id *id, struct cm_input *in,
 		return -EIO;
 	carry_out(host, id, &fx);
 	return 0;
+}
+
+static struct cm_saved *save(const struct cm_msg *msg)
+{
+	struct cm_saved *saved;
+
+	saved = malloc(sizeof(*saved) + msg->data_len + msg->info_len);
+	assert(saved);
+	saved->data_len = msg->data_len;
+	saved->info_len = msg->info_len;
+	if (msg->data_len)
+		memcpy(saved->bytes, msg->data, msg->data_len);
+	if (msg->info_len)
+		memcpy(saved->bytes + msg->data_len, msg->info, msg->info_len);
+	return saved;
+}
+
+/* Frees what the protocol has let go of, so that the sanitizer sees any use. */
+int host_input(struct host *host, struct sim_id *id, struct cm_input *in,
+	       bool send_fails)
+{
+	bool call = in->type <= CM_IN_DESTROY && in->msg;
+	struct cm_saved *saved = call ? save(in->msg) : NULL;
+	int err;
+
+	in->saved = saved;
+	err = run(host, id, in, send_fails);
+	if (id->conn.saved != id->saved) {
+		free(id->saved);
+		id->saved = id->conn.saved ? saved : NULL;
+	}
+	if (id->saved != saved)
+		free(saved);
+	return err;
 }
 
 static void refuse(struct host *host, const struct cm_msg *msg,
@@ -127,6 +162,28 @@ static bool has_listener(const struct host *host, u64 service_id)
 	return false;
 }
 
+static struct sim_id *find_suitor(struct host *host, const struct cm_msg *msg)
+{
+	struct sim_id *id, *found = NULL;
+
+	for (id = host->ids; id < host->ids + host->nr_ids; id++)
+		if (msg->type == CM_MSG_REQ && cm_conn_seeks_peer(&id->conn) &&
+		    id->conn.service_id == msg->service_id &&
+		    (!found || found->conn.local_id == msg->local_id))
+			found = id;
+	return found;
+}
+
+static u32 digest(const struct mad *mad)
+{
+	u32 sum = 0;
+	size_t i;
+
+	for (i = 0; i < CM_MAD_SIZE; i++)
+		sum = sum * 31 + mad->bytes[i];
+	return sum;
+}
+
 void host_receive(struct host *host, const struct mad *mad, size_t len)
 {
 	struct cm_msg msg;
@@ -137,7 +194,12 @@ void host_receive(struct host *host, const struct mad *mad, size_t len)
 		add_output(host, OUT_CAUSE)->what = CM_CAUSE_MALFORMED;
 		return;
 	}
+	in.digest = digest(mad);
 	id = find_addressee(host, &msg);
+	if (!id) {
+		id = find_suitor(host, &msg);
+		in.type = CM_IN_RIVAL_REQ;
+	}
 	if (id) {
 		host_input(host, id, &in, false);
 	} else if (msg.type != CM_MSG_REQ && msg.type != CM_MSG_SIDR_REQ) {

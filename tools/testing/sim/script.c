@@ -350,6 +350,8 @@ static void do_call(void)
 			expected = -EIO;
 		else if (!strcmp(key, "delay"))
 			in.delay = true;
+		else if (!strcmp(key, "peer_to_peer"))
+			in.peer_to_peer = true;
 		else if (!strcmp(key, "timeout_ms"))
 			in.timeout_ms = parse_value(text, NULL);
 		else

@@ -22,6 +22,7 @@ struct mad {
 struct sim_id {
 	struct cm_conn conn;
 	struct mad request;
+	struct cm_saved *saved;		/* what conn.saved points to */
 	u64 listens_on;
 	/* What the protocol last asked to have remembered */
 	u32 remember_ms;

@@ -17,12 +17,8 @@ static const char *const states[CM_STATES] = {
 	STATE(REP_RCVD), STATE(MRA_REP_SENT), STATE(MRA_REP_RCVD),
 	STATE(ESTABLISHED), STATE(DREQ_SENT), STATE(DREQ_RCVD),
 	STATE(TIMEWAIT), STATE(SIDR_REQ_SENT), STATE(SIDR_REQ_RCVD),
-	STATE(DESTROYED),
-};
-
-static const char *const lap_states[CM_LAP_STATES] = {
-	STATE(LAP_UNINIT), STATE(LAP_IDLE), STATE(LAP_SENT), STATE(LAP_RCVD),
-	STATE(MRA_LAP_SENT), STATE(MRA_LAP_RCVD),
+	STATE(LAP_SENT), STATE(LAP_RCVD), STATE(MRA_LAP_SENT),
+	STATE(MRA_LAP_RCVD), STATE(DESTROYED),
 };
 
 static const char *const inputs[CM_INPUTS] = {
@@ -35,6 +31,8 @@ static const char *const inputs[CM_INPUTS] = {
 	INPUT(RX_MRA_LAP), INPUT(RX_REJ), INPUT(RX_REJ_STALE), INPUT(RX_REP),
 	INPUT(RX_RTU), INPUT(RX_DREQ), INPUT(RX_DREP), INPUT(RX_DUP_SIDR_REQ),
 	INPUT(RX_SIDR_REP), INPUT(RX_LAP), INPUT(RX_DUP_LAP), INPUT(RX_APR),
+	INPUT(SEND_LAP), INPUT(SEND_APR), INPUT(RX_REJ_TOO_SOON),
+	INPUT(RX_WINNING_REQ), INPUT(RX_LOSING_REQ), INPUT(RX_OWN_REQ),
 	INPUT(RETRY), INPUT(EXPIRE),
 };
 
@@ -44,7 +42,7 @@ static const char *const events[CM_EVENT_TYPES] = {
 	EVENT(DREQ_ERROR), EVENT(DREQ_RECEIVED), EVENT(DREP_RECEIVED),
 	EVENT(TIMEWAIT_EXIT), EVENT(MRA_RECEIVED), EVENT(REJ_RECEIVED),
 	EVENT(LAP_RECEIVED), EVENT(SIDR_REQ_ERROR), EVENT(SIDR_REQ_RECEIVED),
-	EVENT(SIDR_REP_RECEIVED),
+	EVENT(SIDR_REP_RECEIVED), EVENT(LAP_ERROR), EVENT(APR_RECEIVED),
 };
 
 static const char *const transports[] = { "RC", "UC", "XRC", "UNKNOWN" };
@@ -55,7 +53,6 @@ const struct words input_words = { inputs, CM_INPUTS };
 const struct words event_words = { events, CM_EVENT_TYPES };
 const struct words msg_words = { cm_msg_names, CM_MSG_TYPES };
 const struct words cause_words = { cm_cause_names, CM_CAUSES };
-static const struct words lap_words = { lap_states, CM_LAP_STATES };
 static const struct words transport_words = { transports, CM_TRANSPORT_UNKNOWN + 1 };
 static const struct words subject_words = { subjects, CM_ABOUT_OTHER + 1 };
 
@@ -86,7 +83,6 @@ const struct field id_fields[] = {
 	CONN(initiator_depth), CONN(retry_count), CONN(rnr_retry_count),
 	CONN(ack_timeout), CONN(alt_ack_timeout), CONN(retries_left),
 	FIELD(struct sim_id, "state", conn.state, &state_words),
-	FIELD(struct sim_id, "lap_state", conn.lap_state, &lap_words),
 	FIELD(struct sim_id, "remember_ms", remember_ms, NULL),
 	FIELD(struct sim_id, "replay", replay, &msg_words),
 	{}

@@ -3,7 +3,6 @@
 
 #include <linux/random.h>
 #include <linux/siphash.h>
-#include <linux/stringhash.h>
 #include <rdma/ib_cache.h>
 
 #include "id.h"
@@ -63,7 +62,7 @@ static bool init_req_paths(struct cm_packet *pkt, struct cm_job *job)
 }
 
 /* Returns NULL if the request is refused or dropped. */
-static struct cm_id *make_child(struct cm_job *job, u32 digest)
+static struct cm_id *make_child(struct cm_job *job)
 {
 	struct cm_packet *pkt = job->pkt;
 	struct cm_device *dev = pkt->port->dev;
@@ -79,7 +78,6 @@ static struct cm_id *make_child(struct cm_job *job, u32 digest)
 		cm_packet_note(pkt, CM_CAUSE_NO_MEMORY);
 		return NULL;
 	}
-	child->request_digest = digest;
 	/* The listener will say when its turn has come. */
 	spin_lock_irq(&child->lock);
 	child->delivering = true;
@@ -100,6 +98,7 @@ static bool admit_new(struct cm_packet *pkt, u32 digest)
 	struct cm_job job = {
 		.in.type = sidr ? CM_IN_NEW_SIDR_REQ : CM_IN_NEW_REQ,
 		.in.msg = &pkt->msg,
+		.in.digest = digest,
 		.pkt = pkt,
 		.path = &path,
 	};
@@ -114,7 +113,7 @@ static bool admit_new(struct cm_packet *pkt, u32 digest)
 	if (cm_listener_is_full(listener) || cm_tx_is_full(pkt->port))
 		cm_packet_note(pkt, CM_CAUSE_BACKLOG_FULL);
 	else
-		child = make_child(&job, digest);
+		child = make_child(&job);
 	cm_path_release(&path);
 	cm_path_free(job.alt_path);
 
@@ -125,10 +124,31 @@ static bool admit_new(struct cm_packet *pkt, u32 digest)
 	return child;
 }
 
+/* Puts @id, whose peer-to-peer REQ has crossed with @pkt. */
+static bool admit_rival(struct cm_packet *pkt, u32 digest, struct cm_id *id)
+{
+	struct cm_path path = {};
+	struct cm_job job = {
+		.in = { .type = CM_IN_RIVAL_REQ, .msg = &pkt->msg, .digest = digest },
+		.pkt = pkt,
+		.path = &path,
+	};
+
+	if (init_req_paths(pkt, &job)) {
+		cm_id_run(id, &job);
+		if (job.pkt)
+			cm_packet_note(pkt, job.fx.cause);
+	}
+	cm_path_release(&path);
+	cm_path_free(job.alt_path);
+	cm_id_put(id);
+	return !job.pkt;
+}
+
 /* @pkt has its reply address. Returns true if it has become an event. */
 bool cm_admit(struct cm_packet *pkt)
 {
-	u32 digest = full_name_hash(NULL, cm_packet_mad(pkt), CM_MAD_SIZE);
+	u32 digest = cm_packet_digest(pkt);
 	struct cm_msg *msg = &pkt->msg;
 	struct cm_id *known;
 
@@ -140,7 +160,10 @@ bool cm_admit(struct cm_packet *pkt)
 		cm_packet_note(pkt, CM_CAUSE_DUPLICATE);
 		return false;
 	}
-	if (msg->type == CM_MSG_REQ && cm_rx_refuse_stale(pkt, msg->qpn))
-		return false;
-	return admit_new(pkt, digest);
+	if (msg->type == CM_MSG_REQ) {
+		if (cm_rx_refuse_stale(pkt, msg->qpn))
+			return false;
+		known = cm_suitor_find(pkt);
+	}
+	return known ? admit_rival(pkt, digest, known) : admit_new(pkt, digest);
 }

@@ -189,6 +189,7 @@ void cm_buffer_put(struct ib_mad_send_buf *buf)
 	put_ah(cm_buffer_ah(buf), buf);
 }
 
+/* The attributes name the port, and all of an id's ports are on one device. */
 bool cm_buffer_goes_to(struct ib_mad_send_buf *buf, const struct cm_address *to)
 {
 	return matches(cm_buffer_ah(buf), to);

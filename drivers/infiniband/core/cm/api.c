@@ -8,6 +8,7 @@
 
 #include <linux/export.h>
 #include <linux/slab.h>
+#include <rdma/ib_cm_ext.h>
 
 #include "id.h"
 
@@ -59,7 +60,7 @@ void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 }
 EXPORT_SYMBOL(ib_destroy_cm_id);
 
-/* For the calls that start an exchange, and so bring the id its paths */
+/* For the calls that bring the id paths. A LAP has no @primary. */
 static int send_on_paths(struct cm_id *id, struct cm_job *job,
 			 struct sa_path_rec *primary,
 			 const struct ib_gid_attr *sgid_attr,
@@ -72,7 +73,7 @@ static int send_on_paths(struct cm_id *id, struct cm_job *job,
 		return err;
 	down_read(&dev->removal);
 	if (dev->running)
-		err = cm_path_init(job->path, dev, primary, sgid_attr);
+		err = primary ? cm_path_init(job->path, dev, primary, sgid_attr) : 0;
 	if (!err && alternate) {
 		job->alt_path = cm_path_alloc(dev, alternate);
 		err = PTR_ERR_OR_ZERO(job->alt_path);
@@ -84,7 +85,8 @@ static int send_on_paths(struct cm_id *id, struct cm_job *job,
 		/* A wrong state or length counts for more than a wrong path. */
 		err = -EINVAL;
 	}
-	cm_path_release(job->path);
+	if (primary)
+		cm_path_release(job->path);
 	up_read(&dev->removal);
 	return err;
 }
@@ -108,19 +110,8 @@ static u16 dlid_of(struct sa_path_rec *rec)
 	return be32_to_cpu(sa_path_get_dlid(rec));
 }
 
-/**
- * ib_send_cm_req() - Ask for a connection
- * @cm_id: An idle id. It may have been used before.
- * @param: The paths, the QP (RC, UC or XRC_INI) and up to 92 bytes of private
- *	data. An alternate path must have the primary one's P_Key and MTU.
- *
- * The REQ is repeated until REP_RECEIVED, REJ_RECEIVED or REQ_ERROR.
- *
- * Context: Process context.
- * Return: 0, -ENOENT if the port lacks the P_Key, -EINVAL if no port of the
- * id's device has the source GID or @param is invalid, or an error from sending.
- */
-int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
+static int send_req(struct cm_id *id, struct ib_cm_req_param *param,
+		    bool peer_to_peer)
 {
 	struct sa_path_rec *primary = param->primary_path;
 	struct sa_path_rec *alternate = param->alternate_path;
@@ -145,9 +136,12 @@ int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 	};
 	struct cm_path path = {};
 	struct cm_job job = {
-		.in = { .type = CM_IN_SEND_REQ, .msg = &req },
+		.in.type = CM_IN_SEND_REQ,
+		.in.msg = &req,
+		.in.peer_to_peer = peer_to_peer,
 		.path = &path,
 	};
+	int err;
 
 	if (!primary || req.transport == CM_TRANSPORT_UNKNOWN)
 		return -EINVAL;
@@ -167,10 +161,55 @@ int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 	if (param->primary_path_outbound)
 		path.data_dlid = dlid_of(param->primary_path_outbound);
 
-	return send_on_paths(to_cm_id(cm_id), &job, primary,
-			     param->ppath_sgid_attr, alternate);
+	if (peer_to_peer) {
+		job.suitor = cm_suitor_alloc(id, &req);
+		if (!job.suitor)
+			return -ENOMEM;
+	}
+	err = send_on_paths(id, &job, primary, param->ppath_sgid_attr, alternate);
+	if (peer_to_peer)
+		kfree(job.suitor);
+	return err;
+}
+
+/**
+ * ib_send_cm_req() - Ask for a connection
+ * @cm_id: An idle id. It may have been used before.
+ * @param: The paths, the QP (RC, UC or XRC_INI) and up to 92 bytes of private
+ *	data. An alternate path must have the primary one's P_Key and MTU.
+ *
+ * The REQ is repeated until REP_RECEIVED, REJ_RECEIVED or REQ_ERROR.
+ *
+ * Context: Process context.
+ * Return: 0, -ENOENT if the port lacks the P_Key, -EINVAL if no port of the
+ * id's device has the source GID or @param is invalid, or an error from sending.
+ */
+int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
+{
+	return send_req(to_cm_id(cm_id), param, false);
 }
 EXPORT_SYMBOL(ib_send_cm_req);
+
+/**
+ * ib_send_cm_peer_req() - Connect to a peer that makes the same call
+ * @cm_id: An idle id.
+ * @param: As for ib_send_cm_req(). Both ends name the same service and
+ *	partition, and each the other's GID.
+ *
+ * Neither end needs a listener, and either may call first. The one with the
+ * larger CA GUID, or on one CA the larger QPN, goes on as after
+ * ib_send_cm_req(). The other gets REQ_RECEIVED on @cm_id, which is also its
+ * listen_id, and answers as a passive side does. If the peer does not call
+ * before the retries end, the event is REQ_ERROR.
+ *
+ * Context: Process context.
+ * Return: As ib_send_cm_req().
+ */
+int ib_send_cm_peer_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
+{
+	return send_req(to_cm_id(cm_id), param, true);
+}
+EXPORT_SYMBOL_GPL(ib_send_cm_peer_req);
 
 /**
  * ib_send_cm_rep() - Accept a REQ
@@ -204,21 +243,36 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 }
 EXPORT_SYMBOL(ib_send_cm_rep);
 
-/* For the messages whose private data the id keeps, to answer duplicates */
+static struct cm_saved *save(const struct cm_msg *msg)
+{
+	struct cm_saved *saved;
+
+	saved = kmalloc(struct_size(saved, bytes, msg->data_len + msg->info_len),
+			GFP_ATOMIC);
+	if (!saved)
+		return NULL;
+	saved->data_len = msg->data_len;
+	saved->info_len = msg->info_len;
+	memcpy(saved->bytes, msg->data, msg->data_len);
+	memcpy(saved->bytes + msg->data_len, msg->info, msg->info_len);
+	return saved;
+}
+
+/* For the messages whose data the id keeps, to answer duplicates */
 static int send_and_save(struct ib_cm_id *cm_id, enum cm_input_type type,
-			 struct cm_msg *msg, bool delay)
+			 const struct cm_msg *msg, bool delay)
 {
 	struct cm_job job = { .in = { .type = type, .msg = msg, .delay = delay } };
 	int err;
 
-	if (msg->data_len) {
-		job.data = kmemdup(msg->data, msg->data_len, GFP_ATOMIC);
-		if (!job.data)
+	if (msg->data_len || msg->info_len) {
+		job.saved = save(msg);
+		if (!job.saved)
 			return -ENOMEM;
+		job.in.saved = job.saved;
 	}
-	msg->data = job.data;
 	err = cm_id_run(to_cm_id(cm_id), &job);
-	kfree(job.data);
+	kfree(job.saved);
 	return err;
 }
 
@@ -405,6 +459,72 @@ int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id,
 	return cm_id_input(to_cm_id(cm_id), CM_IN_SEND_SIDR_REP, &rep);
 }
 EXPORT_SYMBOL(ib_send_cm_sidr_rep);
+
+/**
+ * ib_send_cm_lap() - Propose a new alternate path
+ * @cm_id: An established id, active or passive, with no LAP under way.
+ * @alternate_path: From a port of the id's device, in the connection's partition
+ *	and with at least its MTU.
+ * @private_data: NULL, or up to 168 bytes.
+ * @private_data_len: Their number.
+ *
+ * The LAP is repeated until APR_RECEIVED or LAP_ERROR, or until the connection
+ * ends. The old alternate stays unless the APR says success. If it does, give the
+ * QP what ib_cm_init_qp_attr() then has for RTS. Of two LAPs that cross, the
+ * passive side's is answered with IB_CM_APR_REJECT and the other goes ahead.
+ *
+ * Context: Process context.
+ * Return: As ib_send_cm_req(), or -EOPNOTSUPP for a RoCE path.
+ */
+int ib_send_cm_lap(struct ib_cm_id *cm_id, struct sa_path_rec *alternate_path,
+		   const void *private_data, u8 private_data_len)
+{
+	struct cm_msg lap = {
+		.type = CM_MSG_LAP,
+		DATA(private_data, private_data_len),
+	};
+	struct cm_job job = { .in = { .type = CM_IN_SEND_LAP, .msg = &lap } };
+
+	if (!alternate_path)
+		return -EINVAL;
+	if (sa_path_is_roce(alternate_path))
+		return -EOPNOTSUPP;
+	lap.pkey = be16_to_cpu(alternate_path->pkey);
+	lap.mtu = alternate_path->mtu;
+	cm_path_rec_to_wire(alternate_path, &lap.alternate);
+	return send_on_paths(to_cm_id(cm_id), &job, NULL, NULL, alternate_path);
+}
+EXPORT_SYMBOL_GPL(ib_send_cm_lap);
+
+/**
+ * ib_send_cm_apr() - Answer a LAP
+ * @cm_id: The id that got LAP_RECEIVED.
+ * @status: With IB_CM_APR_SUCCESS the proposed path replaces the alternate. Give
+ *	the QP what ib_cm_init_qp_attr() has for RTS first.
+ * @info: NULL, or up to 72 bytes of additional information.
+ * @info_length: Their number.
+ * @private_data: NULL, or up to 148 bytes.
+ * @private_data_len: Their number.
+ *
+ * Context: Any.
+ * Return: 0, -EINVAL, or an error from sending, which leaves the id as it was.
+ */
+int ib_send_cm_apr(struct ib_cm_id *cm_id, enum ib_cm_apr_status status,
+		   const void *info, u8 info_length, const void *private_data,
+		   u8 private_data_len)
+{
+	struct cm_msg apr = {
+		.type = CM_MSG_APR,
+		.reason = status,
+		INFO(info, info_length),
+		DATA(private_data, private_data_len),
+	};
+
+	if (status > IB_CM_APR_INVALID_SL)
+		return -EINVAL;
+	return send_and_save(cm_id, CM_IN_SEND_APR, &apr, false);
+}
+EXPORT_SYMBOL_GPL(ib_send_cm_apr);
 
 /**
  * ib_cm_notify() - Pass on an event of the connection's QP

@@ -31,12 +31,9 @@ SAME(CM_DREQ_RCVD, IB_CM_DREQ_RCVD);
 SAME(CM_TIMEWAIT, IB_CM_TIMEWAIT);
 SAME(CM_SIDR_REQ_SENT, IB_CM_SIDR_REQ_SENT);
 SAME(CM_SIDR_REQ_RCVD, IB_CM_SIDR_REQ_RCVD);
-SAME(CM_LAP_UNINIT, IB_CM_LAP_UNINIT);
-SAME(CM_LAP_IDLE, IB_CM_LAP_IDLE);
-SAME(CM_LAP_SENT, IB_CM_LAP_SENT);
-SAME(CM_LAP_RCVD, IB_CM_LAP_RCVD);
-SAME(CM_MRA_LAP_SENT, IB_CM_MRA_LAP_SENT);
-SAME(CM_MRA_LAP_RCVD, IB_CM_MRA_LAP_RCVD);
+SAME(CM_LAP_RCVD - CM_LAP_SENT, IB_CM_LAP_RCVD - IB_CM_LAP_SENT);
+SAME(CM_MRA_LAP_SENT - CM_LAP_SENT, IB_CM_MRA_LAP_SENT - IB_CM_LAP_SENT);
+SAME(CM_MRA_LAP_RCVD - CM_LAP_SENT, IB_CM_MRA_LAP_RCVD - IB_CM_LAP_SENT);
 SAME(CM_REJ_TIMEOUT, IB_CM_REJ_TIMEOUT);
 SAME(CM_REJ_INVALID_SERVICE_ID, IB_CM_REJ_INVALID_SERVICE_ID);
 SAME(CM_REJ_STALE_CONN, IB_CM_REJ_STALE_CONN);
@@ -45,10 +42,24 @@ SAME(CM_REJ_INVALID_ALT_GID, IB_CM_REJ_INVALID_ALT_GID);
 SAME(CM_REJ_CONSUMER_DEFINED, IB_CM_REJ_CONSUMER_DEFINED);
 SAME(CM_SIDR_UNSUPPORTED, IB_SIDR_UNSUPPORTED);
 SAME(CM_SIDR_REJECT, IB_SIDR_REJECT);
+SAME(CM_APR_SUCCESS, IB_CM_APR_SUCCESS);
+SAME(CM_APR_INVALID_COMM_ID, IB_CM_APR_INVALID_COMM_ID);
+SAME(CM_APR_REJECT, IB_CM_APR_REJECT);
+SAME(CM_APR_INVALID_QPN, IB_CM_APR_INVALID_QPN_EECN);
+SAME(CM_APR_INVALID_GID, IB_CM_APR_INVALID_GID);
 
 static struct cm_path *path_of(struct cm_id *id, struct cm_job *job)
 {
 	return job->path ?: &id->path;
+}
+
+static struct cm_address address_of(struct cm_id *id, struct cm_path *path)
+{
+	return (struct cm_address){
+		.attr = &path->attr,
+		.pkey_index = path->pkey_index,
+		.qpn = READ_ONCE(id->pub.remote_cm_qpn),
+	};
 }
 
 static bool sends_new_message(const struct cm_effects *fx)
@@ -138,28 +149,61 @@ static int send_message(struct cm_id *id, struct cm_job *job,
 		return err;
 	}
 	if (keep) {
+		/* A DREQ ends a LAP. */
+		cm_id_drop_request(id);
 		id->request = buf;
 		id->request_posted = true;
 	}
 	return 0;
 }
 
+/* After a migration. If this fails, the next repeat tries again. */
+static void readdress_request(struct cm_id *id, const struct cm_address *to)
+{
+	struct ib_mad_send_buf *buf = cm_buffer_get(id->path.port, to);
+
+	if (IS_ERR(buf))
+		return;
+	memcpy(buf->mad, id->request->mad, CM_MAD_SIZE);
+	cm_id_drop_request(id);
+	id->request = buf;
+}
+
 /* A copy that is still in the send queue stands for the repeat. */
 static void repeat_request(struct cm_id *id)
 {
+	struct cm_address to = address_of(id, &id->path);
+
+	if (id->conn.rearms && !cm_buffer_goes_to(id->request, &to))
+		readdress_request(id, &to);
 	if (!id->request_posted)
 		id->request_posted = !cm_tx_post(id->request, id, true);
 }
 
+/* Only swaps: the consumer may still be using an old path's GID entry. */
 static void update_paths(struct cm_id *id, struct cm_job *job)
 {
-	if (job->path)
+	switch (job->fx.paths) {
+	case CM_PATHS_STAY:
+		break;
+	case CM_PATHS_NEW:
 		swap(id->path, *job->path);
-	if (job->path || job->fx.event == CM_EV_LAP_RECEIVED)
 		swap(id->alt_path, job->alt_path);
-	/* The consumer may still use the old path's GID entry, so it stays. */
-	if (job->in.type == CM_IN_MIGRATE)
+		id->pub.service_id = cpu_to_be64(id->conn.service_id);
+		break;
+	case CM_PATHS_PROPOSE:
+		swap(id->new_path, job->alt_path);
+		break;
+	case CM_PATHS_AGREE:
+		swap(id->alt_path, id->new_path);
+		break;
+	case CM_PATHS_MIGRATE:
 		swap(id->path, *id->alt_path);
+		break;
+	case CM_PATHS_MIGRATE_EARLY:
+		swap(id->path, *id->new_path);
+		break;
+	}
 }
 
 static void update_timer(struct cm_id *id, u64 deadline, u64 now)
@@ -172,16 +216,21 @@ static void update_timer(struct cm_id *id, u64 deadline, u64 now)
 			  DIV_ROUND_UP_ULL(deadline - now, TICK_NSEC));
 }
 
-static void update_public(struct cm_id *id, const struct cm_job *job)
+static void update_public(struct cm_id *id)
 {
 	const struct cm_conn *conn = &id->conn;
+	u8 lap_state = conn->rearms ? IB_CM_LAP_IDLE : IB_CM_LAP_UNINIT;
+	u8 state = conn->state;
 
-	WRITE_ONCE(id->pub.state,
-		   conn->state == CM_DESTROYED ? CM_IDLE : conn->state);
-	WRITE_ONCE(id->pub.lap_state, conn->lap_state);
+	if (BIT(state) & S_LAP) {
+		lap_state = IB_CM_LAP_SENT + state - CM_LAP_SENT;
+		state = CM_ESTABLISHED;
+	} else if (state == CM_DESTROYED) {
+		state = CM_IDLE;
+	}
+	WRITE_ONCE(id->pub.state, state);
+	WRITE_ONCE(id->pub.lap_state, lap_state);
 	WRITE_ONCE(id->pub.remote_id, cpu_to_be32(conn->remote_id));
-	if (job->path)
-		id->pub.service_id = cpu_to_be64(conn->service_id);
 }
 
 static void adopt(struct cm_id *id, struct cm_job *job,
@@ -191,18 +240,23 @@ static void adopt(struct cm_id *id, struct cm_job *job,
 
 	if (next->deadline != id->conn.deadline || job->in.type == CM_IN_TIMER)
 		update_timer(id, next->deadline, job->in.now);
-	if (next->saved_data != id->conn.saved_data) {
-		kfree(id->conn.saved_data);
-		job->data = NULL;
+	if (next->saved != id->conn.saved) {
+		kfree(id->conn.saved);
+		job->saved = NULL;
 	}
 	if (id->request && !cm_conn_awaits_answer(next))
 		cm_id_drop_request(id);
 	if (id->claimed && !cm_conn_knows_peer(next))
 		cm_remote_release(id, &job->fx);
+	if (id->suitor && !cm_conn_seeks_peer(next))
+		cm_suitor_remove(id);
+	if (job->suitor) {
+		cm_suitor_add(id, job->suitor);
+		job->suitor = NULL;
+	}
 	id->conn = *next;
-	if (job->path || job->alt_path || job->in.type == CM_IN_MIGRATE)
-		update_paths(id, job);
-	update_public(id, job);
+	update_paths(id, job);
+	update_public(id);
 }
 
 /* @buf is consumed. It is NULL unless the step sends a new message. */
@@ -268,11 +322,7 @@ int cm_id_run(struct cm_id *id, struct cm_job *job)
 	spin_lock_irqsave(&id->lock, flags);
 	while (decide(id, job, &next) && sends_new_message(&job->fx)) {
 		struct cm_path *path = path_of(id, job);
-		struct cm_address to = {
-			.attr = &path->attr,
-			.pkey_index = path->pkey_index,
-			.qpn = READ_ONCE(id->pub.remote_cm_qpn),
-		};
+		struct cm_address to = address_of(id, path);
 
 		if (IS_ERR(buf) || (buf && cm_buffer_goes_to(buf, &to)))
 			break;

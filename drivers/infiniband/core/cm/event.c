@@ -18,7 +18,9 @@ static const enum ib_cm_event_type public_types[CM_EVENT_TYPES] = {
 	[CM_EV_TIMEWAIT_EXIT]		= IB_CM_TIMEWAIT_EXIT,
 	[CM_EV_MRA_RECEIVED]		= IB_CM_MRA_RECEIVED,
 	[CM_EV_REJ_RECEIVED]		= IB_CM_REJ_RECEIVED,
+	[CM_EV_LAP_ERROR]		= IB_CM_LAP_ERROR,
 	[CM_EV_LAP_RECEIVED]		= IB_CM_LAP_RECEIVED,
+	[CM_EV_APR_RECEIVED]		= IB_CM_APR_RECEIVED,
 	[CM_EV_SIDR_REQ_ERROR]		= IB_CM_SIDR_REQ_ERROR,
 	[CM_EV_SIDR_REQ_RECEIVED]	= IB_CM_SIDR_REQ_RECEIVED,
 	[CM_EV_SIDR_REP_RECEIVED]	= IB_CM_SIDR_REP_RECEIVED,
@@ -69,7 +71,8 @@ report_req(struct cm_id *id, const struct cm_packet *pkt, struct ib_cm_event *pu
 	const struct cm_msg *msg = &pkt->msg;
 
 	*param = (struct ib_cm_req_event_param){
-		.listen_id = cm_listener_id(id->parent),
+		/* The loser of a peer-to-peer tie has no listener. */
+		.listen_id = id->parent ? cm_listener_id(id->parent) : &id->pub,
 		.bth_pkey = bth_pkey(pkt),
 		.port = id->path.port->num,
 		.primary_path = &primary,
@@ -176,6 +179,11 @@ static int report_message(struct cm_id *id, const struct cm_packet *pkt,
 		break;
 	case CM_MSG_LAP:
 		return report_lap(id, pkt, pub);
+	case CM_MSG_APR:
+		pub->param.apr_rcvd.ap_status = msg->reason;
+		pub->param.apr_rcvd.apr_info = (void *)msg->info;
+		pub->param.apr_rcvd.info_len = msg->info_len;
+		break;
 	case CM_MSG_SIDR_REQ:
 		fill_sidr_req(id, pkt, &pub->param.sidr_req_rcvd);
 		break;

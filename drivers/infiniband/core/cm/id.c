@@ -112,8 +112,9 @@ static void free_id(struct rcu_head *rcu)
 
 	if (id->dev)
 		cm_device_put(id->dev);
-	kfree(id->conn.saved_data);
+	kfree(id->conn.saved);
 	kfree(id->alt_path);
+	kfree(id->new_path);
 	kfree(id->listener);
 	kmem_cache_free(id_slab, id);
 }
@@ -136,9 +137,12 @@ static void detach(struct cm_id *id)
 	spin_lock_irq(&id->lock);
 	cm_id_drop_request(id);
 	cm_remote_release(id, NULL);
+	cm_suitor_remove(id);
 	cm_path_release(&id->path);
 	if (id->alt_path)
 		cm_path_release(id->alt_path);
+	if (id->new_path)
+		cm_path_release(id->new_path);
 	spin_unlock_irq(&id->lock);
 }
 

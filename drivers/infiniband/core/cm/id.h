@@ -3,7 +3,8 @@
  * Communication identifiers, and the tables that find them.
  *
  * Lock order: the listener table, then id->lock, then any one of a peer
- * shard's, port->ahs.lock and port->tx.lock. The other locks nest with none.
+ * shard's, the suitors', port->ahs.lock and port->tx.lock. The other locks nest
+ * with none.
  * Never hold two id locks, and hold no lock while a consumer's handler runs.
  */
 #ifndef CM_ID_H
@@ -32,6 +33,7 @@ struct cm_remote {
 };
 
 struct cm_listener;
+struct cm_suitor;
 
 struct cm_id {
 	struct ib_cm_id pub;
@@ -44,6 +46,8 @@ struct cm_id {
 	struct cm_conn conn;
 	struct cm_path path;
 	struct cm_path *alt_path;	/* in use if conn.alt_ack_timeout */
+	struct cm_path *new_path;	/* that the latest LAP proposes */
+	struct cm_suitor *suitor;	/* while cm_conn_seeks_peer() */
 	struct ib_mad_send_buf *request;	/* kept for repeating */
 	struct list_head events;
 	bool request_posted;		/* so its completion frees it */
@@ -52,7 +56,6 @@ struct cm_id {
 	bool in_handler;
 	bool cancelled;			/* somebody waits for !in_handler */
 
-	u32 request_digest;		/* of the REQ or SIDR_REQ received */
 	struct cm_device *dev;		/* NULL on a device without a CM */
 	struct cm_listener *listener;	/* what this id listens on */
 	struct cm_listener *parent;	/* until the first event is handled */
@@ -77,8 +80,9 @@ struct cm_job {
 	/* New paths, swapped for the old ones if the input is accepted */
 	struct cm_path *path;
 	struct cm_path *alt_path;
-	/* A heap copy of private data. Cleared if the id keeps it. */
-	void *data;
+	/* These two are cleared if the id keeps them. */
+	struct cm_saved *saved;
+	struct cm_suitor *suitor;
 	enum ib_wc_status send_status;
 	u32 stale_qpn;			/* set with CM_CAUSE_STALE */
 };
@@ -135,6 +139,12 @@ void cm_listener_add_child(struct cm_listener *listener, struct cm_id *child);
 bool cm_listener_enter(struct cm_id *child);
 void cm_listener_leave(struct cm_id *child, bool entered);
 bool cm_listener_release(struct cm_listener *listener);
+
+/* suitor.c */
+struct cm_suitor *cm_suitor_alloc(struct cm_id *id, const struct cm_msg *req);
+void cm_suitor_add(struct cm_id *id, struct cm_suitor *suitor);
+void cm_suitor_remove(struct cm_id *id);
+struct cm_id *cm_suitor_find(const struct cm_packet *pkt);
 
 /* remote.c */
 int cm_remotes_init(void);

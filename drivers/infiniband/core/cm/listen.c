@@ -4,6 +4,7 @@
 #include <linux/export.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
+#include <rdma/ib_cm_ext.h>
 
 #include "id.h"
 #include "params.h"
@@ -13,12 +14,14 @@
  * storm would park every worker on its mutex.
  */
 #define MAX_HANDLERS	16
+#define EXACT		U64_MAX
 
 /* Part of its id: it shares the reference count, and is freed with it. */
 struct cm_listener {
 	struct hlist_node node;
 	struct cm_id *id;
 	u64 service_id;
+	u64 mask;
 	unsigned int users;
 	/* Guards the members below. Process context only. */
 	spinlock_t lock;
@@ -29,21 +32,66 @@ struct cm_listener {
 	bool closed;
 };
 
-/* Guards changes to the table, each listener's users, and next_service_id. */
+/* Guards changes to both lists, each listener's users, and next_service_id. */
 static DEFINE_SPINLOCK(table_lock);
 static DEFINE_HASHTABLE(table, 10);
+static HLIST_HEAD(masked);		/* in the order of outranks() */
 static u64 next_service_id;
 
-static struct cm_listener *find(struct ib_device *ibdev, u64 service_id)
+static struct hlist_head *list_for(u64 service_id, u64 mask)
+{
+	return mask == EXACT ? &table[hash_min(service_id, HASH_BITS(table))] :
+			       &masked;
+}
+
+static struct cm_listener *find(struct ib_device *ibdev, u64 service_id,
+				u64 mask)
 {
 	struct cm_listener *listener;
 
-	hash_for_each_possible_rcu(table, listener, node, service_id,
-				   lockdep_is_held(&table_lock))
-		if (listener->service_id == service_id &&
+	hlist_for_each_entry_rcu(listener, list_for(service_id, mask), node,
+				 lockdep_is_held(&table_lock))
+		if (listener->service_id == service_id && listener->mask == mask &&
 		    listener->id->pub.device == ibdev)
 			return listener;
 	return NULL;
+}
+
+static struct cm_listener *find_masked(struct ib_device *ibdev, u64 service_id)
+{
+	struct cm_listener *listener;
+
+	hlist_for_each_entry_rcu(listener, &masked, node)
+		if (listener->service_id == (service_id & listener->mask) &&
+		    listener->id->pub.device == ibdev)
+			return listener;
+	return NULL;
+}
+
+/* The mask with more bits wins, and of two such the one with the higher bits. */
+static bool outranks(u64 mask, u64 other)
+{
+	int more = (int)hweight64(mask) - (int)hweight64(other);
+
+	return more ? more > 0 : mask > other;
+}
+
+static void insert(struct cm_listener *new)
+{
+	struct hlist_head *list = list_for(new->service_id, new->mask);
+	struct cm_listener *listener, *above = NULL;
+
+	lockdep_assert_held(&table_lock);
+
+	hlist_for_each_entry(listener, list, node) {
+		if (!outranks(listener->mask, new->mask))
+			break;
+		above = listener;
+	}
+	if (above)
+		hlist_add_behind_rcu(&new->node, &above->node);
+	else
+		hlist_add_head_rcu(&new->node, list);
 }
 
 /* Returns a reference, or NULL. */
@@ -52,7 +100,7 @@ struct cm_listener *cm_listener_get(struct ib_device *ibdev, u64 service_id)
 	struct cm_listener *listener;
 
 	rcu_read_lock();
-	listener = find(ibdev, service_id);
+	listener = find(ibdev, service_id, EXACT) ?: find_masked(ibdev, service_id);
 	if (listener && !refcount_inc_not_zero(&listener->id->ref))
 		listener = NULL;
 	rcu_read_unlock();
@@ -160,7 +208,7 @@ bool cm_listener_release(struct cm_listener *listener)
 	spin_lock_irq(&table_lock);
 	last = !--listener->users;
 	if (last)
-		hash_del_rcu(&listener->node);
+		hlist_del_rcu(&listener->node);
 	spin_unlock_irq(&table_lock);
 
 	if (last)
@@ -174,7 +222,7 @@ static bool is_reserved(__be64 service_id)
 	       service_id != IB_CM_ASSIGN_SERVICE_ID;
 }
 
-static int start_listening(struct cm_id *id, __be64 wanted)
+static int start_listening(struct cm_id *id, __be64 wanted, u64 mask)
 {
 	u64 service_id = be64_to_cpu(wanted);
 	struct cm_listener *listener;
@@ -186,7 +234,7 @@ static int start_listening(struct cm_id *id, __be64 wanted)
 		return -EINVAL;
 	if (wanted == IB_CM_ASSIGN_SERVICE_ID)
 		service_id += next_service_id++;
-	if (find(id->pub.device, service_id))
+	if (find(id->pub.device, service_id, mask))
 		return -EBUSY;
 
 	listener = kzalloc(sizeof(*listener), GFP_ATOMIC);
@@ -200,12 +248,13 @@ static int start_listening(struct cm_id *id, __be64 wanted)
 
 	listener->id = id;
 	listener->service_id = service_id;
+	listener->mask = mask;
 	listener->users = 1;
 	spin_lock_init(&listener->lock);
 	INIT_LIST_HEAD(&listener->backlog);
 	id->listener = listener;
 	id->pub.service_id = cpu_to_be64(service_id);
-	hash_add_rcu(table, &listener->node, service_id);
+	insert(listener);
 	return 0;
 }
 
@@ -221,15 +270,44 @@ static int start_listening(struct cm_id *id, __be64 wanted)
  */
 int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
 {
+	return ib_cm_listen_masked(cm_id, service_id, cpu_to_be64(EXACT));
+}
+EXPORT_SYMBOL(ib_cm_listen);
+
+/**
+ * ib_cm_listen_masked() - Listen on every service id that has certain bits
+ * @cm_id: As for ib_cm_listen().
+ * @service_id: What those bits must be. The others are ignored.
+ * @mask: Which they are. With all ones this is ib_cm_listen(). With none it takes
+ *	any service, and @service_id must be 0.
+ *
+ * A request goes to the listener on its exact service id, or else to the one
+ * whose mask has most bits; of two such, to the larger mask. Its new id has the
+ * service id that it asked for.
+ *
+ * Context: Any.
+ * Return: As ib_cm_listen(). -EBUSY means that a listener has the same mask and
+ * bits. A service id cannot be assigned under a mask.
+ */
+int ib_cm_listen_masked(struct ib_cm_id *cm_id, __be64 service_id, __be64 mask)
+{
+	u64 bits = be64_to_cpu(mask);
 	unsigned long flags;
 	int err;
 
+	/* Old kernels took 0 for "exact": such a caller must not get it all. */
+	if (!mask && service_id)
+		return -EINVAL;
+	service_id &= mask;
+	if (bits != EXACT && service_id == IB_CM_ASSIGN_SERVICE_ID)
+		return -EINVAL;
+
 	spin_lock_irqsave(&table_lock, flags);
-	err = start_listening(to_cm_id(cm_id), service_id);
+	err = start_listening(to_cm_id(cm_id), service_id, bits);
 	spin_unlock_irqrestore(&table_lock, flags);
 	return err;
 }
-EXPORT_SYMBOL(ib_cm_listen);
+EXPORT_SYMBOL_GPL(ib_cm_listen_masked);
 
 static struct ib_cm_id *share_or_listen(struct ib_cm_id *own, __be64 service_id)
 {
@@ -239,9 +317,9 @@ static struct ib_cm_id *share_or_listen(struct ib_cm_id *own, __be64 service_id)
 	lockdep_assert_held(&table_lock);
 
 	if (service_id != IB_CM_ASSIGN_SERVICE_ID && !is_reserved(service_id))
-		other = find(own->device, be64_to_cpu(service_id));
+		other = find(own->device, be64_to_cpu(service_id), EXACT);
 	if (!other) {
-		err = start_listening(to_cm_id(own), service_id);
+		err = start_listening(to_cm_id(own), service_id, EXACT);
 		return err ? ERR_PTR(err) : own;
 	}
 	if (other->id->pub.cm_handler != own->cm_handler || other->id->pub.context)

@@ -3,6 +3,7 @@
 #ifndef CM_PACKET_H
 #define CM_PACKET_H
 
+#include <linux/stringhash.h>
 #include <rdma/ib_cm.h>
 
 #include "port.h"
@@ -49,6 +50,12 @@ struct cm_path {
 static inline void *cm_packet_mad(const struct cm_packet *pkt)
 {
 	return pkt->recv->recv_buf.mad;
+}
+
+/* Tells a copy of a request from another that has the same ids. */
+static inline u32 cm_packet_digest(const struct cm_packet *pkt)
+{
+	return full_name_hash(NULL, cm_packet_mad(pkt), CM_MAD_SIZE);
 }
 
 /* rx.c */

@@ -18,19 +18,28 @@ static bool has_requester(const struct cm_conn *conn)
 	       (conn->transport == CM_TRANSPORT_XRC && !conn->passive);
 }
 
-/* A QP can migrate only between LIDs, so never on RoCE. */
-static bool has_alt_path(const struct cm_id *id)
+/* Returns NULL if there is none. A QP migrates only between LIDs: not on RoCE. */
+static const struct cm_path *alt_path(const struct cm_id *id)
 {
-	return id->conn.alt_ack_timeout && rdma_ah_get_dlid(&id->alt_path->attr);
+	const struct cm_path *path = NULL;
+
+	if (cm_conn_has_proposal(&id->conn))
+		path = id->new_path;
+	else if (id->conn.alt_ack_timeout)
+		path = id->alt_path;
+	return path && rdma_ah_get_dlid(&path->attr) ? path : NULL;
 }
 
 /* Here and for RTR the GID entry is lent: callers never release it. */
 static int fill_alt_path(const struct cm_id *id, struct ib_qp_attr *attr)
 {
-	attr->alt_ah_attr = id->alt_path->attr;
-	attr->alt_port_num = id->alt_path->port->num;
-	attr->alt_pkey_index = id->alt_path->pkey_index;
-	attr->alt_timeout = id->conn.alt_ack_timeout;
+	const struct cm_path *path = alt_path(id);
+
+	attr->alt_ah_attr = path->attr;
+	attr->alt_port_num = path->port->num;
+	attr->alt_pkey_index = path->pkey_index;
+	attr->alt_timeout = path == id->new_path ? id->conn.new_ack_timeout :
+						   id->conn.alt_ack_timeout;
 	return IB_QP_ALT_PATH;
 }
 
@@ -65,7 +74,7 @@ static int fill_rtr(const struct cm_id *id, struct ib_qp_attr *attr)
 		attr->max_dest_rd_atomic = conn->responder_resources;
 		attr->min_rnr_timer = 0;
 	}
-	if (has_alt_path(id))
+	if (alt_path(id))
 		mask |= fill_alt_path(id, attr);
 	return mask;
 }
@@ -87,7 +96,7 @@ static int fill_rts(const struct cm_id *id, struct ib_qp_attr *attr)
 		mask |= IB_QP_TIMEOUT;
 		attr->timeout = conn->ack_timeout;
 	}
-	if (has_alt_path(id)) {
+	if (alt_path(id)) {
 		mask |= IB_QP_PATH_MIG_STATE;
 		attr->path_mig_state = IB_MIG_REARM;
 	}
@@ -95,16 +104,17 @@ static int fill_rts(const struct cm_id *id, struct ib_qp_attr *attr)
 }
 
 /* After a LAP, "RTS" loads the new alternate path into a running QP. */
-static int fill_rearm(const struct cm_id *id, struct ib_qp_attr *attr)
+static int fill_rearm(struct cm_id *id, struct ib_qp_attr *attr)
 {
-	if (!has_alt_path(id))
+	if (!alt_path(id))
 		return -EINVAL;
+	cm_conn_load_proposal(&id->conn);
 	attr->path_mig_state = IB_MIG_REARM;
 	return IB_QP_PATH_MIG_STATE | fill_alt_path(id, attr);
 }
 
 /* Returns the mask, or an error. */
-static int fill(const struct cm_id *id, struct ib_qp_attr *attr)
+static int fill(struct cm_id *id, struct ib_qp_attr *attr)
 {
 	lockdep_assert_held(&id->lock);
 
@@ -118,8 +128,7 @@ static int fill(const struct cm_id *id, struct ib_qp_attr *attr)
 	case IB_QPS_RTR:
 		return fill_rtr(id, attr);
 	case IB_QPS_RTS:
-		return id->conn.lap_state == CM_LAP_UNINIT ? fill_rts(id, attr) :
-							     fill_rearm(id, attr);
+		return id->conn.rearms ? fill_rearm(id, attr) : fill_rts(id, attr);
 	default:
 		return -EINVAL;
 	}
@@ -134,7 +143,8 @@ static int fill(const struct cm_id *id, struct ib_qp_attr *attr)
  * @qp_attr_mask: Set to the mask for ib_modify_qp().
  *
  * INIT is available once a REQ is sent or received, RTR and RTS once the peer's
- * REQ or REP is received, and all of them until either side disconnects.
+ * REQ or REP is received, and all of them until either side disconnects. After
+ * a LAP or a migration, RTS only loads the alternate path and re-arms the QP.
  *
  * Context: Any.
  * Return: 0, or -EINVAL for another QP state or at another time.

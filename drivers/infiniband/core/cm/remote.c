@@ -181,7 +181,7 @@ static struct memory *make_memory(struct cm_id *id, const struct cm_effects *fx)
 	memory->name.guid = id->remote_id.guid;
 	memory->name.number = id->remote_id.number;
 	memory->name.remembered = true;
-	memory->digest = id->request_digest;
+	memory->digest = id->conn.request_digest;
 	return memory;
 }
 

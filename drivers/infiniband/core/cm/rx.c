@@ -106,6 +106,22 @@ static struct cm_path *path_from_lap(struct cm_packet *pkt, struct cm_id *id)
 	return cm_path_alloc(id->dev, &rec);
 }
 
+/* The protocol refuses a LAP without a path, if it is for this connection. */
+static void run_lap(struct cm_id *id, struct cm_job *job)
+{
+	struct cm_path *path = path_from_lap(job->pkt, id);
+
+	if (path == ERR_PTR(-ENOMEM)) {
+		job->fx.cause = CM_CAUSE_NO_MEMORY;
+		return;
+	}
+	job->pkt->msg.alternate.present = !IS_ERR(path);
+	job->alt_path = IS_ERR(path) ? NULL : path;
+	job->in.digest = cm_packet_digest(job->pkt);
+	cm_id_run(id, job);
+	cm_path_free(job->alt_path);
+}
+
 /* Puts @id. Returns true if @pkt has become an event, and so belongs to it. */
 bool cm_rx_to_id(struct cm_packet *pkt, struct cm_id *id)
 {
@@ -115,13 +131,9 @@ bool cm_rx_to_id(struct cm_packet *pkt, struct cm_id *id)
 	};
 
 	if (pkt->msg.type == CM_MSG_LAP)
-		job.alt_path = path_from_lap(pkt, id);
-	if (IS_ERR(job.alt_path)) {
-		job.fx.cause = CM_CAUSE_BAD_ALT_PATH;
-	} else {
+		run_lap(id, &job);
+	else
 		cm_id_run(id, &job);
-		cm_path_free(job.alt_path);
-	}
 	cm_id_put(id);
 	if (!job.pkt)
 		return true;

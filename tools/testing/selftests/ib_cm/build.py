@@ -40,13 +40,14 @@ def linked_crcs_match(kernel: kernels.Kernel, top: Path) -> None:
         plain, crcs = top / "plain.ko", top / "crcs"
         run("sh", "-c", 'xz -dcf "$1" >"$2"', "sh", module, plain)
         run("objcopy", "-O", "binary", "-j", "__kcrctab", plain, crcs)
-        symbols = run("nm", "-n", plain).split()
-        return ([name for name in symbols if name.startswith("__ksymtab_")],
-                crcs.read_bytes())
+        # Our own exports are GPL-only, and so in other sections.
+        symbols = run("objdump", "-t", "-j", "__ksymtab", plain).splitlines()
+        return (sorted(line.split()[0] + line.split()[-1] for line in symbols
+                       if " __ksymtab_" in line), crcs.read_bytes())
 
     stock = table(next(kernel.modules.rglob("ib_cm.ko*")))
     ours = table(top / MODULE)
-    expect(len(stock[1]) == 16 * 4 and ours == stock, f"{ours} != {stock}")
+    expect(len(stock[0]) == 16 and ours == stock, f"{ours} != {stock}")
 
 
 def wrong_crc_is_noticed(kernel: kernels.Kernel, top: Path) -> None:

@@ -23,21 +23,28 @@ static u64 own_tid(const struct cm_conn *conn, const struct cm_input *in)
 	       (u32)(conn->local_id + conn->attempts);
 }
 
-static void start_attempt(struct cm_conn *conn, const struct cm_input *in,
-			  struct cm_effects *fx)
+static void forget_attempt(struct cm_conn *conn)
 {
 	*conn = (struct cm_conn){
 		.state = conn->state,
 		.local_id = conn->local_id,
-		.attempts = conn->attempts + 1,
-		.service_id = in->msg->service_id,
-		.pkey = in->msg->pkey,
-		.max_retries = in->msg->max_retries,
+		.attempts = conn->attempts,
 	};
+}
+
+static void start_attempt(struct cm_conn *conn, const struct cm_input *in,
+			  struct cm_effects *fx)
+{
+	forget_attempt(conn);
+	conn->attempts++;
+	conn->service_id = in->msg->service_id;
+	conn->pkey = in->msg->pkey;
+	conn->max_retries = in->msg->max_retries;
 	conn->tid = own_tid(conn, in);
 	fx->msg.tid = conn->tid;
 	fx->msg.service_id = conn->service_id;
 	fx->msg.remote_id = 0;
+	fx->paths = CM_PATHS_NEW;
 }
 
 /* Our values, from the REQ or REP that we send */
@@ -86,13 +93,15 @@ void cm_act_send_req(struct cm_conn *conn, const struct cm_input *in,
 	struct cm_msg *req = &fx->msg;
 
 	start_attempt(conn, in, fx);
+	conn->peer_to_peer = in->peer_to_peer;
 	conn->transport = req->transport;
 	conn->mtu = req->mtu;
 	conn->retry_count = req->retry_count & RETRY_MASK;
 	conn->ack_timeout = offer_path(&req->primary, in->local);
 	conn->alt_ack_timeout = offer_path(&req->alternate, in->local);
+	conn->own_timeout = req->remote_timeout & TIMEOUT_MASK;
 	conn->interval_ms = 2 * cm_timeout_ms(req->primary.packet_life_time) +
-			    cm_timeout_ms(req->remote_timeout & TIMEOUT_MASK);
+			    cm_timeout_ms(conn->own_timeout);
 	offer(conn, in, fx);
 
 	/* An XRC initiator has no responder. */
@@ -120,8 +129,19 @@ void cm_act_new_req(struct cm_conn *conn, const struct cm_input *in,
 	conn->ack_timeout = learn_path(&req->primary);
 	conn->alt_ack_timeout = learn_path(&req->alternate);
 	conn->peer_timeout = req->remote_timeout;
-	conn->interval_ms = cm_peer_timeout_ms(req->local_timeout);
+	conn->own_timeout = req->local_timeout;
+	conn->interval_ms = cm_peer_timeout_ms(conn->own_timeout);
 	conn->max_retries = req->max_retries;
+	conn->request_digest = in->digest;
+	fx->paths = CM_PATHS_NEW;
+}
+
+/* Our peer-to-peer REQ has lost: nothing of it remains. */
+void cm_act_yield(struct cm_conn *conn, const struct cm_input *in,
+		  struct cm_effects *fx)
+{
+	forget_attempt(conn);
+	cm_act_new_req(conn, in, fx);
 }
 
 void cm_act_send_rep(struct cm_conn *conn, const struct cm_input *in,
@@ -131,6 +151,8 @@ void cm_act_send_rep(struct cm_conn *conn, const struct cm_input *in,
 
 	offer(conn, in, fx);
 	rep->ack_delay = in->local->ack_delay;
+	/* No message tells us the active side's, so we take it to be like ours. */
+	conn->peer_ack_delay = rep->ack_delay;
 
 	/* An XRC target has no requester. */
 	if (conn->transport == CM_TRANSPORT_XRC) {
@@ -150,19 +172,19 @@ void cm_act_rx_rep(struct cm_conn *conn, const struct cm_input *in,
 	learn(conn, rep);
 	if (conn->transport == CM_TRANSPORT_XRC)
 		conn->remote_qpn = rep->eecn;
+	conn->peer_ack_delay = rep->ack_delay;
 	conn->ack_timeout = cm_ack_timeout(rep->ack_delay, conn->ack_timeout);
 	if (conn->alt_ack_timeout)
 		conn->alt_ack_timeout = cm_ack_timeout(rep->ack_delay,
 						       conn->alt_ack_timeout);
 }
 
-/* Nothing answers an MRA, RTU or DREP: a duplicate shows that it was lost. */
+/* Nothing answers an MRA, RTU, DREP or APR: a duplicate shows its loss. */
 void cm_act_save(struct cm_conn *conn, const struct cm_input *in,
 		 struct cm_effects *fx)
 {
 	conn->saved_type = fx->msg.type;
-	conn->saved_data = fx->msg.data;
-	conn->saved_len = fx->msg.data_len;
+	conn->saved = in->saved;
 }
 
 static enum cm_subject subject(const struct cm_conn *conn)
@@ -177,26 +199,26 @@ static enum cm_subject subject(const struct cm_conn *conn)
 void cm_act_resend_saved(struct cm_conn *conn, const struct cm_input *in,
 			 struct cm_effects *fx)
 {
-	if (fx->msg.type == CM_MSG_MRA) {
-		fx->msg.about = subject(conn);
-		fx->msg.service_timeout = conn->service_timeout;
+	const struct cm_saved *saved = conn->saved;
+	struct cm_msg *msg = &fx->msg;
+
+	if (msg->type == CM_MSG_MRA) {
+		msg->about = subject(conn);
+		msg->service_timeout = conn->service_timeout;
+	} else if (msg->type == CM_MSG_APR) {
+		msg->reason = conn->apr_status;
 	}
-	if (fx->msg.type == conn->saved_type) {
-		fx->msg.data = conn->saved_data;
-		fx->msg.data_len = conn->saved_len;
+	if (saved && msg->type == conn->saved_type) {
+		msg->data = saved->bytes;
+		msg->data_len = saved->data_len;
+		msg->info = saved->bytes + saved->data_len;
+		msg->info_len = saved->info_len;
 	}
 }
 
 void cm_act_send_mra(struct cm_conn *conn, const struct cm_input *in,
 		     struct cm_effects *fx)
 {
-	if (conn->state == CM_ESTABLISHED) {
-		if (conn->lap_state != CM_LAP_RCVD) {
-			fx->error = -EINVAL;
-			return;
-		}
-		conn->lap_state = CM_MRA_LAP_SENT;
-	}
 	cm_act_save(conn, in, fx);
 	conn->service_timeout = fx->msg.service_timeout;
 	fx->msg.about = subject(conn);
@@ -281,6 +303,8 @@ void cm_act_new_sidr_req(struct cm_conn *conn, const struct cm_input *in,
 	conn->service_id = in->msg->service_id;
 	conn->remote_id = in->msg->local_id;
 	conn->remote_guid = in->msg->ca_guid;
+	conn->request_digest = in->digest;
+	fx->paths = CM_PATHS_NEW;
 }
 
 void cm_act_refuse_sidr(struct cm_conn *conn, const struct cm_input *in,
@@ -289,33 +313,110 @@ void cm_act_refuse_sidr(struct cm_conn *conn, const struct cm_input *in,
 	fx->msg.reason = CM_SIDR_REJECT;
 }
 
+static void propose(struct cm_conn *conn, u8 ack_timeout, struct cm_effects *fx)
+{
+	conn->rearms = true;
+	conn->new_ack_timeout = ack_timeout;
+	conn->proposal_loaded = false;
+	fx->paths = CM_PATHS_PROPOSE;
+}
+
+/* A stock peer never answers, so the old alternate stays until this. */
+static void conclude(struct cm_conn *conn, u8 status, struct cm_effects *fx)
+{
+	if (status == CM_APR_SUCCESS && conn->new_ack_timeout) {
+		conn->alt_ack_timeout = conn->new_ack_timeout;
+		fx->paths = CM_PATHS_AGREE;
+	}
+	conn->proposal_loaded = false;
+}
+
+void cm_act_send_lap(struct cm_conn *conn, const struct cm_input *in,
+		     struct cm_effects *fx)
+{
+	struct cm_msg *lap = &fx->msg;
+	u8 timeout;
+
+	/* A LAP carries neither, so the QP keeps its own. */
+	if ((lap->pkey ^ conn->pkey) & CM_PARTITION_MASK || lap->mtu < conn->mtu) {
+		fx->error = -EINVAL;
+		return;
+	}
+	timeout = offer_path(&lap->alternate, in->local);
+	propose(conn, cm_ack_timeout(conn->peer_ack_delay, timeout), fx);
+	conn->attempts++;
+	lap->tid = own_tid(conn, in);
+	lap->qpn = conn->remote_qpn;
+	lap->remote_timeout = conn->own_timeout;
+	cm_retry_start(conn, in->now);
+}
+
+static void learn_lap(struct cm_conn *conn, const struct cm_input *in)
+{
+	conn->tid = in->msg->tid;
+	conn->lap_digest = in->digest;
+	conn->has_peer_lap = true;
+}
+
 void cm_act_rx_lap(struct cm_conn *conn, const struct cm_input *in,
 		   struct cm_effects *fx)
 {
-	conn->lap_state = CM_LAP_RCVD;
-	conn->tid = in->msg->tid;
-	conn->alt_ack_timeout = learn_path(&in->msg->alternate);
+	learn_lap(conn, in);
+	propose(conn, learn_path(&in->msg->alternate), fx);
 }
 
-void cm_act_rx_dup_lap(struct cm_conn *conn, const struct cm_input *in,
-		       struct cm_effects *fx)
+/*
+ * Both ends must load the same path, so the active side's LAP wins. The passive
+ * side ignores it until its own is refused, and then needs it again.
+ */
+void cm_act_crossed_lap(struct cm_conn *conn, const struct cm_input *in,
+			struct cm_effects *fx)
 {
-	if (conn->lap_state == CM_MRA_LAP_SENT)
-		cm_act_resend_saved(conn, in, fx);
-	else
+	if (conn->passive) {
 		fx->send = CM_SEND_NOTHING;
+		return;
+	}
+	learn_lap(conn, in);
+	cm_act_save(conn, in, fx);
+	conn->apr_status = CM_APR_REJECT;
+	fx->msg.reason = CM_APR_REJECT;
+	fx->msg.tid = conn->tid;
+	cm_retry_soon(conn, in->now);
+}
+
+void cm_act_send_apr(struct cm_conn *conn, const struct cm_input *in,
+		     struct cm_effects *fx)
+{
+	cm_act_save(conn, in, fx);
+	conn->apr_status = fx->msg.reason;
+	conclude(conn, conn->apr_status, fx);
+}
+
+void cm_act_rx_apr(struct cm_conn *conn, const struct cm_input *in,
+		   struct cm_effects *fx)
+{
+	conclude(conn, in->msg->reason, fx);
 }
 
 void cm_act_migrate(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
 {
-	if (!conn->alt_ack_timeout || conn->lap_state > CM_LAP_IDLE) {
+	if (conn->proposal_loaded) {
+		conn->ack_timeout = conn->new_ack_timeout;
+		conn->new_ack_timeout = 0;
+		conn->proposal_loaded = false;
+		fx->paths = CM_PATHS_MIGRATE_EARLY;
+	} else if (conn->alt_ack_timeout) {
+		conn->ack_timeout = conn->alt_ack_timeout;
+		fx->paths = CM_PATHS_MIGRATE;
+	} else {
 		fx->error = -EINVAL;
 		return;
 	}
-	conn->lap_state = CM_LAP_IDLE;
-	conn->ack_timeout = conn->alt_ack_timeout;
 	conn->alt_ack_timeout = 0;
+	conn->rearms = true;
+	/* A LAP on the failed path is lost. */
+	cm_retry_soon(conn, in->now);
 }
 
 void cm_act_retry(struct cm_conn *conn, const struct cm_input *in,

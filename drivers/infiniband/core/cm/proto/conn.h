@@ -13,7 +13,7 @@
 
 #include "wire.h"
 
-/* enum ib_cm_state, then the states that no consumer sees */
+/* enum ib_cm_state, then the states that it has no name for */
 enum cm_state {
 	CM_IDLE,
 	CM_LISTEN,
@@ -31,6 +31,11 @@ enum cm_state {
 	CM_TIMEWAIT,
 	CM_SIDR_REQ_SENT,
 	CM_SIDR_REQ_RCVD,
+	/* Established, and in the order of enum ib_cm_lap_state */
+	CM_LAP_SENT,
+	CM_LAP_RCVD,
+	CM_MRA_LAP_SENT,
+	CM_MRA_LAP_RCVD,
 	CM_DESTROYED,
 	CM_STATES
 };
@@ -43,7 +48,9 @@ enum cm_state {
 #define S_REQ_IN	(BIT(CM_REQ_RCVD) | BIT(CM_MRA_REQ_SENT))
 #define S_REP_OUT	(BIT(CM_REP_SENT) | BIT(CM_MRA_REP_RCVD))
 #define S_REP_IN	(BIT(CM_REP_RCVD) | BIT(CM_MRA_REP_SENT))
-#define S_ESTABLISHED	BIT(CM_ESTABLISHED)
+#define S_STEADY	BIT(CM_ESTABLISHED)
+#define S_LAP_OUT	(BIT(CM_LAP_SENT) | BIT(CM_MRA_LAP_RCVD))
+#define S_LAP_IN	(BIT(CM_LAP_RCVD) | BIT(CM_MRA_LAP_SENT))
 #define S_DREQ_OUT	BIT(CM_DREQ_SENT)
 #define S_DREQ_IN	BIT(CM_DREQ_RCVD)
 #define S_TIMEWAIT	BIT(CM_TIMEWAIT)
@@ -54,19 +61,14 @@ enum cm_state {
 #define S_SIDR		(S_SIDR_OUT | S_SIDR_IN)
 #define S_REQ		(S_REQ_OUT | S_REQ_IN)
 #define S_REP		(S_REP_OUT | S_REP_IN)
+#define S_LAP		(S_LAP_OUT | S_LAP_IN)
+#define S_ESTABLISHED	(S_STEADY | S_LAP)
 #define S_CLOSING	(S_DREQ_OUT | S_DREQ_IN | S_TIMEWAIT)
 #define S_CONNECTION	(S_REQ | S_REP | S_ESTABLISHED | S_CLOSING)
-
-/* enum ib_cm_lap_state */
-enum cm_lap_state {
-	CM_LAP_UNINIT,
-	CM_LAP_IDLE,
-	CM_LAP_SENT,
-	CM_LAP_RCVD,
-	CM_MRA_LAP_SENT,
-	CM_MRA_LAP_RCVD,
-	CM_LAP_STATES
-};
+#define S_WAITING	(S_REQ_OUT | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT | \
+			 S_SIDR_OUT)
+#define S_NOT_WAITING	(S_UNUSED | S_SIDR_IN | S_REQ_IN | S_REP_IN | \
+			 S_STEADY | S_LAP_IN | S_DREQ_IN)
 
 enum cm_input_type {
 	/* The consumer's calls */
@@ -80,6 +82,8 @@ enum cm_input_type {
 	CM_IN_SEND_DREP,
 	CM_IN_SEND_SIDR_REQ,
 	CM_IN_SEND_SIDR_REP,
+	CM_IN_SEND_LAP,
+	CM_IN_SEND_APR,
 	CM_IN_ESTABLISH,
 	CM_IN_MIGRATE,
 	CM_IN_FORGET,
@@ -96,6 +100,7 @@ enum cm_input_type {
 	CM_IN_RX_MRA_LAP,
 	CM_IN_RX_REJ,
 	CM_IN_RX_REJ_STALE,
+	CM_IN_RX_REJ_TOO_SOON,
 	CM_IN_RX_REP,
 	CM_IN_RX_RTU,
 	CM_IN_RX_DREQ,
@@ -105,12 +110,17 @@ enum cm_input_type {
 	CM_IN_RX_LAP,
 	CM_IN_RX_DUP_LAP,
 	CM_IN_RX_APR,
+	/* What cm_step() makes of CM_IN_RIVAL_REQ */
+	CM_IN_RX_WINNING_REQ,
+	CM_IN_RX_LOSING_REQ,
+	CM_IN_RX_OWN_REQ,
 	/* What cm_step() makes of CM_IN_TIMER */
 	CM_IN_RETRY,
 	CM_IN_EXPIRE,
 	CM_INPUTS,
 
 	CM_IN_MESSAGE = CM_INPUTS,
+	CM_IN_RIVAL_REQ,	/* from the peer of a peer-to-peer REQ */
 	CM_IN_TIMER,
 };
 
@@ -128,7 +138,9 @@ enum cm_event_type {
 	CM_EV_TIMEWAIT_EXIT,
 	CM_EV_MRA_RECEIVED,
 	CM_EV_REJ_RECEIVED,
+	CM_EV_LAP_ERROR,
 	CM_EV_LAP_RECEIVED,
+	CM_EV_APR_RECEIVED,
 	CM_EV_SIDR_REQ_ERROR,
 	CM_EV_SIDR_REQ_RECEIVED,
 	CM_EV_SIDR_REP_RECEIVED,
@@ -154,6 +166,8 @@ enum cm_cause {
 	CM_CAUSE_BAD_ALT_PATH,
 	CM_CAUSE_BACKLOG_FULL,
 	CM_CAUSE_NO_MEMORY,
+	CM_CAUSE_CROSSED,
+	CM_CAUSE_PEER_NOT_READY,
 	CM_CAUSES
 };
 
@@ -167,17 +181,31 @@ enum cm_send {
 	CM_SEND_ANSWER,
 };
 
+/* A connection has a primary path, and may have an alternate and a proposal. */
+enum cm_path_change {
+	CM_PATHS_STAY,
+	CM_PATHS_NEW,		/* the input's primary and alternate */
+	CM_PATHS_PROPOSE,	/* the input's alternate is the proposal */
+	CM_PATHS_AGREE,		/* the proposal becomes the alternate */
+	CM_PATHS_MIGRATE,	/* the alternate becomes the primary */
+	CM_PATHS_MIGRATE_EARLY,	/* the proposal becomes the primary */
+};
+
+/* What a consumer gave with an MRA, RTU, DREP or APR, for repeating that */
+struct cm_saved {
+	u8 data_len;
+	u8 info_len;
+	u8 bytes[];		/* the data, then the information */
+};
+
 /* A connection may be copied, to try a step and discard the result. */
 struct cm_conn {
 	u64 tid;		/* that our replies carry */
 	u64 service_id;
 	u64 remote_guid;
 	u64 deadline;		/* of the next CM_IN_TIMER, in ns; 0 for none */
-	/*
-	 * Private data of the last MRA, RTU or DREP, for repeating it. This is
-	 * the input's pointer: its memory must last until a step replaces it.
-	 */
-	const void *saved_data;
+	/* The input's pointer: it must last until a step replaces it. */
+	const struct cm_saved *saved;
 	u32 local_id;
 	u32 remote_id;
 	u32 local_qpn;
@@ -185,10 +213,11 @@ struct cm_conn {
 	u32 local_psn;
 	u32 remote_psn;
 	u32 interval_ms;	/* between repeats */
-	u16 attempts;		/* REQs and SIDR_REQs sent on this id */
+	u32 request_digest;	/* of the peer's REQ or SIDR_REQ */
+	u32 lap_digest;		/* of its latest LAP, if @has_peer_lap */
+	u16 attempts;		/* REQs, SIDR_REQs and LAPs sent on this id */
 	u16 pkey;
 	u8 state;		/* enum cm_state */
-	u8 lap_state;		/* enum cm_lap_state */
 	u8 transport;		/* enum cm_transport */
 	u8 mtu;
 	u8 responder_resources;
@@ -197,14 +226,21 @@ struct cm_conn {
 	u8 rnr_retry_count;
 	u8 ack_timeout;		/* of the primary path */
 	u8 alt_ack_timeout;	/* 0 without an alternate path */
+	u8 new_ack_timeout;	/* of the path that a LAP proposes */
+	u8 peer_ack_delay;
+	u8 own_timeout;		/* how long we wait for the peer's answers */
 	u8 peer_timeout;	/* how long the requester waits for our answer */
 	u8 service_timeout;	/* of our MRA */
 	u8 max_retries;
 	u8 retries_left;
 	u8 saved_type;		/* enum cm_msg_type */
-	u8 saved_len;
-	bool passive;
-	bool mra_honoured;	/* since the last copy of the request */
+	u8 apr_status;		/* of our latest APR */
+	bool passive:1;
+	bool peer_to_peer:1;
+	bool mra_honoured:1;	/* since the last copy of the request */
+	bool rearms:1;		/* there has been a LAP or a migration */
+	bool has_peer_lap:1;
+	bool proposal_loaded:1;	/* into the QP, ahead of our APR */
 };
 
 /* The port that a connection's messages leave from */
@@ -220,7 +256,10 @@ struct cm_input {
 	const struct cm_local *local;
 	/* What arrived, or the consumer's part of the message to send */
 	const struct cm_msg *msg;
+	const struct cm_saved *saved;	/* a lasting copy of its data, or NULL */
+	u32 digest;			/* of a received request's bytes */
 	u32 timeout_ms;			/* of CM_IN_SEND_SIDR_REQ */
+	bool peer_to_peer;		/* of CM_IN_SEND_REQ */
 	bool delay;			/* CM_IN_SEND_MRA: await a duplicate */
 };
 
@@ -229,6 +268,7 @@ struct cm_effects {
 	enum cm_cause cause;
 	enum cm_event_type event;
 	enum cm_send send;
+	enum cm_path_change paths;
 	/* The peer's request is finished: recognise copies for this long. */
 	u32 remember_ms;
 	struct cm_msg msg;	/* for CM_SEND_ONCE, _REQUEST and _ANSWER */
@@ -245,8 +285,25 @@ bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg);
 
 static inline bool cm_conn_awaits_answer(const struct cm_conn *conn)
 {
-	return BIT(conn->state) &
-	       (S_REQ_OUT | S_REP_OUT | S_DREQ_OUT | S_SIDR_OUT);
+	return BIT(conn->state) & S_WAITING;
+}
+
+/* While true, a REQ from the same peer for the same service is its rival. */
+static inline bool cm_conn_seeks_peer(const struct cm_conn *conn)
+{
+	return conn->peer_to_peer && BIT(conn->state) & S_REQ_OUT;
+}
+
+/* Until it answers a LAP, a consumer's QP attributes have the proposed path. */
+static inline bool cm_conn_has_proposal(const struct cm_conn *conn)
+{
+	return BIT(conn->state) & S_LAP_IN && conn->new_ack_timeout;
+}
+
+/* From now on a migration can only be to the proposed path. */
+static inline void cm_conn_load_proposal(struct cm_conn *conn)
+{
+	conn->proposal_loaded = cm_conn_has_proposal(conn);
 }
 
 /* While true, no other connection may have the same remote id or QP. */

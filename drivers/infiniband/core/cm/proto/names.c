@@ -35,4 +35,6 @@ const char *const cm_cause_names[CM_CAUSES] = {
 	[CM_CAUSE_BAD_ALT_PATH]		= "bad_alt_path",
 	[CM_CAUSE_BACKLOG_FULL]		= "backlog_full",
 	[CM_CAUSE_NO_MEMORY]		= "no_memory",
+	[CM_CAUSE_CROSSED]		= "crossed",
+	[CM_CAUSE_PEER_NOT_READY]	= "peer_not_ready",
 };

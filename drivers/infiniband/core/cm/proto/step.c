@@ -6,6 +6,8 @@
 #include "table.h"
 #include "timing.h"
 
+#define MAX_LAP_AGE	256
+
 /* The first answer to a request comes from an id that we do not know yet. */
 static bool is_first_answer(const struct cm_conn *conn,
 			    const struct cm_msg *msg)
@@ -30,6 +32,29 @@ static bool answers_earlier_attempt(const struct cm_conn *conn,
 	return attempt && attempt < conn->attempts;
 }
 
+static bool answers_lap(const struct cm_msg *msg)
+{
+	return msg->type == CM_MSG_APR ||
+	       (msg->type == CM_MSG_MRA && msg->about == CM_ABOUT_OTHER);
+}
+
+/*
+ * A delayed LAP must not undo a later one. Our peers count their transaction
+ * ids up; those of other CMs are most unlikely to seem to have gone just back.
+ */
+static bool is_overtaken_lap(const struct cm_conn *conn,
+			     const struct cm_msg *msg)
+{
+	u32 age = conn->tid - msg->tid;
+
+	return conn->has_peer_lap && age && age < MAX_LAP_AGE;
+}
+
+static bool is_known_lap(const struct cm_conn *conn, const struct cm_input *in)
+{
+	return conn->has_peer_lap && in->digest == conn->lap_digest;
+}
+
 /* Do the ids in the message name this connection? */
 bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg)
 {
@@ -44,20 +69,59 @@ bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg)
 }
 
 static enum cm_cause screen(const struct cm_conn *conn,
-			    const struct cm_msg *msg)
+			    const struct cm_input *in)
 {
+	const struct cm_msg *msg = in->msg;
+	bool lap = msg->type == CM_MSG_LAP && BIT(conn->state) & S_ESTABLISHED;
+
 	if (!cm_msg_is_for(conn, msg))
 		return CM_CAUSE_NO_CONNECTION;
-	if (is_first_answer(conn, msg) && answers_earlier_attempt(conn, msg))
+	if ((is_first_answer(conn, msg) || answers_lap(msg)) &&
+	    answers_earlier_attempt(conn, msg))
 		return CM_CAUSE_OLD_TRANSACTION;
-	if (msg->type == CM_MSG_DREQ && msg->qpn != conn->local_qpn)
+	if ((lap || msg->type == CM_MSG_DREQ) && msg->qpn != conn->local_qpn)
 		return CM_CAUSE_WRONG_QPN;
+	if (lap && is_overtaken_lap(conn, msg))
+		return CM_CAUSE_OLD_TRANSACTION;
+	if (lap && !msg->alternate.present && !is_known_lap(conn, in))
+		return CM_CAUSE_BAD_ALT_PATH;
 	return CM_CAUSE_NONE;
 }
 
-static enum cm_input_type classify(const struct cm_conn *conn,
-				   const struct cm_msg *msg)
+static enum cm_input_type classify_rej(const struct cm_conn *conn,
+				       const struct cm_msg *msg)
 {
+	if (msg->reason == CM_REJ_STALE_CONN)
+		return CM_IN_RX_REJ_STALE;
+	/* The peer may be about to make its own call. */
+	if (msg->reason == CM_REJ_INVALID_SERVICE_ID && conn->peer_to_peer &&
+	    conn->state == CM_REQ_SENT)
+		return CM_IN_RX_REJ_TOO_SOON;
+	return CM_IN_RX_REJ;
+}
+
+/* The larger CA GUID stays active, or on one CA the larger QPN. */
+static enum cm_input_type classify_rival(const struct cm_conn *conn,
+					 const struct cm_input *in)
+{
+	const struct cm_msg *req = in->msg;
+	bool wins = req->ca_guid > in->local->ca_guid;
+
+	if (req->ca_guid == in->local->ca_guid) {
+		if (req->local_id == conn->local_id)
+			return CM_IN_RX_OWN_REQ;
+		wins = req->qpn > conn->local_qpn;
+	}
+	/* The id may have been used for another REQ since it was looked up. */
+	return wins && conn->peer_to_peer ? CM_IN_RX_WINNING_REQ :
+					    CM_IN_RX_LOSING_REQ;
+}
+
+static enum cm_input_type classify(const struct cm_conn *conn,
+				   const struct cm_input *in)
+{
+	const struct cm_msg *msg = in->msg;
+
 	switch (msg->type) {
 	case CM_MSG_REQ:
 		return CM_IN_RX_DUP_REQ;
@@ -67,8 +131,7 @@ static enum cm_input_type classify(const struct cm_conn *conn,
 		return msg->about == CM_ABOUT_REP ? CM_IN_RX_MRA_REP :
 						    CM_IN_RX_MRA_LAP;
 	case CM_MSG_REJ:
-		return msg->reason == CM_REJ_STALE_CONN ? CM_IN_RX_REJ_STALE :
-							  CM_IN_RX_REJ;
+		return classify_rej(conn, msg);
 	case CM_MSG_REP:
 		return CM_IN_RX_REP;
 	case CM_MSG_RTU:
@@ -82,8 +145,7 @@ static enum cm_input_type classify(const struct cm_conn *conn,
 	case CM_MSG_SIDR_REP:
 		return CM_IN_RX_SIDR_REP;
 	case CM_MSG_LAP:
-		return conn->lap_state > CM_LAP_IDLE ? CM_IN_RX_DUP_LAP :
-						       CM_IN_RX_LAP;
+		return is_known_lap(conn, in) ? CM_IN_RX_DUP_LAP : CM_IN_RX_LAP;
 	default:
 		return CM_IN_RX_APR;
 	}
@@ -96,6 +158,7 @@ static void no_effects(struct cm_effects *fx)
 	fx->cause = CM_CAUSE_NONE;
 	fx->event = CM_EV_NONE;
 	fx->send = CM_SEND_NOTHING;
+	fx->paths = CM_PATHS_STAY;
 	fx->remember_ms = 0;
 }
 
@@ -172,13 +235,15 @@ void cm_step(struct cm_conn *conn, const struct cm_input *in,
 
 	no_effects(fx);
 	if (type == CM_IN_MESSAGE) {
-		enum cm_cause cause = screen(conn, in->msg);
+		enum cm_cause cause = screen(conn, in);
 
 		if (cause) {
 			cm_refuse(in->msg, cause, fx);
 			return;
 		}
-		type = classify(conn, in->msg);
+		type = classify(conn, in);
+	} else if (type == CM_IN_RIVAL_REQ) {
+		type = classify_rival(conn, in);
 	} else if (type == CM_IN_TIMER) {
 		if (!conn->deadline || in->now < conn->deadline)
 			return;
@@ -220,6 +285,20 @@ static u16 reject_reason(enum cm_cause cause)
 	}
 }
 
+static u16 apr_status(enum cm_cause cause)
+{
+	switch (cause) {
+	case CM_CAUSE_NO_CONNECTION:
+		return CM_APR_INVALID_COMM_ID;
+	case CM_CAUSE_WRONG_QPN:
+		return CM_APR_INVALID_QPN;
+	case CM_CAUSE_BAD_ALT_PATH:
+		return CM_APR_INVALID_GID;
+	default:
+		return 0;
+	}
+}
+
 /* No connection takes @msg, because of @cause: decides on the answer. */
 void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 	       struct cm_effects *fx)
@@ -258,6 +337,12 @@ void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 			fx->cause = CM_CAUSE_DUPLICATE;
 			fx->send = CM_SEND_ANSWER;
 		}
+		break;
+	case CM_MSG_LAP:
+		answer->type = CM_MSG_APR;
+		answer->reason = apr_status(cause);
+		if (answer->reason)
+			fx->send = CM_SEND_ANSWER;
 		break;
 	default:
 		break;

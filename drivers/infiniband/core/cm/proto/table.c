@@ -17,6 +17,7 @@
 #define IGNORE(from, why)	STAY(from, .cause = CM_CAUSE_##why)
 
 static const char mra_may_wait[] = "sends nothing if delayed";
+static const char success_loads[] = "success replaces the alternate path";
 
 const struct cm_rule *const cm_rules[CM_INPUTS] = {
 	[CM_IN_LISTEN] = RULES(
@@ -47,11 +48,12 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		GO(BIT(CM_REP_RCVD), MRA_REP_SENT, .act = cm_act_send_mra,
 		   .send = CM_SEND_ONCE, .msg = CM_MSG_MRA,
 		   .note = mra_may_wait),
-		STAY(S_ESTABLISHED, .act = cm_act_send_mra,
-		     .send = CM_SEND_ONCE, .msg = CM_MSG_MRA,
-		     .note = "only from LAP_RCVD, to MRA_LAP_SENT; may be delayed"),
-		REFUSE(S_UNUSED | S_SIDR | S_REQ_OUT | S_REP_OUT | S_CLOSING |
-		       BIT(CM_MRA_REQ_SENT) | BIT(CM_MRA_REP_SENT))),
+		GO(BIT(CM_LAP_RCVD), MRA_LAP_SENT, .act = cm_act_send_mra,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_MRA,
+		   .note = mra_may_wait),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ_OUT | S_REP_OUT | S_STEADY |
+		       S_LAP_OUT | S_CLOSING | BIT(CM_MRA_REQ_SENT) |
+		       BIT(CM_MRA_REP_SENT) | BIT(CM_MRA_LAP_SENT))),
 
 	[CM_IN_SEND_REJ] = RULES(
 		GO(S_REQ | S_REP_IN, IDLE, .act = cm_act_send_rej,
@@ -81,6 +83,19 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		   .send = CM_SEND_ONCE, .msg = CM_MSG_SIDR_REP),
 		REFUSE(S_UNUSED | S_SIDR_OUT | S_CONNECTION)),
 
+	[CM_IN_SEND_LAP] = RULES(
+		GO(S_STEADY, LAP_SENT, .act = cm_act_send_lap,
+		   .send = CM_SEND_REQUEST, .msg = CM_MSG_LAP,
+		   .note = "only in the same partition, with room for the MTU"),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_LAP | S_CLOSING)),
+
+	[CM_IN_SEND_APR] = RULES(
+		GO(S_LAP_IN, ESTABLISHED, .act = cm_act_send_apr,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_APR,
+		   .note = success_loads),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_STEADY |
+		       S_LAP_OUT | S_CLOSING)),
+
 	[CM_IN_ESTABLISH] = RULES(
 		GO(S_REP_OUT, ESTABLISHED, .event = CM_EV_USER_ESTABLISHED),
 		STAY(S_ESTABLISHED, .error = -EISCONN),
@@ -88,7 +103,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 
 	[CM_IN_MIGRATE] = RULES(
 		STAY(S_ESTABLISHED, .act = cm_act_migrate,
-		     .note = "only with an alternate path and no LAP pending"),
+		     .note = "only with an alternate path; our LAP is repeated on it"),
 		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING)),
 
 	[CM_IN_FORGET] = RULES(
@@ -135,10 +150,10 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 	[CM_IN_SEND_FAILED] = RULES(
 		GO(S_REQ_OUT, IDLE, .event = CM_EV_REQ_ERROR),
 		GO(S_REP_OUT, IDLE, .event = CM_EV_REP_ERROR),
+		GO(S_LAP_OUT, ESTABLISHED, .event = CM_EV_LAP_ERROR),
 		GO(S_DREQ_OUT, TIMEWAIT, .event = CM_EV_DREQ_ERROR),
 		GO(S_SIDR_OUT, IDLE, .event = CM_EV_SIDR_REQ_ERROR),
-		IGNORE(S_UNUSED | S_SIDR_IN | S_REQ_IN | S_REP_IN |
-		       S_ESTABLISHED | S_DREQ_IN | S_TIMEWAIT, WRONG_STATE)),
+		IGNORE(S_NOT_WAITING | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_RX_DUP_REQ] = RULES(
 		STAY(BIT(CM_MRA_REQ_SENT), .cause = CM_CAUSE_DUPLICATE,
@@ -167,7 +182,12 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		       S_CLOSING, WRONG_STATE)),
 
 	[CM_IN_RX_MRA_LAP] = RULES(
-		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, WRONG_STATE)),
+		GO(BIT(CM_LAP_SENT), MRA_LAP_RCVD, .act = cm_act_rx_mra,
+		   .event = CM_EV_MRA_RECEIVED, .note = "extends the wait"),
+		STAY(BIT(CM_MRA_LAP_RCVD), .cause = CM_CAUSE_DUPLICATE,
+		     .act = cm_act_rx_mra, .note = "extends the wait again"),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_STEADY | S_LAP_IN |
+		       S_CLOSING, WRONG_STATE)),
 
 	[CM_IN_RX_REJ] = RULES(
 		GO(S_REQ | S_REP_OUT, IDLE, .event = CM_EV_REJ_RECEIVED),
@@ -181,6 +201,9 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		   .event = CM_EV_REJ_RECEIVED),
 		IGNORE(S_UNUSED | S_SIDR | S_DREQ_IN | S_TIMEWAIT,
 		       WRONG_STATE)),
+
+	[CM_IN_RX_REJ_TOO_SOON] = RULES(
+		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, PEER_NOT_READY)),
 
 	[CM_IN_RX_REP] = RULES(
 		GO(S_REQ_OUT, REP_RCVD, .act = cm_act_rx_rep,
@@ -222,34 +245,57 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		IGNORE(S_UNUSED | S_SIDR_IN | S_CONNECTION, WRONG_STATE)),
 
 	[CM_IN_RX_LAP] = RULES(
-		STAY(S_ESTABLISHED, .act = cm_act_rx_lap,
-		     .event = CM_EV_LAP_RECEIVED, .note = "to LAP_RCVD"),
+		GO(S_STEADY, LAP_RCVD, .act = cm_act_rx_lap,
+		   .event = CM_EV_LAP_RECEIVED),
+		STAY(S_LAP_OUT, .cause = CM_CAUSE_CROSSED,
+		     .act = cm_act_crossed_lap,
+		     .send = CM_SEND_ANSWER, .msg = CM_MSG_APR,
+		     .note = "only the active side answers, with status 3"),
+		IGNORE(S_LAP_IN, DUPLICATE),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING,
 		       WRONG_STATE)),
 
 	[CM_IN_RX_DUP_LAP] = RULES(
-		STAY(S_ESTABLISHED, .cause = CM_CAUSE_DUPLICATE,
-		     .act = cm_act_rx_dup_lap,
-		     .send = CM_SEND_ANSWER, .msg = CM_MSG_MRA,
-		     .note = "answers only in MRA_LAP_SENT"),
-		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING,
-		       WRONG_STATE)),
+		STAY(S_STEADY | S_LAP_OUT, .cause = CM_CAUSE_DUPLICATE,
+		     .act = cm_act_resend_saved,
+		     .send = CM_SEND_ANSWER, .msg = CM_MSG_APR),
+		STAY(BIT(CM_MRA_LAP_SENT), .cause = CM_CAUSE_DUPLICATE,
+		     .act = cm_act_resend_saved,
+		     .send = CM_SEND_ANSWER, .msg = CM_MSG_MRA),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | BIT(CM_LAP_RCVD) |
+		       S_CLOSING, DUPLICATE)),
 
 	[CM_IN_RX_APR] = RULES(
-		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, WRONG_STATE)),
+		GO(S_LAP_OUT, ESTABLISHED, .act = cm_act_rx_apr,
+		   .event = CM_EV_APR_RECEIVED, .note = success_loads),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_STEADY | S_LAP_IN |
+		       S_CLOSING, WRONG_STATE)),
+
+	[CM_IN_RX_WINNING_REQ] = RULES(
+		GO(BIT(CM_REQ_SENT), REQ_RCVD, .act = cm_act_yield,
+		   .event = CM_EV_REQ_RECEIVED),
+		IGNORE(S_UNUSED | S_SIDR | BIT(CM_MRA_REQ_RCVD) | S_REQ_IN |
+		       S_REP | S_ESTABLISHED | S_CLOSING, CROSSED)),
+
+	[CM_IN_RX_LOSING_REQ] = RULES(
+		STAY(BIT(CM_REQ_SENT), .cause = CM_CAUSE_CROSSED,
+		     .send = CM_SEND_REPEAT, .note = "uses up no retry"),
+		IGNORE(S_UNUSED | S_SIDR | BIT(CM_MRA_REQ_RCVD) | S_REQ_IN |
+		       S_REP | S_ESTABLISHED | S_CLOSING, CROSSED)),
+
+	[CM_IN_RX_OWN_REQ] = RULES(
+		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, PEER_NOT_READY)),
 
 	[CM_IN_RETRY] = RULES(
-		STAY(S_REQ_OUT | S_REP_OUT | S_DREQ_OUT | S_SIDR_OUT,
-		     .act = cm_act_retry, .send = CM_SEND_REPEAT),
-		IGNORE(S_UNUSED | S_SIDR_IN | S_REQ_IN | S_REP_IN |
-		       S_ESTABLISHED | S_DREQ_IN | S_TIMEWAIT, WRONG_STATE)),
+		STAY(S_WAITING, .act = cm_act_retry, .send = CM_SEND_REPEAT),
+		IGNORE(S_NOT_WAITING | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_EXPIRE] = RULES(
 		GO(S_REQ_OUT, IDLE, .event = CM_EV_REQ_ERROR),
 		GO(S_REP_OUT, IDLE, .event = CM_EV_REP_ERROR),
+		GO(S_LAP_OUT, ESTABLISHED, .event = CM_EV_LAP_ERROR),
 		GO(S_DREQ_OUT, TIMEWAIT, .event = CM_EV_DREQ_ERROR),
 		GO(S_SIDR_OUT, IDLE, .event = CM_EV_SIDR_REQ_ERROR),
 		GO(S_TIMEWAIT, IDLE, .event = CM_EV_TIMEWAIT_EXIT),
-		IGNORE(S_UNUSED | S_SIDR_IN | S_REQ_IN | S_REP_IN |
-		       S_ESTABLISHED | S_DREQ_IN, WRONG_STATE)),
+		IGNORE(S_NOT_WAITING, WRONG_STATE)),
 };

@@ -35,6 +35,8 @@ cm_action cm_act_save, cm_act_resend_saved, cm_act_send_mra, cm_act_rx_mra;
 cm_action cm_act_send_rej, cm_act_give_up, cm_act_refuse;
 cm_action cm_act_send_dreq, cm_act_last_dreq, cm_act_rx_dreq, cm_act_late_dreq;
 cm_action cm_act_send_sidr_req, cm_act_new_sidr_req, cm_act_refuse_sidr;
-cm_action cm_act_rx_lap, cm_act_rx_dup_lap, cm_act_migrate, cm_act_retry;
+cm_action cm_act_send_lap, cm_act_rx_lap, cm_act_crossed_lap;
+cm_action cm_act_send_apr, cm_act_rx_apr, cm_act_migrate;
+cm_action cm_act_yield, cm_act_retry;
 
 #endif /* CM_PROTO_TABLE_H */

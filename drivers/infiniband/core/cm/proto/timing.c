@@ -53,6 +53,13 @@ void cm_retry_next(struct cm_conn *conn, u64 now)
 	wait_ms(conn, now, conn->interval_ms);
 }
 
+/* The last copy is known to be in vain. If there can be another, send it. */
+void cm_retry_soon(struct cm_conn *conn, u64 now)
+{
+	if (conn->retries_left)
+		wait_ms(conn, now, 1);
+}
+
 /*
  * An MRA stretches one wait, so a peer that dies afterwards is found out at
  * the usual pace. Each copy of the request earns one MRA; any further one

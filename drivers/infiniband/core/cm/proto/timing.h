@@ -18,6 +18,7 @@ u8 cm_ack_timeout(u8 ack_delay, u8 path_timeout);
 
 void cm_retry_start(struct cm_conn *conn, u64 now);
 void cm_retry_next(struct cm_conn *conn, u64 now);
+void cm_retry_soon(struct cm_conn *conn, u64 now);
 void cm_retry_extend(struct cm_conn *conn, u64 now, u8 service_timeout);
 void cm_retry_stop(struct cm_conn *conn);
 void cm_timewait_start(struct cm_conn *conn, u64 now);

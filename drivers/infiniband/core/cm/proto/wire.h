@@ -10,6 +10,8 @@
 #define CM_MAD_SIZE		256
 #define CM_MAX_INFO		72
 #define CM_LID_PERMISSIVE	0xffff
+/* A P_Key, less the bit that says whether its holder is a full member */
+#define CM_PARTITION_MASK	0x7fff
 
 /* In the order of their attribute ids */
 enum cm_msg_type {
@@ -41,7 +43,7 @@ enum cm_transport {
 	CM_TRANSPORT_UNKNOWN,
 };
 
-/* The REJ reasons and SIDR statuses that the CM gives or acts on by itself */
+/* The reasons and statuses that the CM gives or acts on by itself */
 enum {
 	CM_REJ_TIMEOUT = 4,
 	CM_REJ_INVALID_SERVICE_ID = 8,
@@ -52,6 +54,12 @@ enum {
 
 	CM_SIDR_UNSUPPORTED = 1,
 	CM_SIDR_REJECT = 2,
+
+	CM_APR_SUCCESS = 0,
+	CM_APR_INVALID_COMM_ID = 1,
+	CM_APR_REJECT = 3,
+	CM_APR_INVALID_QPN = 6,
+	CM_APR_INVALID_GID = 8,
 };
 
 /* A path in a REQ or LAP. "Local" is the sender's end. */

@@ -34,6 +34,9 @@ static void copy_parameters(struct event *copy, const struct ib_cm_event *event)
 	case IB_CM_LAP_RECEIVED:
 		copy->alt_path = *event->param.lap_rcvd.alternate_path;
 		break;
+	case IB_CM_APR_RECEIVED:
+		memcpy(copy->info, event->param.apr_rcvd.apr_info, MAX_INFO);
+		break;
 	case IB_CM_REJ_RECEIVED:
 		memcpy(copy->info, event->param.rej_rcvd.ari, MAX_INFO);
 		break;
@@ -85,7 +88,8 @@ int record_event(struct ib_cm_id *id, const struct ib_cm_event *event)
 	copy->context = id->context;
 	copy->time = jiffies;
 	copy_parameters(copy, event);
-	if (event->event == IB_CM_REQ_RECEIVED || event->event == IB_CM_SIDR_REQ_RECEIVED)
+	if ((event->event == IB_CM_REQ_RECEIVED && event->param.req_rcvd.listen_id != id) ||
+	    event->event == IB_CM_SIDR_REQ_RECEIVED)
 		c = claim(id);
 	if (!c) {
 		fail(HERE, "%s for a request that has an id", event_names[event->event]);
@@ -156,6 +160,13 @@ void __expect_quiet(const char *where)
 			fail(where, "unexpected %s", event_names[event->ev.event]);
 }
 
+struct sa_path_rec reversed(struct sa_path_rec path)
+{
+	swap(path.sgid, path.dgid);
+	swap(path.ib.slid, path.ib.dlid);
+	return path;
+}
+
 /* The primary path uses port 1 and the alternate one port 2. */
 static void init_path(struct conn *c, struct sa_path_rec *path, u32 port)
 {
@@ -173,10 +184,8 @@ static void init_path(struct conn *c, struct sa_path_rec *path, u32 port)
 		.rate = IB_RATE_40_GBPS + port,
 		.packet_life_time = FOREVER - 1 - port,
 	};
-	if (c->passive) {
-		swap(path->sgid, path->dgid);
-		swap(path->ib.slid, path->ib.dlid);
-	}
+	if (c->passive)
+		*path = reversed(*path);
 }
 
 static void use_roce(struct conn *c)
@@ -390,8 +399,15 @@ void conns_clean_up(void)
 		send(id, &__param);			\
 	})
 
+struct sa_path_rec our_alt_path(struct conn *c)
+{
+	return c->passive ? reversed(c->alt_path) : c->alt_path;
+}
+
 int call_with(struct conn *c, enum message msg, const void *data, u8 len)
 {
+	struct sa_path_rec path;
+
 	switch (msg) {
 	case REQ:
 		return SEND_BLOCK(ib_send_cm_req, c->id, c->req, data, len);
@@ -411,6 +427,11 @@ int call_with(struct conn *c, enum message msg, const void *data, u8 len)
 		return ib_send_cm_dreq(c->id, data, len);
 	case DREP:
 		return ib_send_cm_drep(c->id, data, len);
+	case LAP:
+		path = our_alt_path(c);
+		return ib_send_cm_lap(c->id, &path, data, len);
+	case APR:
+		return ib_send_cm_apr(c->id, IB_CM_APR_SUCCESS, NULL, 0, data, len);
 	default:
 		return -EOPNOTSUPP;
 	}
@@ -428,7 +449,7 @@ struct packet *transmit(struct conn *c, enum message msg)
 	if (!check_eq(HERE, msgs[msg].name, call(c, msg), 0))
 		give_up();
 	p = expect_sent(p);
-	if (msg == REQ || msg == SIDR_REQ || msg == DREQ)
+	if (msg == REQ || msg == SIDR_REQ || msg == DREQ || msg == LAP)
 		c->tid = p->hdr.tid;
 	return p;
 }

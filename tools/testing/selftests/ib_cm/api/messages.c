@@ -136,6 +136,7 @@ static struct packet *build(struct conn *c, enum message msg, const struct sende
 	u32 remote_qpn = from->active ? c->rep.qp_num : c->req.qp_num;
 	u8 about = from->active ? ABOUT_REP : ABOUT_REQ;
 	struct packet *p = case_alloc(sizeof(*p));
+	struct sa_path_rec path;
 
 	p->hca = c->hca;
 	p->route = c->route;
@@ -177,7 +178,10 @@ static struct packet *build(struct conn *c, enum message msg, const struct sende
 		break;
 	case LAP:
 		SET(p, LAP_REMOTE_QPN_EECN, remote_qpn);
-		SET(p, LAP_REMOTE_CM_RESPONSE_TIMEOUT, FOREVER);
+		SET(p, LAP_REMOTE_CM_RESPONSE_TIMEOUT, from->active ?
+		    c->req.remote_cm_response_timeout : c->req.local_cm_response_timeout);
+		path = from->active ? c->alt_path : reversed(c->alt_path);
+		SET_PATH(p, LAP_ALTERNATE, &path);
 		break;
 	default:
 		break;
@@ -190,18 +194,6 @@ static __be64 peer_tid(struct conn *c, enum message msg)
 	return cpu_to_be64((u64)(msg + 1) << 32 | c->peer_id);
 }
 
-/* A LAP proposes c->alt_path, which it gives from the peer's end. */
-static void fill_lap_path(struct packet *p, struct conn *c)
-{
-	struct sa_path_rec path = c->alt_path;
-
-	if (!c->passive) {
-		swap(path.sgid, path.dgid);
-		swap(path.ib.slid, path.ib.dlid);
-	}
-	SET_PATH(p, LAP_ALTERNATE, &path);
-}
-
 struct packet *from_peer(struct conn *c, enum message msg)
 {
 	struct sender peer = { c->passive, c->peer_id, c->local_id, PEER_GUID, PEER_ACK_DELAY };
@@ -209,8 +201,6 @@ struct packet *from_peer(struct conn *c, enum message msg)
 
 	if (msg == DREQ || msg == LAP)
 		p->hdr.tid = peer_tid(c, msg);
-	if (msg == LAP)
-		fill_lap_path(p, c);
 	if (!c->route.grh)
 		return p;
 	return c->passive ? with_grh(p, c->path.sgid, c->path.dgid) :
@@ -222,10 +212,10 @@ struct packet *to_peer(struct conn *c, enum message msg)
 	struct sender us = { !c->passive, c->local_id, c->peer_id, c->hca->guid, MOCK_ACK_DELAY };
 	struct packet *p = build(c, msg, &us);
 
-	if (msg == REQ || msg == DREQ || msg == SIDR_REQ)
+	if (msg == REQ || msg == DREQ || msg == SIDR_REQ || msg == LAP)
 		p->hdr.tid = 0;
-	if (msg == DREP)
-		p->hdr.tid = peer_tid(c, DREQ);
+	if (msg == DREP || msg == APR)
+		p->hdr.tid = peer_tid(c, msg == APR ? LAP : DREQ);
 	if (msg == REJ && c->id && c->id->state == IB_CM_REQ_RCVD)
 		SET(p, REJ_LOCAL_COMM_ID, 0);
 	return p;
@@ -239,6 +229,20 @@ struct packet *refusal(struct conn *c, enum ib_cm_rej_reason reason)
 	/* Stock takes the REQ's second word for a comm id. */
 	SET(p, REJ_LOCAL_COMM_ID, stock && no_id ? c->req.ece.vendor_id : 0);
 	SET(p, REJ_REASON, reason);
+	return p;
+}
+
+struct packet *lap_refusal(const struct packet *lap, enum ib_cm_apr_status status)
+{
+	struct packet *p = case_alloc(sizeof(*p));
+
+	p->hca = lap->hca;
+	p->route = lap->route;
+	p->hdr = lap->hdr;
+	p->hdr.attr_id = CM_APR_ATTR_ID;
+	SET(p, APR_LOCAL_COMM_ID, GET(lap, LAP_REMOTE_COMM_ID));
+	SET(p, APR_REMOTE_COMM_ID, GET(lap, LAP_LOCAL_COMM_ID));
+	SET(p, APR_AR_STATUS, status);
 	return p;
 }
 

@@ -25,7 +25,7 @@ static const struct test_case *const subjects[] = {
 	duplicates_cases, timeouts_cases, limits_cases, states_cases, qp_attr_cases,
 	paths_cases, addressing_cases, listen_cases, delivery_cases, contexts_cases,
 	failures_cases, device_cases, counters_cases, malformed_cases, caches_cases,
-	bursts_cases, rxe_cases,
+	bursts_cases, lap_cases, masks_cases, peers_cases, rxe_cases,
 };
 
 struct block {

@@ -8,11 +8,17 @@
 #define SELFTEST_H
 
 #include <rdma/ib_cache.h>
-#include <rdma/ib_cm.h>
+#include <rdma/ib_cm_ext.h>
 #include <rdma/ibta_vol1_c12.h>
 
 #include "mock.h"
 #include "runner.h"
+
+/* This module must load on the stock ib_cm too. Only OURS() may call these. */
+#pragma weak ib_send_cm_lap
+#pragma weak ib_send_cm_apr
+#pragma weak ib_cm_listen_masked
+#pragma weak ib_send_cm_peer_req
 
 #define SERVICE		cpu_to_be64(0x1122334455667788)
 #define PEER_GUID	0x0200abcdef012345
@@ -101,6 +107,8 @@ struct conn *passive(struct mock *hca);
 struct conn *listener(struct mock *hca, __be64 service_id);
 struct conn *side(struct mock *hca, bool is_passive);
 void add_alt_path(struct conn *c);
+struct sa_path_rec reversed(struct sa_path_rec path);
+struct sa_path_rec our_alt_path(struct conn *c);
 /* Makes every interval about MS(BRIEF), and the timewait as short. */
 void hurry(struct conn *c, u8 retries);
 struct conn *advance(struct conn *c, enum ib_cm_state state);
@@ -143,6 +151,8 @@ struct packet *from_peer(struct conn *c, enum message msg);
 struct packet *to_peer(struct conn *c, enum message msg);
 /* The REJ with which the CM itself turns down the peer's REQ */
 struct packet *refusal(struct conn *c, enum ib_cm_rej_reason reason);
+/* The APR with which the CM itself turns down the peer's LAP */
+struct packet *lap_refusal(const struct packet *lap, enum ib_cm_apr_status status);
 struct packet *with_data(struct packet *p, u8 len);
 struct packet *with_ari(struct packet *p, const void *ari, u8 len);
 struct packet *with_grh(struct packet *p, union ib_gid sgid, union ib_gid dgid);

@@ -300,7 +300,7 @@ static void connect__again_after_close(void)
 static void connect__unknown_ids_are_ignored(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	static const enum message strays[] = { MRA, REJ, REP, RTU, DREP, SIDR_REP, LAP, APR };
+	static const enum message strays[] = { MRA, REJ, REP, RTU, DREP, SIDR_REP, APR };
 	struct conn *gone = advance(active(hca), IB_CM_REQ_SENT);
 	struct conn *c = advance(passive(hca), IB_CM_REP_SENT);
 

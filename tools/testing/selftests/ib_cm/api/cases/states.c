@@ -20,7 +20,7 @@ static const struct state {
 	{ ACTIVE(MRA_REQ_RCVD), BIT(REJ) | BIT(QP_INIT), BIT(REJ) | BIT(REP), REJ },
 	{ ACTIVE(REP_RCVD), BIT(RTU) | BIT(MRA) | BIT(REJ) | QP_ANY, BIT(REJ), REJ },
 	{ ACTIVE(MRA_REP_SENT), BIT(RTU) | BIT(REJ) | QP_ANY, BIT(REJ) | BIT(REP), REJ },
-	{ ACTIVE(ESTABLISHED), BIT(DREQ) | BIT(COMM_EST) | BIT(PATH_MIG) | QP_ANY,
+	{ ACTIVE(ESTABLISHED), BIT(DREQ) | BIT(LAP) | BIT(COMM_EST) | BIT(PATH_MIG) | QP_ANY,
 	  BIT(REJ) | BIT(REP) | BIT(DREQ) | BIT(LAP), DREQ },
 	{ ACTIVE(DREQ_SENT), 0, BIT(REJ) | BIT(DREQ) | BIT(DREP), NOTHING },
 	{ ACTIVE(DREQ_RCVD), BIT(DREP), BIT(DREP), DREP },
@@ -32,7 +32,7 @@ static const struct state {
 	  BIT(MRA) | BIT(REJ) | BIT(RTU) | BIT(DREQ), REJ },
 	{ PASSIVE(MRA_REP_RCVD), BIT(REJ) | BIT(COMM_EST) | QP_ANY,
 	  BIT(REJ) | BIT(RTU) | BIT(DREQ), REJ },
-	{ PASSIVE(ESTABLISHED), BIT(DREQ) | BIT(COMM_EST) | BIT(PATH_MIG) | QP_ANY,
+	{ PASSIVE(ESTABLISHED), BIT(DREQ) | BIT(LAP) | BIT(COMM_EST) | BIT(PATH_MIG) | QP_ANY,
 	  BIT(REJ) | BIT(REP) | BIT(DREQ) | BIT(LAP), DREQ },
 	{ PASSIVE(DREQ_SENT), 0, BIT(REJ) | BIT(DREQ) | BIT(DREP), NOTHING },
 	{ PASSIVE(DREQ_RCVD), BIT(DREP), BIT(DREP), DREP },
@@ -71,7 +71,7 @@ static void states__wrong_calls(void)
 		for (int which = 0; which < NR_CALLS; which++) {
 			bool legal = state->calls & BIT(which);
 
-			if (which == LAP || which == APR || (legal && which < QP_INIT))
+			if ((stock && (which == LAP || which == APR)) || (legal && which < QP_INIT))
 				continue;
 			if (make_call(c, which) != (legal ? 0 : -EINVAL))
 				fail(HERE, "call %d is %s", which, legal ? "refused" : "let through");
@@ -90,9 +90,10 @@ static void states__messages_without_effect(void)
 		struct conn *c = reach(hca, state->at);
 
 		for (enum message msg = MRA; msg < NR_MSGS; msg++) {
-			/* With no peer yet, a DREQ is for nobody and gets a DREP. */
+			/* With no peer yet, a DREQ or LAP is for nobody and is told so. */
 			if (state->inputs & BIT(msg) || msg == SIDR_REQ ||
-			    (msg == DREQ && (!c->id->remote_id || state->parting == SIDR_REP)))
+			    ((msg == DREQ || msg == LAP) &&
+			     (!c->id->remote_id || state->parting == SIDR_REP)))
 				continue;
 			inject(from_peer(c, msg));
 			if (!CHECK_EQ(c->id->state, state->at.state))
