@@ -3,3 +3,7 @@
 subdir-ccflags-y += -I$(src)/include
 
 obj-m += drivers/infiniband/core/cm/
+obj-m += drivers/infiniband/hw/mthca_events/
+ifdef CONFIG_INFINIBAND_RDMAVT
+obj-m += drivers/infiniband/sw/ibloop/
+endif

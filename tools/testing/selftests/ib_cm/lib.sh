@@ -4,6 +4,8 @@
 
 # shellcheck source=tools/vm/guest/rdma.sh
 . /src/tools/vm/guest/rdma.sh
+# shellcheck source=tools/vm/guest/ib.sh
+. /src/tools/vm/guest/ib.sh
 
 ktap_count=0
 
@@ -29,6 +31,10 @@ kernel_is_sound() {
 	local taint
 
 	taint=$(</proc/sys/kernel/tainted)
+	if [ -e /run/false-alarms ] &&
+	   [ "$(wc -l </run/false-alarms)" = "$(</sys/kernel/warn_count)" ]; then
+		taint=$((taint & ~(1 << 9)))
+	fi
 	if ((taint & (1 << 5 | 1 << 7 | 1 << 9 | 1 << 14))); then
 		echo "the kernel is tainted: $taint"
 		return 1
@@ -47,6 +53,21 @@ expect_log() {
 	echo "$1" >>/run/expected-log
 }
 
+# 6.1's rdmavt copies a work request into a union through its smallest member,
+# and draws a WARNING the first time. Filter out that report, and count it.
+without_false_alarm() {
+	local alarm='^memcpy: detected field-spanning write .* of single field '
+
+	alarm+='"&wqe->wr" at drivers/infiniband/sw/rdmavt/qp.c:'
+	awk -v alarm="$alarm" '
+		held && $0 ~ alarm { print >>"/run/false-alarms"; held = ""; within = 1 }
+		held { print held; held = "" }
+		/^-+\[ cut here \]-+$/ { held = $0; within = 0; next }
+		!within { print }
+		/^-+\[ end trace / { within = 0 }
+		END { if (held) print held; if (within) print "a report has no end" }'
+}
+
 # Fail on any line of level "warning" or worse since the last call.
 log_is_clean() {
 	local complaints
@@ -55,10 +76,12 @@ log_is_clean() {
 	expect_log 'module verification failed'
 	# From ib_core, for each query of a port on a virtual interface.
 	expect_log '^[a-z0-9]+ speed is unknown, defaulting to'
+	# From IPoIB, for each interface that enters connected mode.
+	expect_log '^[a-z0-9]+: .* will cause multicast packet drops\.?$'
 	# An emulated CPU stalls whenever the host is busy.
 	expect_log '^(hrtimer: interrupt took|clocksource:|sched: RT throttling)'
 	expect_log '^CE: [a-z]+ increased min_delta_ns'
-	complaints=$(dmesg -ct -l emerg,alert,crit,err,warn |
+	complaints=$(dmesg -ct -l emerg,alert,crit,err,warn | without_false_alarm |
 		     grep -Evf /run/expected-log)
 	rm /run/expected-log
 	[ -z "$complaints" ] || echo "$complaints"
@@ -86,7 +109,8 @@ unloads_cleanly() {
 
 	# Go on after a failure: the log explains it, and the next case needs a
 	# clean slate.
-	for step in 'unload ib_cm' rxe_remove nothing_leaked log_is_clean; do
+	for step in 'unload ib_cm' rxe_remove ibloop_remove nothing_leaked \
+		    log_is_clean; do
 		$step || { echo "failed: $step"; status=1; }
 	done
 	return $status
