@@ -2,6 +2,7 @@
 /* From a SET to events: compare the port as it was with the port's reply. */
 
 #include <linux/export.h>
+#include <linux/preempt.h>
 #include <linux/string.h>
 
 #include "hook.h"
@@ -142,11 +143,14 @@ static void dispatch(struct mthca_events *hook, unsigned long events)
 	size_t i;
 
 	events &= ~READ_ONCE(hook->suppressed);
+	/* Each becomes a work item on this CPU, so they start in order. */
+	migrate_disable();
 	for (i = 0; i < ARRAY_SIZE(dispatch_order); i++) {
 		event.event = dispatch_order[i];
 		if (events & BIT(event.event))
 			ib_dispatch_event(&event);
 	}
+	migrate_enable();
 }
 
 static bool has_reply(int result)
