@@ -19,13 +19,6 @@
 #define PKEY_CHANGE	BIT(IB_EVENT_PKEY_CHANGE)
 #define NOTHING		0
 
-#define WAIT_FOR(condition) ({						\
-	bool __met;							\
-									\
-	CHECK(!read_poll_timeout((bool), __met, __met, 1000,		\
-				 PATIENCE_US, false, condition));	\
-})
-
 /* The SMP that a case is putting together, and two views of its data */
 static struct ib_smp smp;
 static struct ib_port_info *const info = (struct ib_port_info *)smp.data;
@@ -79,6 +72,7 @@ static unsigned long events(void)
 	unsigned long mask = 0;
 
 	memset(seen, 0, sizeof(seen));
+	consumer_settle();
 	while (consumer_take(&next)) {
 		CHECK_EQ(next.port, PORT);
 		CHECK_EQ(mask & BIT(next.event), 0);
@@ -504,6 +498,7 @@ static void trap__needs_a_unicast_lid(struct mock *hca)
 
 	for (int i = 0; i < ARRAY_SIZE(lids); i++) {
 		move_sm(hca, 1, 0);
+		CHECK_EQ(atomic_read(&hca->live_ahs), 1);
 		CHECK_EQ(move_sm(hca, lids[i], 0), SM_CHANGE);
 		CHECK_EQ(send_trap(hca), -ENOTCONN);
 	}
@@ -557,6 +552,23 @@ static void trap__from_an_interrupt(struct mock *hca)
 	CHECK_EQ(hca->nr_sent, 1);
 }
 
+static bool eventually(bool (*holds)(struct mock *hca), struct mock *hca)
+{
+	bool held;
+
+	return !read_poll_timeout(holds, held, held, 1000, PATIENCE_US, false, hca);
+}
+
+static bool has_one_handle(struct mock *hca)
+{
+	return atomic_read(&hca->live_ahs) == 1;
+}
+
+static bool refuses_traps(struct mock *hca)
+{
+	return send_trap(hca) == -ENOTCONN;
+}
+
 static void trap__keeps_its_address_until_it_completes(struct mock *hca)
 {
 	hca->quirks.holds_completions = true;
@@ -567,7 +579,7 @@ static void trap__keeps_its_address_until_it_completes(struct mock *hca)
 	CHECK_EQ(atomic_read(&hca->live_ahs), 2);
 
 	mock_release_completions(hca);
-	WAIT_FOR(atomic_read(&hca->live_ahs) == 1);
+	CHECK(eventually(has_one_handle, hca));
 }
 
 static void unregister_errand(struct work_struct *work)
@@ -583,7 +595,7 @@ static void life__removal_waits_for_traps(struct mock *hca)
 	move_sm(hca, 1, 0);
 	CHECK(trap_goes_to(hca, 1, 0));
 	start_errand(&removal, hca, unregister_errand);
-	WAIT_FOR(send_trap(hca) == -ENOTCONN);
+	CHECK(eventually(refuses_traps, hca));
 
 	/* The MAD layer still runs, so a SET may come. It gets no new handle. */
 	move_sm(hca, 2, 0);

@@ -57,12 +57,16 @@ static void record(struct ib_event_handler *handler, struct ib_event *event)
 	mutex_unlock(&lock);
 }
 
-/* Returns false only if every event dispatched so far has been taken. */
+/* Waits for every event that has been dispatched so far. */
+void consumer_settle(void)
+{
+	flush_workqueue(ib_wq);
+}
+
 bool consumer_take(struct sighting *seen)
 {
 	struct sighting *first;
 
-	flush_workqueue(ib_wq);
 	mutex_lock(&lock);
 	first = list_first_entry_or_null(&sightings, struct sighting, node);
 	if (first) {
@@ -78,6 +82,7 @@ int consumer_show(struct seq_file *seq, void *unused)
 {
 	struct sighting seen;
 
+	consumer_settle();
 	while (consumer_take(&seen)) {
 		seq_printf(seq, "%s %u %s lid=%u sm_lid=%u gid=%pI6 pkeys=",
 			   seen.device, seen.port, names[seen.event], seen.lid,

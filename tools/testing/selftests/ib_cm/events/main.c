@@ -41,6 +41,7 @@ static int run_case(const struct test_case *test)
 	if (test->registers_itself ||
 	    CHECK_EQ(ib_register_device(&hca->ib, "mock%d", NULL), 0))
 		test->run(hca);
+	consumer_settle();
 	while (consumer_take(&unexpected))
 		CHECK_EQ(unexpected.event, -1);
 	mock_destroy(hca);

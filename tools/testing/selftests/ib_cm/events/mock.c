@@ -159,8 +159,8 @@ static int get_port_immutable(struct ib_device *device, u32 port,
 	*immutable = (struct ib_port_immutable){
 		.gid_tbl_len = 1,
 		.pkey_tbl_len = MOCK_PKEYS,
-		.core_cap_flags = RDMA_CORE_CAP_PROT_IB | RDMA_CORE_CAP_IB_MAD |
-				  RDMA_CORE_CAP_IB_SMI,
+		/* With no SA, whose queries would count as our sends */
+		.core_cap_flags = RDMA_CORE_PORT_IBA_IB & ~RDMA_CORE_CAP_IB_SA,
 		.max_mad_size = IB_MGMT_MAD_SIZE,
 	};
 	return 0;

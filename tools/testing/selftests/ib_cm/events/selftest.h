@@ -12,7 +12,8 @@ bool check_eq(const char *file, int line, const char *what, s64 got, s64 want);
 
 #define CHECK_EQ(got, want) \
 	check_eq(KBUILD_BASENAME, __LINE__, #got, (__force s64)(got), (__force s64)(want))
-#define CHECK(condition)	CHECK_EQ(!!(condition), true)
+#define CHECK(condition) \
+	check_eq(KBUILD_BASENAME, __LINE__, #condition, !!(condition), true)
 
 /* consumer.c */
 #define SEEN_PKEYS	40
@@ -30,6 +31,7 @@ struct sighting {
 };
 
 extern struct ib_client consumer;
+void consumer_settle(void);
 bool consumer_take(struct sighting *seen);
 int consumer_show(struct seq_file *seq, void *unused);
 struct ib_device *consumer_get_device(const char *name);

@@ -191,21 +191,23 @@ add_partition() {
 	ipoib_works
 }
 
+# set_both_ends [EDIT]: a PortInfo SET on the two ports that the traffic uses
+set_both_ends() {
+	inject ibloop0 1 set $PORT_INFO "$@"
+	inject ibloop1 1 set $PORT_INFO "$@"
+}
+
 # From here on there is no opensm, which would undo our SETs.
 fail_over() {
-	local device
-
 	start_traffic
 	sm_stop
-	for device in "${DEVICES[@]}"; do
-		inject "$device" 1 set $PORT_INFO
-		saw
-		inject "$device" 1 set $PORT_INFO $SM_LID=0077
-		saw "$device 1 SM_CHANGE"
-		inject "$device" 1 set $PORT_INFO $REREGISTER
-		saw "$device 1 CLIENT_REREGISTER"
-		traffic_flows
-	done
+	set_both_ends
+	saw
+	set_both_ends $SM_LID=0077
+	saw ibloop{0,1}\ 1\ SM_CHANGE
+	set_both_ends $REREGISTER
+	saw ibloop{0,1}\ 1\ CLIENT_REREGISTER
+	traffic_flows
 }
 
 native_and_hook() {
@@ -214,14 +216,17 @@ native_and_hook() {
 	events_from ibloop0 native
 	for i in 0 1; do
 		inject ibloop$i 2 set $PORT_INFO $LID=005$i $REREGISTER
-		saw ibloop$i\ 2\ {LID_CHANGE,CLIENT_REREGISTER}
+	done
+	saw ibloop{0,1}\ 2\ {LID_CHANGE,CLIENT_REREGISTER}
+
+	for i in 0 1; do
 		inject ibloop$i 2 get $PORT_INFO $LID=0060 $REREGISTER
 		# A multicast LID
 		fails inject ibloop$i 2 set $PORT_INFO $LID=c000 $REREGISTER 2>/tmp/error
-		grep -q 'Remote I/O error' /tmp/error
-		saw
+		[[ $(</tmp/error) = *'Remote I/O error'* ]]
 		[ "$(port_lid ibloop$i 2)" = $((0x50 + i)) ]
 	done
+	saw
 }
 
 fresh_tables() {
