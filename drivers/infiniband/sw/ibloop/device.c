@@ -246,17 +246,22 @@ struct ibloop_hca *ibloop_hca_create(struct device *parent, unsigned int index,
 	return ERR_PTR(err);
 }
 
-/* Nothing may be on its way to the HCA any more. */
+/* The links stay up while consumers say goodbye, and go down with QP0. */
 void ibloop_hca_destroy(struct ibloop_hca *hca)
 {
+	u8 i;
+
+	/* Or they would wait to leave their groups, even with no subnet manager. */
+	for (i = 0; i < hca->node.nr_ports; i++)
+		ibloop_port_event(&hca->ports[i].link, IB_EVENT_PORT_ERR);
 	rvt_unregister_device(&hca->rdi);
 	free_hca(hca);
 }
 
-void ibloop_hca_set_cables(struct ibloop_hca *hca, bool plugged)
+void ibloop_hca_plug_in(struct ibloop_hca *hca)
 {
 	u8 i;
 
 	for (i = 0; i < hca->node.nr_ports; i++)
-		ibloop_cable_set(&hca->ports[i].link, plugged);
+		ibloop_cable_set(&hca->ports[i].link, true);
 }

@@ -56,7 +56,7 @@ static inline struct ibloop_hca_port *ibloop_hca_port_of(struct ibloop_port *por
 struct ibloop_hca *ibloop_hca_create(struct device *parent, unsigned int index,
 				     u8 nr_ports);
 void ibloop_hca_destroy(struct ibloop_hca *hca);
-void ibloop_hca_set_cables(struct ibloop_hca *hca, bool plugged);
+void ibloop_hca_plug_in(struct ibloop_hca *hca);
 
 /* mad.c */
 void ibloop_port_event(struct ibloop_port *port, enum ib_event_type type);

@@ -51,16 +51,9 @@ static int create_hcas(void)
 	return 0;
 }
 
-static void set_cables(bool plugged)
-{
-	unsigned int i;
-
-	for (i = 0; i < nr_hcas; i++)
-		ibloop_hca_set_cables(hcas[i], plugged);
-}
-
 static int __init ibloop_init(void)
 {
+	unsigned int i;
 	int err;
 
 	if (!is_in_range("hcas", nr_hcas, IBLOOP_MAX_HCAS) ||
@@ -81,7 +74,8 @@ static int __init ibloop_init(void)
 	if (err)
 		goto unregister_parent;
 
-	set_cables(true);
+	for (i = 0; i < nr_hcas; i++)
+		ibloop_hca_plug_in(hcas[i]);
 	ibloop_debugfs_init(hcas, nr_hcas);
 	return 0;
 
@@ -96,13 +90,6 @@ static void __exit ibloop_exit(void)
 {
 	ibloop_debugfs_exit();
 	ibloop_cm_exit();
-	/*
-	 * Now no packet can reach an HCA that has gone. And consumers who see
-	 * their port fail do not wait for a subnet manager as they leave.
-	 */
-	set_cables(false);
-	flush_workqueue(ibloop_wq);
-
 	destroy_hcas(nr_hcas);
 	root_device_unregister(parent);
 	destroy_workqueue(ibloop_wq);

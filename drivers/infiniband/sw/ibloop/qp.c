@@ -211,9 +211,22 @@ static void stop_work(struct rvt_qp *qp)
 	cancel_delayed_work_sync(&ibloop_qp(qp)->probe);
 }
 
+/*
+ * The MAD layer is the last to leave an HCA, and rdmavt frees its tables soon
+ * after. From here on nothing may reach the port.
+ */
+static void close_port(struct ibloop_port *port)
+{
+	ibloop_cable_set(port, false);
+	flush_workqueue(ibloop_wq);
+}
+
 static void free_private(struct rvt_dev_info *rdi, struct rvt_qp *qp)
 {
 	stop_work(qp);
+	/* A QP whose creation failed may have no port. */
+	if (qp->ibqp.qp_type == IB_QPT_SMI && qp->port_num)
+		close_port(ibloop_qp_port(qp));
 	kfree(qp->priv);
 }
 
