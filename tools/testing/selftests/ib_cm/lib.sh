@@ -78,6 +78,8 @@ log_is_clean() {
 	expect_log '^[a-z0-9]+ speed is unknown, defaulting to'
 	# From IPoIB, for each interface that enters connected mode.
 	expect_log '^[a-z0-9]+: .* will cause multicast packet drops\.?$'
+	# IPoIB polls on after it has rescheduled itself, on any HCA.
+	expect_log '^[a-z0-9]+: Budget exhausted after napi rescheduled$'
 	# An emulated CPU stalls whenever the host is busy.
 	expect_log '^(hrtimer: interrupt took|clocksource:|sched: RT throttling)'
 	expect_log '^CE: [a-z]+ increased min_delta_ns'
@@ -146,22 +148,37 @@ end_case() {
 	exit $status
 }
 
-# run_case NAME COMMAND...: run the command on a freshly loaded ib_cm, with
-# "set -e", then unload. Its output is shown only if something fails.
+# judge NAME AFTERWARDS COMMAND...: run the command with "set -e", and then the
+# function AFTERWARDS. Their output is shown only if something fails.
 # Never call this as a condition (if, !, && or ||): bash would ignore "set -e".
-run_case() {
-	local name=$1 status deferred=()
+judge() {
+	local name=$1 afterwards=$2 status deferred=()
 
-	shift
+	shift 2
 	(set -eE
 	 shopt -s inherit_errexit
 	 trap 'echo "failed: $BASH_COMMAND (${FUNCNAME[*]})" >&2' ERR
 	 trap end_case EXIT
-	 cm_load
 	 "$@") >/run/case-output 2>&1
 	status=$?
 	[ $status = 0 ] || dmesg | tail -n 40 >>/run/case-output
-	unloads_cleanly >>/run/case-output 2>&1 || status=1
+	$afterwards >>/run/case-output 2>&1 || status=1
 	[ $status = 0 ] || sed 's/^/# /' /run/case-output
 	ktap_result $status "$name"
+}
+
+with_cm() {
+	cm_load
+	"$@"
+}
+
+# run_case NAME COMMAND...: judge it on a freshly loaded ib_cm, then unload.
+run_case() {
+	judge "$1" unloads_cleanly with_cm "${@:2}"
+}
+
+# run_step NAME COMMAND...: judge it on whatever is loaded, and leave that for
+# the next step. Make the last of a series a run_case.
+run_step() {
+	judge "$1" log_is_clean "${@:2}"
 }
