@@ -162,10 +162,27 @@ void cm_path_rec_alternate(const struct cm_packet *pkt, struct sa_path_rec *rec)
 	rec_from_wire(pkt, &pkt->msg.alternate, rec);
 }
 
+/*
+ * Two limited members of a partition cannot talk. The HCA has checked that for
+ * the partition that the REQ came in, and a full member may name either key.
+ */
+static bool both_are_limited(const struct cm_path *path,
+			     const struct cm_packet *pkt)
+{
+	u16 ours;
+
+	return pkt->msg.pkey <= CM_PARTITION_MASK &&
+	       path->pkey_index != pkt->recv->wc->pkey_index &&
+	       !ib_get_cached_pkey(path->port->dev->ibdev, path->port->num,
+				   path->pkey_index, &ours) &&
+	       ours <= CM_PARTITION_MASK;
+}
+
 /* As cm_path_init(), for the primary path of a received REQ */
 int cm_path_init_from_req(struct cm_path *path, const struct cm_packet *pkt)
 {
 	struct sa_path_rec rec;
+	int err;
 
 	cm_path_rec_primary(pkt, &rec);
 	/* Finding the reply address has proved the route between these two. */
@@ -173,7 +190,8 @@ int cm_path_init_from_req(struct cm_path *path, const struct cm_packet *pkt)
 		rec.roce.route_resolved = same_gid(&rec.sgid, &pkt->ends.local) &&
 					  same_gid(&rec.dgid, &pkt->ends.remote);
 	path->data_dlid = sender_lid(pkt, &pkt->msg.primary);
-	return cm_path_init(path, pkt->port->dev, &rec, pkt->reply.grh.sgid_attr);
+	err = cm_path_init(path, pkt->port->dev, &rec, pkt->reply.grh.sgid_attr);
+	return !err && both_are_limited(path, pkt) ? -ENOENT : err;
 }
 
 void cm_path_init_from_reply(struct cm_path *path, const struct cm_packet *pkt)

@@ -48,8 +48,8 @@ struct mock_cq {
 	} slots[RECV_SLOTS];
 };
 
-static const u16 pkeys[MOCK_PORTS + 1][4] = {
-	[1] = { 0xffff, PKEY, SHARED_PKEY & 0x7fff, SHARED_PKEY },
+static const u16 pkeys[MOCK_PORTS + 1][5] = {
+	[1] = { 0xffff, PKEY, SHARED_PKEY & 0x7fff, SHARED_PKEY, LIMITED_PKEY },
 	[2] = { 0xffff, 0x8003, PKEY },
 };
 

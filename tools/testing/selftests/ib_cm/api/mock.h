@@ -15,6 +15,8 @@
 #define PKEY		0x8001
 /* Port 1 is a limited member at index 2, and a full one at index 3. */
 #define SHARED_PKEY	0x8002
+/* Port 1 is only a limited member, at index 4. */
+#define LIMITED_PKEY	0x0004
 #define MISSING_PKEY	0x8099
 
 /* api.sh makes this interface, with neighbours .2 and .3 at MAC 02:...:0N. */

@@ -137,6 +137,22 @@ static void reject__unknown_gid(void)
 	check_path_refused(c, IB_CM_REJ_INVALID_GID, "bad_gid");
 }
 
+static void reject__two_limited_members(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c = passive(hca);
+
+	c->path.pkey = htons(LIMITED_PKEY);
+	check_path_refused(c, IB_CM_REJ_INVALID_GID, "bad_pkey");
+	/* If the HCA lets it in with that key, the peer is a full member. */
+	c->route.pkey_index = 4;
+	advance(c, IB_CM_ESTABLISHED);
+
+	c = passive(hca);
+	c->path.pkey = htons(LIMITED_PKEY | 0x8000);
+	receive(c, REQ);
+}
+
 static void reject__unknown_pkey(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
@@ -227,6 +243,7 @@ const struct test_case reject_cases[] = {
 	CASE(reject__no_listener),
 	CASE(reject__unknown_gid),
 	CASE(reject__unknown_pkey),
+	OURS(reject__two_limited_members),
 	CASE(reject__unknown_alternate_gid),
 	CASE(reject__redirect_reuses_the_id),
 	OURS(reject__answers_to_an_earlier_req_are_ignored),
