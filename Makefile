@@ -22,7 +22,7 @@ modules:
 
 demo:
 	@$(NEED) vm
-	@$(GUEST) /src/tools/vm/guest/demo
+	@$(GUEST) --build tools/samples /src/tools/vm/guest/demo
 
 test:
 	@$(NEED) vm test
@@ -31,7 +31,7 @@ test:
 
 shell:
 	@$(NEED) vm
-	@$(GUEST)
+	@$(GUEST) --build tools/samples
 
 bench:
 	@$(NEED) vm
@@ -51,11 +51,11 @@ clean:
 		-o -name '*.mod.c' -o -name '.*.cmd' \) -delete
 
 help:
-	@echo 'make demo     show rping and NVMe-oF on this ib_cm in a QEMU guest'
+	@echo 'make demo     show rping, NVMe-oF and an InfiniBand failover in a guest'
 	@echo 'make test     run the tests; narrow with T=<suite> K=<6.1|6.12|debug>'
 	@echo 'make shell    get a shell in a guest with everything loaded'
 	@echo 'make bench    compare the cost of this ib_cm with the stock one'
 	@echo 'make lint     run the linters and type checkers'
 	@echo 'make docs     regenerate Documentation/state-table.md'
-	@echo 'make modules  build ib_cm.ko against KDIR (default: running kernel)'
+	@echo 'make modules  build the modules against KDIR (default: running kernel)'
 	@echo 'make clean    remove build products; the cache stays'

@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 
 from vm import kernels
-from vm.build import mirror
+from vm.build import PRODUCT, links, mirror
 from vm.host import BUILD, JOBS, SOURCE, Failure, progress, run
 
 TESTS = "tools/testing/"
-MODULES = [".", "tools/bench/direct"]
+MODULES = [PRODUCT, "tools/bench/direct", "tools/samples"]
 CHECKPATCH = ["--no-tree", "--terse", "--no-summary", "--show-types", "--file"]
 # Advice that only the kernel's own environment can follow
 USER_PROGRAM = ["--ignore", "NEW_TYPEDEFS,PREFER_DEFINED_ATTRIBUTE_MACRO,"
@@ -56,7 +56,7 @@ def sparse(kernel_name: str) -> None:
     top = mirror(folder)
     for module in MODULES:
         output = run("make", "-C", kernels.get(kernel_name).headers,
-                     f"M={top / module}", "W=1", "C=1",
+                     f"M={top / module}", *links(top, module), "W=1", "C=1",
                      "CF=-D__CHECK_ENDIAN__", "modules")
         if re.search("warning|error", output, re.I) or "CHECK" not in output:
             raise Failure(output)
