@@ -84,29 +84,33 @@ link_node() {
 	defer rm "$2"
 }
 
-# srp_target_start GUID: export /tmp/srp-backing to the initiator of that GUID.
-srp_target_start() {
-	local top=/sys/kernel/config/target gid
-	local store=$top/core/fileio_0/disk group acl
+TARGET=/sys/kernel/config/target
 
-	gid=$(tr -d : </sys/class/infiniband/rxe0/ports/1/gids/0)
-	group=$top/srpt/0x$gid/tpgt_1
-	acl=$group/acls/0x0000000000000000$1
+# make_store PLUGIN SETTINGS: make a disk for srp_export.
+make_store() {
 	# The target core warns if its folder is missing.
 	mkdir -p /etc/target
-	modprobe -a ib_srpt target_core_file
+	modprobe ib_srpt
 	mount_configfs
+	store=$TARGET/core/$1_0/disk
 	make_node "${store%/*}"
-	make_node $store
-	echo fd_dev_name=/tmp/srp-backing,fd_dev_size=$((16 << 20)) >$store/control
-	echo 1 >$store/enable
+	make_node "$store"
+	echo "$2" >"$store/control"
+	echo 1 >"$store/enable"
+	make_node $TARGET/srpt
+	# 6.12's disk driver asks for a page that its target lacks.
+	expect_log '^MODE SENSE: unimplemented page/subpage: 0x0a/0x05$'
+}
 
-	make_node $top/srpt
-	echo 5555 >$top/srpt/discovery_auth/rdma_cm_port
+# srp_export GID GUID: offer the disk on that port to the initiator of that GUID.
+srp_export() {
+	local group=$TARGET/srpt/0x${1//:/}/tpgt_1 acl
+
+	acl=$group/acls/0x0000000000000000$2
 	make_node "${group%/*}"
 	make_node "$group"
 	make_node "$group/lun/lun_0"
-	link_node $store "$group/lun/lun_0/disk"
+	link_node "$store" "$group/lun/lun_0/disk"
 	make_node "$acl"
 	make_node "$acl/lun_0"
 	link_node "$group/lun/lun_0" "$acl/lun_0/disk"
@@ -118,9 +122,10 @@ srp_with_reset() {
 
 	rxe_single
 	guid=$(tr -d : </sys/class/infiniband/rxe0/node_guid)
-	srp_target_start "$guid"
-	# 6.12's disk driver asks for a page that its target lacks.
-	expect_log '^MODE SENSE: unimplemented page/subpage: 0x0a/0x05$'
+	modprobe target_core_file
+	make_store fileio fd_dev_name=/tmp/srp-backing,fd_dev_size=$((16 << 20))
+	echo 5555 >$TARGET/srpt/discovery_auth/rdma_cm_port
+	srp_export "$(port_gid rxe0 1)" "$guid"
 	modprobe -a sd_mod ib_srp
 	defer rmmod ib_srp
 	echo "id_ext=$guid,ioc_guid=$guid,dest=$RXE_ADDR:5555,ch_count=2" \
