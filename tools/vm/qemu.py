@@ -56,7 +56,9 @@ class Machine:
         if self.counted_time:
             argv += ["-accel", "tcg", "-icount", "shift=0,sleep=off"]
         else:
-            argv += ["-accel", _accelerator(), "-smp", str(self.cpus)]
+            # Without ACPI a kernel finds only one CPU in each socket.
+            argv += ["-accel", _accelerator(),
+                     "-smp", f"{self.cpus},sockets={self.cpus}"]
         for tag, path in (("src", SOURCE), ("modules", self.kernel.modules),
                           ("build", BUILD / self.kernel.name)):
             argv += ["-virtfs", f"local,path={escape(path)},mount_tag={tag},"
