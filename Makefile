@@ -35,7 +35,9 @@ shell:
 
 bench:
 	@$(NEED) vm
-	@$(PYTHON) -m bench --kernels '$(K)'
+	@mkdir -p build
+	@$(PYTHON) -m bench --kernels '$(K)' --cases '$(CASES)' \
+		--json build/bench.json --chart build/bench.svg
 
 lint:
 	@$(NEED) vm lint
@@ -54,7 +56,7 @@ help:
 	@echo 'make demo     show rping, NVMe-oF and an InfiniBand failover in a guest'
 	@echo 'make test     run the tests; narrow with T=<suite> K=<6.1|6.12|debug>'
 	@echo 'make shell    get a shell in a guest with everything loaded'
-	@echo 'make bench    compare the cost of this ib_cm with the stock one'
+	@echo 'make bench    compare with the stock ib_cm; narrow with CASES= K='
 	@echo 'make lint     run the linters and type checkers'
 	@echo 'make docs     regenerate Documentation/state-table.md'
 	@echo 'make modules  build the modules against KDIR (default: running kernel)'

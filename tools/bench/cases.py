@@ -1,42 +1,111 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What is measured. A new case is one more entry in CASES."""
+"""What is run. A new case is an entry in CASES, and its rows in rows.py."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
 
-FOLDERS = ["tools/bench/meter", "tools/bench/direct", "tools/bench/rdmacm"]
-ENDS = "$RXE_ADDR $RXE_PEER_ADDR"
+FOLDERS = ["tools/bench/direct", "tools/bench/driver", "tools/bench/rdmacm"]
+DIRECT = "/build/tools/bench/driver/direct-load"
+RDMACM = "/build/tools/bench/rdmacm/rdmacm-load"
+
+
+class Rig(Enum):
+    COUNTED = "one guest, counted time"
+    TWO_CPUS = "one guest with two CPUs, real time"
+    CABLE = "two guests (client/server), real time"
+
+    @property
+    def sides(self) -> list[str]:
+        """Return the modules that are compared, the reference first."""
+        if self is Rig.CABLE:
+            return ["stock/stock", "ours/stock", "stock/ours", "ours/ours"]
+        return ["stock", "ours"]
+
+
+@dataclass(frozen=True)
+class Link:
+    loss_percent: int = 0   # each way
+    round_trip_ms: int = 0
+    clumps: bool = False    # the client's packets leave every 100 ms
+
+    def netem(self, client: bool) -> str:
+        """Return netem's options for one end, or nothing if it needs none."""
+        options = []
+        if self.loss_percent:
+            options.append(f"loss {self.loss_percent}%")
+        if self.round_trip_ms:
+            options.append(f"delay {self.round_trip_ms * 500}us")
+        if self.clumps and client:
+            # With a delay, held packets do not count against Soft-RoCE's QP.
+            options.append("delay 1us slot 100ms 100ms")
+        return " ".join(options)
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    title: str
-    load: str           # "direct", or one of rdmacm-load's
+    program: str
+    load: str
     total: int          # connections in a run
     batch: int          # how many of them are started at once
-    runs: int = 5
-    warm_ups: int = 1   # runs before those, which do not count
-    timed: bool = False     # whether the wait matters as well as the work
+    runs: int
+    warm_ups: int = 0   # runs before those, which do not count
+    link: Link = Link()
+    rig: Rig = Rig.COUNTED
+
+    @property
+    def weighs_memory(self) -> bool:
+        return self.load == "memory"
 
     def command(self) -> str:
-        """Return a guest command that prints a line of JSON for each run."""
-        size = f"{ENDS} {self.total} {self.batch}"
-        runs = self.warm_ups + self.runs
-        if self.load == "direct":
-            return ("/build/tools/bench/meter/meter-write "
-                    f'/sys/kernel/debug/ib_cm_bench "{size}" {runs}')
-        return ("/build/tools/bench/rdmacm/rdmacm-load "
-                f"{self.load} {size} {runs}")
+        """Return a guest command that prints what meter/meter.h describes."""
+        # Counted idleness is cheap: outlast the longest gap between repeats.
+        quiet_seconds = 7 if self.rig is Rig.COUNTED else 1
+        return (f"{self.program} {self.load} $RXE_ADDR $RXE_PEER_ADDR "
+                f"{self.total} {self.batch} {self.warm_ups + self.runs} "
+                f"{quiet_seconds}")
 
 
-CASES = {case.name: case for case in [
-    Case("direct-one", "One cycle at a time, direct", "direct", 500, 1),
-    Case("direct-many", "1,000 cycles at once, direct", "direct", 1000, 1000),
-    Case("rdmacm-one", "One cycle at a time, rdma_cm", "cycles", 500, 1),
-    Case("rdmacm-many", "1,000 cycles at once, rdma_cm", "cycles", 1000, 1000),
-    Case("connects", "1,000 connects at once, rdma_cm", "connects", 1000, 1000,
-         timed=True),
-    # Making the connections is warm-up enough, and takes long.
-    Case("exit", "Exit of a process holding 10,000", "exit", 10000, 100,
-         runs=3, warm_ups=0, timed=True),
-]}
+def _storm(name: str, link: Link) -> Case:
+    """1,000 connects at once, and then their disconnects."""
+    lossy = bool(link.loss_percent)
+    return Case(name, RDMACM, "storm", 1000, 1000, link=link,
+                runs=7 if lossy else 3, warm_ups=0 if lossy else 1)
+
+
+def _real(case: Case, rig: Rig) -> Case:
+    prefix, load = (("cable", "remote-storm") if rig is Rig.CABLE
+                    else ("smp", "storm"))
+    # The warm-up lets QEMU translate the code.
+    return replace(case, name=f"{prefix}-{case.name}", rig=rig, load=load,
+                   runs=7, warm_ups=1)
+
+
+_STORMS = [
+    _storm("connects", Link()),
+    _storm("loss1", Link(1)),
+    _storm("loss5", Link(5)),
+    _storm("clumps", Link(clumps=True)),
+]
+_COUNTED = [
+    Case("direct-one", DIRECT, "cycles", 500, 1, runs=3, warm_ups=1),
+    Case("direct-many", DIRECT, "cycles", 1000, 1000, runs=3, warm_ups=1),
+    Case("rdmacm-one", RDMACM, "cycles", 200, 1, runs=3, warm_ups=1),
+    Case("rdmacm-many", RDMACM, "cycles", 1000, 1000, runs=3, warm_ups=1),
+    *_STORMS,
+    _storm("rtt", Link(round_trip_ms=2)),
+    _storm("rtt-loss1", Link(1, round_trip_ms=2)),
+    _storm("rtt-loss5", Link(5, round_trip_ms=2)),
+    Case("kill", RDMACM, "exit", 1000, 1000, runs=7, link=Link(5)),
+    Case("clumps-10k", RDMACM, "connects", 10000, 250, runs=3,
+         link=Link(clumps=True)),
+    Case("exit", RDMACM, "exit", 10000, 100, runs=1),
+    Case("scale", DIRECT, "scale", 100000, 1000, runs=1),
+    Case("memory", DIRECT, "memory", 10000, 100, runs=1),
+]
+_TWO_CPUS = [_real(case, Rig.TWO_CPUS) for case in _STORMS]
+_CABLE = [_real(case, Rig.CABLE) for case in _STORMS]
+
+CASES = {case.name: case for case in _COUNTED + _TWO_CPUS + _CABLE}
+GROUPS = {"counted": _COUNTED, "smp": _TWO_CPUS, "cable": _CABLE,
+          "real": _TWO_CPUS + _CABLE, "all": list(CASES.values())}

@@ -12,7 +12,7 @@ from vm.kernels import Kernel
 from vm.qemu import Guest, Machine
 
 from .cases import Case
-from .measure import measure, set_up
+from .measure import measure, one_guest
 from .report import table
 
 PLUGIN = "tools/bench/plugin"
@@ -72,15 +72,23 @@ def _tables(counts: str, symbols: list[Symbol], total: int) -> str:
 
 
 def profile(kernel: Kernel, cm: str, case: Case) -> str:
-    """Return the profile of one run, after the warm-up."""
+    """Return the profile of each phase of one run, after the warm-up."""
     with tempfile.NamedTemporaryFile("r", prefix="ib-cm-counts-") as counts:
         machine = CountingMachine(kernel, cm, counted_time=True,
                                   slab_checks=False, counts=Path(counts.name))
-        with Guest(machine) as guest:
-            set_up(guest)
-            run, = measure(guest, replace(case, runs=1))
-            tables = _tables(counts.read(), _symbols(guest), case.total)
-    return (f"Linux {kernel.release}, {cm}: {case.title}\n"
-            f"Per connection: {run.instructions / case.total:,.0f} "
-            f"instructions by the clock, {run.switches / case.total:.1f} "
-            f"context switches\n\n{tables}")
+        with one_guest(machine) as testbed:
+            run, = measure(testbed, replace(case, runs=1))
+            symbols = _symbols(testbed.client.guest)
+        sections = counts.read().strip().split("\n\n")
+    phases = [name.partition(".")[0] for name in run
+              if name.endswith(".instructions")]
+    parts = []
+    for phase, section in zip(phases, sections[-len(phases):]):
+        total = run[f"{phase}.connections"]
+        parts += [
+            f"Linux {kernel.release}, {cm}: {case.name}, {phase}\n"
+            f"Per connection: {run[f'{phase}.instructions'] / total:,.0f} "
+            "instructions by the clock, "
+            f"{run[f'{phase}.switches'] / total:.1f} context switches",
+            _tables(section, symbols, total)]
+    return "\n\n".join(parts)

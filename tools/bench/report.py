@@ -1,20 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Turn runs into a table."""
+"""Turn results into tables, as plain text or Markdown."""
 
 from collections.abc import Iterator
 from statistics import median
 
-from .cases import Case
-from .measure import Run
-
-# The runs of each case, for "stock", "ours" or both.
-Results = dict[str, dict[Case, list[Run]]]
+from .cases import CASES, Rig
+from .compare import (Comparison, amount, compare, lost_connections, number,
+                      times)
+from .results import Results
+from .rows import ROWS, Values
 
 NOTICEABLE_IDLE = 0.02
 LEGEND = """\
-Medians, with half the range of the runs. Ratio: stock / ours, more is better.
+Medians, with the range of the runs. Ratio: stock / ours, more is better.
 Instructions, packets and context switches are per connection, for both ends,
-and include deferred work. 1 ms is a million instructions, or idleness."""
+and include deferred work. 1 counted ms is a million instructions or idle."""
 
 
 def table(rows: list[list[str]], left: int = 1) -> str:
@@ -26,47 +26,78 @@ def table(rows: list[list[str]], left: int = 1) -> str:
         for row in rows)
 
 
-def _compare(series: list[list[float]], unit: str) -> list[str]:
-    cells = [f"{median(values):,.1f}{unit} "
-             f"±{(max(values) - min(values)) / 2 / median(values):4.1%}"
-             for values in series]
-    if len(series) == 2:
-        cells.append(f"{median(series[0]) / median(series[1]):.2f}x")
-    return cells
+def _markdown_table(rows: list[list[str]], left: int) -> str:
+    rule = ["---"] * left + ["--:"] * (len(rows[0]) - left)
+    return "\n".join(f"| {' | '.join(row)} |"
+                     for row in [rows[0], rule, *rows[1:]])
 
 
-def _rows(case: Case, sides: list[list[Run]]) -> Iterator[list[str]]:
-    work = _compare([[run.instructions / case.total / 1e3 for run in runs]
-                     for runs in sides], "k")
-    packets = " / ".join(
-        f"{median(run.packets for run in runs) / case.total:.2f}"
-        for runs in sides)
-    switches = " / ".join(
-        f"{median(run.switches for run in runs) / case.total:.1f}"
-        for runs in sides)
-    yield [case.title, "instructions", *work, packets, switches]
-    if case.timed:
-        wait = _compare([[run.elapsed_ns / 1e6 for run in runs]
-                         for runs in sides], " ms")
-        yield ["", "time", *wait, "", ""]
+def _cell(values: Values, unit: str) -> str:
+    if not values:
+        return ""
+    middle = median(values)
+    low, high = (number(value, unit, like=middle)
+                 for value in (min(values), max(values)))
+    return amount(middle, unit) + (f" ({low}-{high})" if low != high else "")
 
 
-def _idle_notes(results: Results) -> Iterator[str]:
-    for cm, cases in results.items():
-        for case, runs in cases.items():
-            idle = [run for run in runs
-                    if run.idle_ns > NOTICEABLE_IDLE * run.elapsed_ns]
-            if idle:
-                worst = max(idle, key=lambda run: run.idle_ns)
-                yield (f"Note: {cm}, {case.name}: the CPU idled in "
-                       f"{len(idle)} of {len(runs)} runs, for up to "
-                       f"{worst.idle_ns / 1e6:,.0f} of "
-                       f"{worst.elapsed_ns / 1e6:,.0f} ms.")
+def _cells(comparison: Comparison) -> list[str]:
+    row = comparison.row
+    ratios = [comparison.ratio(values) for values in comparison.others]
+    return [row.figure,
+            *(_cell(each, row.unit) for each in comparison.values.values()),
+            " / ".join(times(ratio) if ratio else "-" for ratio in ratios)
+            if any(ratios) else "",
+            row.target.text if row.target else "",
+            {True: "yes", False: "NO", None: ""}[comparison.met()]]
 
 
-def report(release: str, cases: list[Case], results: Results) -> str:
-    ratio = ["ratio"] if len(results) == 2 else []
-    rows = [[f"Linux {release}", "", *results, *ratio, "packets", "switches"]]
-    for case in cases:
-        rows += _rows(case, [side[case] for side in results.values()])
-    return "\n".join([table(rows, left=2), *_idle_notes(results)])
+def _rows(rig: Rig, comparisons: list[Comparison]) -> list[list[str]]:
+    rows = [["Case", "Figure", *rig.sides, "Ratio", "Must reach", "Met"]]
+    title = ""
+    for each in comparisons:
+        rows.append([each.row.title if each.row.title != title else "",
+                     *_cells(each)])
+        title = each.row.title
+    used = [i for i in range(len(rows[0])) if any(row[i] for row in rows[1:])]
+    return [[row[i] for i in used] for row in rows]
+
+
+def _notes(results: Results, kernel: str, rig: Rig) -> Iterator[str]:
+    for series in results.all():
+        case = CASES[series.case]
+        if series.kernel != kernel or case.rig is not rig:
+            continue
+        label = f"Note: {series.side}, {case.name}:"
+        lost = lost_connections(series.runs)
+        if lost and case.name != "kill":
+            yield (f"{label} {lost:,} connections failed or stayed on the "
+                   f"peer, in {len(series.runs)} runs together.")
+        # Waiting costs no instructions, so the table would not show it.
+        idle = max((run[name] / run[name.replace("idle", "elapsed")]
+                    for run in series.runs for name in run
+                    if name in ("cycle.idle_ns", "all.idle_ns")), default=0)
+        if idle > NOTICEABLE_IDLE:
+            yield f"{label} the CPU idled for up to {idle:.0%} of a run."
+
+
+def report(results: Results, markdown: bool = False) -> str:
+    parts = []
+    verdicts = []
+    for rig in Rig:
+        for kernel in results.kernels():
+            comparisons = [each for row in ROWS[rig]
+                           for each in [compare(results, kernel, row)]
+                           if any(each.values.values())]
+            if not comparisons:
+                continue
+            heading = f"Linux {results.releases(kernel)}: {rig.value}"
+            layout = _markdown_table if markdown else table
+            parts += ["### " * markdown + heading,
+                      layout(_rows(rig, comparisons), 2),
+                      *_notes(results, kernel, rig)]
+            verdicts += [each.met() for each in comparisons]
+    parts.append(LEGEND)
+    if judged := len(verdicts) - verdicts.count(None):
+        parts.append(f"Targets met: {verdicts.count(True)} of {judged}.")
+    return "\n\n".join(parts) + "\n"

@@ -33,6 +33,7 @@ class Machine:
     # Time counts instructions and skips idleness. It allows one CPU only.
     counted_time: bool = False
     slab_checks: bool = True
+    boot_options: tuple[str, ...] = ()
 
     def command(self, *boot_options: str) -> list[str]:
         def escape(path: Path) -> str:
@@ -40,7 +41,8 @@ class Machine:
 
         options = ["console=ttyS0", "quiet", "panic=-1", "oops=panic",
                    "mitigations=off", "cryptomgr.notests", "no_timer_check",
-                   "log_buf_len=4M", f"CM={self.cm}", *boot_options]
+                   "log_buf_len=4M", f"CM={self.cm}", *self.boot_options,
+                   *boot_options]
         if self.slab_checks:
             # Recording a stack for every object would triple the boot time.
             options.append("slub_debug=FZPU,ib_cm*;ZP,kmalloc-*")

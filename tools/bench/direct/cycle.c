@@ -28,11 +28,14 @@ struct run {
 	struct ib_device *client_device;
 	struct sa_path_rec path;
 	struct ib_cm_req_param req;
-	u32 first_qpn;		/* of this batch; pairs[i] has first_qpn + i */
+	struct ib_cm_id *listener;
+	u32 first_qpn;		/* pairs[i] has first_qpn + i */
 	atomic_t awaited;	/* events until this phase is over */
 	struct completion phase_over;
 	int error;
-	unsigned int batch;
+	unsigned int batch;	/* exchanges that are started at once */
+	unsigned int held;	/* pairs in use */
+	unsigned int capacity;
 	struct pair pairs[];
 };
 
@@ -82,7 +85,7 @@ static int accept(struct ib_cm_id *id, const struct ib_cm_event *event)
 	u32 index = rep.qp_num - run->first_qpn;
 	int ret;
 
-	if (index >= run->batch || run->pairs[index].server) {
+	if (index >= run->held || run->pairs[index].server) {
 		fail(run, event, -EPROTO);
 		return -EPROTO;
 	}
@@ -134,14 +137,15 @@ static int send_dreq(struct run *run, unsigned int index)
 	return ib_send_cm_dreq(run->pairs[index].client, NULL, 0);
 }
 
-/* Start an exchange on every pair, and wait for the end of them all. */
-static int run_phase(struct run *run, int (*send)(struct run *, unsigned int))
+/* Start an exchange on a batch of pairs, and wait for the end of them all. */
+static int run_phase(struct run *run, unsigned int first,
+		     int (*send)(struct run *, unsigned int))
 {
 	unsigned int i;
 	int ret;
 
 	atomic_set(&run->awaited, run->batch);
-	for (i = 0; i < run->batch; i++) {
+	for (i = first; i < first + run->batch; i++) {
 		ret = send(run, i);
 		if (ret)
 			return ret;
@@ -152,11 +156,12 @@ static int run_phase(struct run *run, int (*send)(struct run *, unsigned int))
 	return READ_ONCE(run->error);
 }
 
-static void destroy_pairs(struct run *run)
+static void destroy_pairs(struct run *run, unsigned int first,
+			  unsigned int count)
 {
 	struct pair *pair;
 
-	for (pair = run->pairs; pair < run->pairs + run->batch; pair++) {
+	for (pair = run->pairs + first; count--; pair++) {
 		if (pair->client)
 			ib_destroy_cm_id(pair->client);
 		if (pair->server)
@@ -177,23 +182,53 @@ static u32 fresh_qpns(unsigned int count)
 	return next - count;
 }
 
-static int run_batches(struct run *run, unsigned int batches)
+int run_connect(struct run *run, unsigned int count)
 {
-	int ret;
+	unsigned int first;
+	int ret = 0;
 
-	while (batches--) {
-		run->first_qpn = fresh_qpns(run->batch);
-		ret = run_phase(run, send_req) ?: run_phase(run, send_dreq);
-		if (ret)
+	if (run->held || count > run->capacity || count % run->batch)
+		return -EINVAL;
+	run->held = count;
+	run->first_qpn = fresh_qpns(count);
+	for (first = 0; !ret && first < count; first += run->batch)
+		ret = run_phase(run, first, send_req);
+	if (ret)
+		WRITE_ONCE(run->error, ret);
+	return ret;
+}
+
+int run_close(struct run *run)
+{
+	int ret = READ_ONCE(run->error);
+	unsigned int first;
+
+	if (ret)
+		return ret;
+	for (first = 0; first < run->held; first += run->batch) {
+		ret = run_phase(run, first, send_dreq);
+		if (ret) {
+			WRITE_ONCE(run->error, ret);
 			return ret;
-		destroy_pairs(run);
+		}
+		destroy_pairs(run, first, run->batch);
 	}
-	return 0;
+	run->held = 0;
+	return READ_ONCE(run->error);
+}
+
+int run_cycles(struct run *run, unsigned int count)
+{
+	int ret = count % run->batch ? -EINVAL : 0;
+
+	for (; !ret && count; count -= run->batch)
+		ret = run_connect(run, run->batch) ?: run_close(run);
+	return ret;
 }
 
 /* The values are those that rdma_cm would use on 6.12. */
 static int prepare_req(struct run *run, const struct ib_gid_attr *client,
-		       const struct ib_gid_attr *server)
+		       const struct ib_gid_attr *server, u8 packet_life_time)
 {
 	run->client_device = client->device;
 	run->path = (struct sa_path_rec){
@@ -204,7 +239,7 @@ static int prepare_req(struct run *run, const struct ib_gid_attr *client,
 		.reversible = 1,
 		.pkey = cpu_to_be16(IB_DEFAULT_PKEY_FULL),
 		.mtu = IB_MTU_1024,
-		.packet_life_time = 16,
+		.packet_life_time = packet_life_time,
 		.roce.route_resolved = true,
 	};
 	run->req = (struct ib_cm_req_param){
@@ -221,35 +256,41 @@ static int prepare_req(struct run *run, const struct ib_gid_attr *client,
 	return rdma_read_gid_l2_fields(server, NULL, run->path.roce.dmac);
 }
 
-int run_cycles(const struct ib_gid_attr *client,
-	       const struct ib_gid_attr *server,
-	       unsigned int total, unsigned int batch)
+struct run *run_create(const struct ib_gid_attr *client,
+		       const struct ib_gid_attr *server, unsigned int capacity,
+		       unsigned int batch, u8 packet_life_time)
 {
-	struct ib_cm_id *listener;
 	struct run *run;
 	int ret;
 
-	if (!batch || batch > LAST_QPN - FIRST_QPN || total % batch)
-		return -EINVAL;
-	run = kvzalloc(struct_size(run, pairs, batch), GFP_KERNEL);
+	if (!batch || batch > capacity || capacity > LAST_QPN - FIRST_QPN)
+		return ERR_PTR(-EINVAL);
+	run = kvzalloc(struct_size(run, pairs, capacity), GFP_KERNEL);
 	if (!run)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
+	run->capacity = capacity;
 	run->batch = batch;
 	init_completion(&run->phase_over);
 
-	listener = ib_create_cm_id(server->device, server_handler, run);
-	if (IS_ERR(listener)) {
+	run->listener = ib_create_cm_id(server->device, server_handler, run);
+	if (IS_ERR(run->listener)) {
+		ret = PTR_ERR(run->listener);
 		kvfree(run);
-		return PTR_ERR(listener);
+		return ERR_PTR(ret);
 	}
-	ret = prepare_req(run, client, server) ?:
-	      ib_cm_listen(listener, SERVICE_ID) ?:
-	      run_batches(run, total / batch);
+	ret = prepare_req(run, client, server, packet_life_time) ?:
+	      ib_cm_listen(run->listener, SERVICE_ID);
+	if (ret) {
+		run_destroy(run);
+		return ERR_PTR(ret);
+	}
+	return run;
+}
 
+void run_destroy(struct run *run)
+{
 	/* The listener goes first, so that no child appears after a failure. */
-	ib_destroy_cm_id(listener);
-	destroy_pairs(run);
-	ret = ret ?: run->error;
+	ib_destroy_cm_id(run->listener);
+	destroy_pairs(run, 0, run->held);
 	kvfree(run);
-	return ret;
 }

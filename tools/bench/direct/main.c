@@ -1,7 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A load that calls ib_cm directly. Writing "CLIENT SERVER TOTAL BATCH" to
- * ib_cm_bench in debugfs runs it between two IPv4 addresses of this machine.
+ * A load that calls ib_cm directly, between two IPv4 addresses of this
+ * machine. Each write to ib_cm_bench in debugfs is a command; see cycle.h.
+ *
+ *	create CLIENT SERVER CAPACITY BATCH PACKET_LIFE_TIME
+ *	connect COUNT
+ *	close
+ *	cycles COUNT
+ *	barrier		wait for the RCU callbacks that are queued
+ *
+ * Closing the file destroys the run.
  */
 #include <linux/debugfs.h>
 #include <linux/inet.h>
@@ -11,10 +19,29 @@
 
 #include "cycle.h"
 
-/* Guards devices, and is held for a whole run so that none is removed. */
+/* Guards the three below, and is held for the length of a command. */
 static DEFINE_MUTEX(bench_lock);
 static struct ib_device *devices[2];
+static const struct ib_gid_attr *gids[2];	/* client and server */
+static struct run *run;
+
 static struct dentry *control;
+
+static void end_run(void)
+{
+	int i;
+
+	lockdep_assert_held(&bench_lock);
+
+	if (run)
+		run_destroy(run);
+	run = NULL;
+	for (i = 0; i < ARRAY_SIZE(gids); i++) {
+		if (gids[i])
+			rdma_put_gid_attr(gids[i]);
+		gids[i] = NULL;
+	}
+}
 
 /* Put @new in the first slot that holds @old. */
 static int replace_device(struct ib_device *old, struct ib_device *new)
@@ -22,6 +49,8 @@ static int replace_device(struct ib_device *old, struct ib_device *new)
 	int i, ret = -EOPNOTSUPP;
 
 	mutex_lock(&bench_lock);
+	if (old)
+		end_run();
 	for (i = 0; ret && i < ARRAY_SIZE(devices); i++) {
 		if (devices[i] == old) {
 			devices[i] = new;
@@ -69,34 +98,57 @@ static const struct ib_gid_attr *find_gid(const char *address)
 	return ERR_PTR(-EADDRNOTAVAIL);
 }
 
+static int create_run(const char *arguments)
+{
+	unsigned int capacity, batch;
+	const struct ib_gid_attr *gid;
+	char addresses[2][16];
+	struct run *created;
+	u8 life_time;
+	int i;
+
+	if (sscanf(arguments, "%15s %15s %u %u %hhu", addresses[0],
+		   addresses[1], &capacity, &batch, &life_time) != 5)
+		return -EINVAL;
+	end_run();
+	for (i = 0; i < ARRAY_SIZE(gids); i++) {
+		gid = find_gid(addresses[i]);
+		if (IS_ERR(gid))
+			return PTR_ERR(gid);
+		gids[i] = gid;
+	}
+	created = run_create(gids[0], gids[1], capacity, batch, life_time);
+	if (IS_ERR(created))
+		return PTR_ERR(created);
+	run = created;
+	return 0;
+}
+
 static int run_command(const char *command)
 {
-	const struct ib_gid_attr *client, *server;
-	char client_address[16], server_address[16];
-	unsigned int total, batch;
-	int ret;
+	size_t prefix = str_has_prefix(command, "create ");
+	unsigned int count;
 
-	if (sscanf(command, "%15s %15s %u %u", client_address, server_address,
-		   &total, &batch) != 4)
+	if (prefix)
+		return create_run(command + prefix);
+	if (!run)
+		return -ENOTCONN;
+	if (sscanf(command, "connect %u", &count) == 1)
+		return run_connect(run, count);
+	if (sysfs_streq(command, "close"))
+		return run_close(run);
+	if (sscanf(command, "cycles %u", &count) == 1)
+		return run_cycles(run, count);
+	if (!sysfs_streq(command, "barrier"))
 		return -EINVAL;
-	client = find_gid(client_address);
-	if (IS_ERR(client))
-		return PTR_ERR(client);
-	server = find_gid(server_address);
-	if (IS_ERR(server)) {
-		rdma_put_gid_attr(client);
-		return PTR_ERR(server);
-	}
-	ret = run_cycles(client, server, total, batch);
-	rdma_put_gid_attr(server);
-	rdma_put_gid_attr(client);
-	return ret;
+	rcu_barrier();
+	return 0;
 }
 
 static ssize_t control_write(struct file *file, const char __user *text,
 			     size_t length, loff_t *offset)
 {
-	char command[64] = {};
+	char command[80] = {};
 	int ret;
 
 	if (length >= sizeof(command))
@@ -111,9 +163,18 @@ static ssize_t control_write(struct file *file, const char __user *text,
 	return length;
 }
 
+static int control_release(struct inode *inode, struct file *file)
+{
+	mutex_lock(&bench_lock);
+	end_run();
+	mutex_unlock(&bench_lock);
+	return 0;
+}
+
 static const struct file_operations control_fops = {
 	.owner = THIS_MODULE,
 	.write = control_write,
+	.release = control_release,
 };
 
 static int __init bench_init(void)

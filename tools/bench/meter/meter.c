@@ -1,28 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <err.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "marks.h"
 #include "meter.h"
 
-/* Outlasts timewait (2 s at most here), cache expiry and RCU callbacks. */
-#define SETTLE_SECONDS	5
+#define SENT_PACKETS	"/sys/class/infiniband/rxe*/ports/1/hw_counters/sent_pkts"
 
 struct instant {
 	long long ns;
 	long long idle_ns;
 };
 
+unsigned int meter_quiet_seconds;
+
 static struct instant start, stop;
 static long long start_packets, start_switches;
 
-/* Return the number after the first occurrence of a label in a file. */
-static long long read_number(const char *path, const char *label)
+long long read_number(const char *path, const char *label)
 {
 	FILE *file = fopen(path, "r");
 	char line[256];
@@ -40,10 +42,16 @@ static long long read_number(const char *path, const char *label)
 	errx(1, "%s: no '%s'", path, label);
 }
 
-static long long packets(void)
+long long meter_packets(void)
 {
-	return read_number("/sys/class/net/roce0/statistics/tx_packets", "") +
-	       read_number("/sys/class/net/roce1/statistics/tx_packets", "");
+	static glob_t counters;
+	long long sum = 0;
+
+	if (!counters.gl_pathc && glob(SENT_PACKETS, 0, NULL, &counters))
+		errx(1, "no %s", SENT_PACKETS);
+	for (size_t i = 0; i < counters.gl_pathc; i++)
+		sum += read_number(counters.gl_pathv[i], "");
+	return sum;
 }
 
 static long long switches(void)
@@ -51,24 +59,43 @@ static long long switches(void)
 	return read_number("/proc/stat", "ctxt");
 }
 
-static struct instant now(void)
+long long meter_clock_ns(void)
 {
-	struct instant instant;
 	struct timespec time;
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
-	instant.ns = time.tv_sec * 1000000000LL + time.tv_nsec;
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+static struct instant now(void)
+{
+	struct instant instant = { .ns = meter_clock_ns() };
+
 	/* /proc/stat has the same figure, but only to 10 ms. */
 	instant.idle_ns = read_number("/proc/timer_list", ".idle_sleeptime") +
 			  read_number("/proc/timer_list", ".iowait_sleeptime");
 	return instant;
 }
 
+void meter_settle(void)
+{
+	long long before, after = meter_packets();
+
+	do {
+		before = after;
+		sleep(meter_quiet_seconds);
+		after = meter_packets();
+	} while (after != before);
+}
+
 void meter_start(void)
 {
+	/* Counted time races ahead while a page comes from the host. */
+	if (mlockall(MCL_CURRENT) || munlockall())
+		err(1, "mlockall");
 	/* What the set-up deferred is not this run's work. */
-	sleep(SETTLE_SECONDS);
-	start_packets = packets();
+	meter_settle();
+	start_packets = meter_packets();
 	start_switches = switches();
 	mark(MARK_START);
 	start = now();
@@ -79,19 +106,30 @@ void meter_stop(void)
 	stop = now();
 }
 
-void meter_report(void)
+void meter_figure(const char *phase, const char *name, long long value)
+{
+	printf("%s.%s %lld\n", phase, name, value);
+}
+
+void meter_report(const char *phase, unsigned int connections)
 {
 	struct instant end;
 
-	sleep(SETTLE_SECONDS);
+	meter_settle();
 	end = now();
 	mark(MARK_END);
-	printf("{\"elapsed_ns\": %lld, \"idle_ns\": %lld, ",
-	       stop.ns - start.ns, stop.idle_ns - start.idle_ns);
-	printf("\"instructions\": %lld, ",
-	       (end.ns - start.ns) - (end.idle_ns - start.idle_ns));
-	printf("\"switches\": %lld, ", switches() - start_switches);
-	printf("\"packets\": %lld}\n", packets() - start_packets);
+	meter_figure(phase, "connections", connections);
+	meter_figure(phase, "elapsed_ns", stop.ns - start.ns);
+	meter_figure(phase, "idle_ns", stop.idle_ns - start.idle_ns);
+	meter_figure(phase, "instructions",
+		     (end.ns - start.ns) - (end.idle_ns - start.idle_ns));
+	meter_figure(phase, "switches", switches() - start_switches);
+	meter_figure(phase, "packets", meter_packets() - start_packets);
+}
+
+void meter_end_run(void)
+{
+	putchar('\n');
 	fflush(stdout);
 }
 

@@ -2,7 +2,8 @@
 /*
  * A QEMU plugin that counts every instruction of a one-CPU guest between the
  * meter's marks. Unlike a timer, it sees code that runs with interrupts off.
- * Each run rewrites out=FILE with lines of "address entries instructions".
+ * Each phase adds lines of "address entries instructions" to out=FILE, and
+ * then an empty one.
  */
 #include <err.h>
 #include <inttypes.h>
@@ -25,15 +26,15 @@ struct block {
 static struct block *blocks;
 static char *output;
 
-static void start_run(unsigned int cpu, void *data)
+static void start_phase(unsigned int cpu, void *data)
 {
 	for (struct block *block = blocks; block; block = block->next)
 		block->entries = 0;
 }
 
-static void end_run(unsigned int cpu, void *data)
+static void end_phase(unsigned int cpu, void *data)
 {
-	FILE *file = fopen(output, "w");
+	FILE *file = fopen(output, "a");
 
 	if (!file)
 		err(1, "%s", output);
@@ -42,6 +43,7 @@ static void end_run(unsigned int cpu, void *data)
 			fprintf(file, "%" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
 				block->address, block->entries,
 				block->entries * block->length);
+	fputc('\n', file);
 	if (fclose(file))
 		err(1, "%s", output);
 }
@@ -75,8 +77,8 @@ static void translate(uint64_t id, struct qemu_plugin_tb *tb)
 	for (size_t i = 0; i < block->length; i++) {
 		struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
 
-		watch_mark(insn, MARK_START, start_run);
-		watch_mark(insn, MARK_END, end_run);
+		watch_mark(insn, MARK_START, start_phase);
+		watch_mark(insn, MARK_END, end_phase);
 	}
 }
 

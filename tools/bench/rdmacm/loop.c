@@ -1,50 +1,74 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <arpa/inet.h>
-#include <err.h>
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <time.h>
 
 #include "loop.h"
+#include "meter.h"
 
 #define PORT		7471
 #define RESOLVE_MS	2000
+/* Just short of the stock module's first repeat */
+#define STALL_NS	(4 * NS_PER_SECOND)
+/* Longer than all its repeats */
+#define PATIENCE_SECONDS	120
 
-#define must(call) do { if (call) err(1, "%s", #call); } while (0)
+struct tally loop_tally;
 
 static struct rdma_event_channel *channel;
-static struct sockaddr_in client, server;
-static unsigned int reached[MILESTONES];
+static struct sockaddr_in source, destination;
+static LIST_HEAD(, end) servers;
+static int population[STAGES];
+static long long tally_start_ns;
+static _Atomic bool out_of_patience;
 
-static void parse_address(struct sockaddr_in *address, const char *text)
+struct sockaddr_in loop_address(const char *text)
 {
-	address->sin_family = AF_INET;
-	if (inet_pton(AF_INET, text, &address->sin_addr) != 1)
+	struct sockaddr_in address = {
+		.sin_family = AF_INET,
+		.sin_port = htons(PORT),
+	};
+
+	if (inet_pton(AF_INET, text, &address.sin_addr) != 1)
 		errx(2, "'%s' is not an IPv4 address", text);
+	return address;
 }
 
-static struct rdma_cm_id *bound_id(struct sockaddr_in *address, void *context)
+static struct rdma_cm_id *bound_id(struct sockaddr_in address)
 {
 	struct rdma_cm_id *id;
 
-	must(rdma_create_id(channel, &id, context, RDMA_PS_TCP));
-	must(rdma_bind_addr(id, (struct sockaddr *)address));
+	if (!channel)
+		channel = rdma_create_event_channel();
+	if (!channel)
+		err(1, "rdma_create_event_channel");
+	must(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP));
+	must(rdma_bind_addr(id, (struct sockaddr *)&address));
 	return id;
 }
 
-void loop_open(const char *client_address, const char *server_address)
+void loop_open_client(const char *client_address, const char *server_address)
 {
-	parse_address(&client, client_address);
-	parse_address(&server, server_address);
-	server.sin_port = htons(PORT);
-	channel = rdma_create_event_channel();
-	if (!channel)
-		err(1, "rdma_create_event_channel");
+	source = loop_address(client_address);
+	source.sin_port = 0;
+	destination = loop_address(server_address);
 	/* Or librdmacm would make a new PD whenever the last client is gone. */
-	bound_id(&client, NULL);
+	bound_id(source);
 }
 
-void loop_listen(void)
+void loop_open_server(const char *server_address)
 {
-	/* Children inherit the context, which marks them as servers. */
-	must(rdma_listen(bound_id(&server, &server), 0));
+	must(rdma_listen(bound_id(loop_address(server_address)), 0));
+}
+
+void loop_start_tally(void)
+{
+	loop_tally = (struct tally){};
+	tally_start_ns = meter_clock_ns();
 }
 
 /* A QPN that is still in use would make the connection look stale. */
@@ -60,71 +84,196 @@ static struct rdma_conn_param *fresh_param(void)
 	return &param;
 }
 
-static void handle_event(void)
+static void move(struct end *end, enum stage stage)
 {
-	enum rdma_cm_event_type type;
-	struct rdma_cm_event *event;
-	struct rdma_cm_id *id;
+	population[end->stage]--;
+	population[stage]++;
+	end->stage = stage;
+}
 
-	must(rdma_get_cm_event(channel, &event));
-	type = event->event;
-	id = event->id;
-	if (event->status)
-		errx(1, "%s, status %d", rdma_event_str(type), event->status);
-	must(rdma_ack_cm_event(event));
+static bool is_server(const struct end *end)
+{
+	return end->stage >= ACCEPTING;
+}
+
+static void destroy(struct end *end)
+{
+	bool server = is_server(end);
+
+	must(rdma_destroy_id(end->id));
+	move(end, GONE);
+	if (server) {
+		LIST_REMOVE(end, servers);
+		free(end);
+	}
+}
+
+static void accept_request(struct rdma_cm_id *id)
+{
+	struct end *end = calloc(1, sizeof(*end));
+
+	if (!end)
+		err(1, "calloc");
+	end->id = id;
+	id->context = end;
+	LIST_INSERT_HEAD(&servers, end, servers);
+	move(end, ACCEPTING);
+	/* The client may have given up meanwhile. */
+	if (rdma_accept(id, fresh_param()))
+		destroy(end);
+}
+
+static void dispatch(struct rdma_cm_id *id, enum rdma_cm_event_type type,
+		     int status)
+{
+	struct end *end = id->context;
 
 	switch (type) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		must(rdma_resolve_route(id, RESOLVE_MS));
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		reached[RESOLVED]++;
+		move(end, RESOLVED);
 		break;
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
-		must(rdma_accept(id, fresh_param()));
+		accept_request(id);
 		break;
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
-		must(rdma_establish(id));
-		reached[CONNECTED]++;
+		move(end, CONNECTED);
+		if (rdma_establish(id))
+			destroy(end);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
-		reached[ACCEPTED]++;
+		move(end, ACCEPTED);
+		loop_tally.established++;
+		if (meter_clock_ns() - tally_start_ns >= STALL_NS)
+			loop_tally.stalled++;
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
-		if (id->context == &server)
+		if (status)
+			loop_tally.unanswered++;
+		else if (is_server(end))
 			must(rdma_disconnect(id));
-		must(rdma_destroy_id(id));
-		reached[CLOSED]++;
+		destroy(end);
+		break;
+	case RDMA_CM_EVENT_UNREACHABLE:
+	case RDMA_CM_EVENT_REJECTED:
+	case RDMA_CM_EVENT_CONNECT_ERROR:
+		destroy(end);
 		break;
 	default:
-		errx(1, "unexpected %s", rdma_event_str(type));
+		errx(1, "unexpected %s, status %d", rdma_event_str(type), status);
 	}
 }
 
-void loop_wait(enum milestone milestone, unsigned int count)
+/* Wait for an event and handle it, unless a signal comes first. */
+static void handle_event(void)
 {
-	while (reached[milestone] < count)
+	enum rdma_cm_event_type type;
+	struct rdma_cm_event *event;
+	struct rdma_cm_id *id;
+	int status;
+
+	if (rdma_get_cm_event(channel, &event)) {
+		if (errno != EINTR)
+			err(1, "rdma_get_cm_event");
+		return;
+	}
+	id = event->id;
+	type = event->event;
+	status = event->status;
+	must(rdma_ack_cm_event(event));
+	dispatch(id, type, status);
+}
+
+void loop_wait(enum stage stage)
+{
+	while (population[stage])
 		handle_event();
-	reached[milestone] -= count;
 }
 
-void loop_resolve(struct rdma_cm_id **ids, unsigned int count)
+void loop_wait_readable(int fd)
 {
-	for (unsigned int i = 0; i < count; i++) {
-		must(rdma_create_id(channel, &ids[i], NULL, RDMA_PS_TCP));
-		must(rdma_resolve_addr(ids[i], (struct sockaddr *)&client,
-				       (struct sockaddr *)&server, RESOLVE_MS));
+	struct pollfd files[] = {
+		{ .fd = fd, .events = POLLIN },
+		{ .fd = channel->fd, .events = POLLIN },
+	};
+
+	for (;;) {
+		must(poll(files, 2, -1) < 0);
+		if (files[0].revents)
+			return;
+		handle_event();
 	}
 }
 
-void loop_connect(struct rdma_cm_id **ids, unsigned int count)
+static void lose_patience(int number)
 {
-	for (unsigned int i = 0; i < count; i++)
-		must(rdma_connect(ids[i], fresh_param()));
+	out_of_patience = true;
 }
 
-void loop_disconnect(struct rdma_cm_id **ids, unsigned int count)
+/* Unlike poll(), a timer adds no work to each event. */
+static timer_t start_patience(void)
 {
-	for (unsigned int i = 0; i < count; i++)
-		must(rdma_disconnect(ids[i]));
+	struct sigevent event = {
+		.sigev_notify = SIGEV_SIGNAL,
+		.sigev_signo = SIGUSR1,
+	};
+	/* It repeats, in case the signal came just before the loop slept. */
+	struct itimerspec when = {
+		.it_value.tv_sec = PATIENCE_SECONDS,
+		.it_interval.tv_sec = 1,
+	};
+	struct sigaction action = { .sa_handler = lose_patience };
+	timer_t timer;
+
+	out_of_patience = false;
+	must(sigaction(SIGUSR1, &action, NULL));
+	must(timer_create(CLOCK_MONOTONIC, &event, &timer));
+	must(timer_settime(timer, 0, &when, NULL));
+	return timer;
+}
+
+void loop_wait_servers_closed(void)
+{
+	timer_t timer;
+
+	if (LIST_EMPTY(&servers))
+		return;
+	timer = start_patience();
+	while (!LIST_EMPTY(&servers) && !out_of_patience)
+		handle_event();
+	must(timer_delete(timer));
+	for (; !LIST_EMPTY(&servers); loop_tally.kept++)
+		destroy(LIST_FIRST(&servers));
+}
+
+void loop_resolve(struct end *clients, unsigned int count)
+{
+	for (struct end *end = clients; end < clients + count; end++) {
+		must(rdma_create_id(channel, &end->id, end, RDMA_PS_TCP));
+		must(rdma_resolve_addr(end->id, (struct sockaddr *)&source,
+				       (struct sockaddr *)&destination,
+				       RESOLVE_MS));
+		move(end, RESOLVING);
+	}
+}
+
+void loop_connect(struct end *clients, unsigned int count)
+{
+	for (struct end *end = clients; end < clients + count; end++) {
+		move(end, CONNECTING);
+		if (rdma_connect(end->id, fresh_param()))
+			destroy(end);
+	}
+}
+
+void loop_disconnect(struct end *clients, unsigned int count)
+{
+	for (struct end *end = clients; end < clients + count; end++) {
+		if (end->stage != CONNECTED)
+			continue;
+		must(rdma_disconnect(end->id));
+		move(end, DISCONNECTING);
+	}
 }

@@ -1,154 +1,186 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Loads that reach the CM through librdmacm. */
-#include <err.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "loop.h"
 #include "meter.h"
+#include "server.h"
 
-/* Longer than the CM's own retries, whose error says more. */
-#define RUN_LIMIT_SECONDS	300
+/* Longer than the CM's own retries in every phase, whose errors say more. */
+#define RUN_LIMIT_SECONDS	900
 
 static const char *client_address, *server_address;
 static unsigned int total, batch;
-static struct rdma_cm_id **ids;
+static struct end *clients;
 
-static void open_both_ends(void)
+static struct answer ask(enum request request)
 {
-	loop_open(client_address, server_address);
-	loop_listen();
+	server_request(request);
+	return server_answer();
 }
 
-static void resolve_batch(void)
+static void start_phase(void)
 {
-	loop_resolve(ids, batch);
-	loop_wait(RESOLVED, batch);
+	meter_start();
+	loop_start_tally();
+	ask(START_TALLY);
 }
 
-static void connect_batch(void)
+static void resolve(struct end *first, unsigned int count)
 {
-	loop_connect(ids, batch);
-	loop_wait(ACCEPTED, batch);
+	loop_resolve(first, count);
+	loop_wait(RESOLVING);
 }
 
-static void close_batch(void)
+static void connect_clients(struct end *first, unsigned int count)
 {
-	loop_disconnect(ids, batch);
-	loop_wait(CLOSED, 2 * batch);
+	loop_connect(first, count);
+	loop_wait(CONNECTING);
+}
+
+static void disconnect_clients(struct end *first, unsigned int count)
+{
+	loop_disconnect(first, count);
+	loop_wait(DISCONNECTING);
 }
 
 static void run_cycles(void)
 {
-	meter_start();
+	start_phase();
 	for (unsigned int done = 0; done < total; done += batch) {
-		resolve_batch();
-		connect_batch();
-		close_batch();
+		resolve(clients, batch);
+		connect_clients(clients, batch);
+		ask(AWAIT_ESTABLISHED);
+		disconnect_clients(clients, batch);
+		ask(AWAIT_CLOSED);
 	}
 	meter_stop();
-	meter_report();
+	meter_report("cycle", total);
+	meter_figure("cycle", "failed", total - loop_tally.established +
+		     loop_tally.unanswered + loop_tally.kept);
 }
 
+static struct tally finish_phase(const char *phase, enum request awaited)
+{
+	struct tally tally = ask(awaited).tally;
+
+	meter_stop();
+	meter_report(phase, total);
+	meter_figure(phase, "remote_packets", ask(JUST_ANSWER).packets);
+	return tally;
+}
+
+static void time_connects(void)
+{
+	struct tally server;
+
+	resolve(clients, total);
+	start_phase();
+	connect_clients(clients, total);
+	server = finish_phase("connect", AWAIT_ESTABLISHED);
+	meter_figure("connect", "stalled", server.stalled);
+	meter_figure("connect", "failed", total - server.established);
+}
+
+/* Only the connects are at once, and timed. */
 static void run_connects(void)
 {
-	resolve_batch();
-	meter_start();
-	connect_batch();
-	meter_stop();
-	meter_report();
-	close_batch();
+	time_connects();
+	for (unsigned int done = 0; done < total; done += batch)
+		disconnect_clients(clients + done, batch);
+	ask(AWAIT_CLOSED);
 }
 
-/* A child process, which reports each step of its work through a pipe. */
-struct child {
-	pid_t pid;
-	int steps;
-};
-
-static void step_done(int steps)
+static void run_storm(void)
 {
-	if (write(steps, "", 1) != 1)
-		err(1, "write");
+	struct tally server;
+
+	time_connects();
+	start_phase();
+	disconnect_clients(clients, total);
+	server = finish_phase("disconnect", AWAIT_CLOSED);
+	meter_figure("disconnect", "failed", loop_tally.unanswered);
+	meter_figure("disconnect", "kept", server.kept);
 }
 
-static void await_step(struct child child)
+/* Return a process that has made the connections. */
+static pid_t spawn_holder(void)
 {
-	char byte;
+	int fd;
+	pid_t pid = fork_with_socket(&fd);
+	char byte = 0;
 
-	if (read(child.steps, &byte, 1) != 1)
-		errx(1, "a child process failed");
-}
-
-static struct child spawn(void (*work)(int steps))
-{
-	int ends[2];
-	pid_t pid;
-
-	if (pipe(ends))
-		err(1, "pipe");
-	pid = fork();
-	if (pid < 0)
-		err(1, "fork");
-	if (!pid) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		work(ends[1]);
-		for (;;)
-			pause();
+	if (pid) {
+		if (read(fd, &byte, 1) != 1)
+			errx(1, "the client failed");
+		close(fd);
+		return pid;
 	}
-	close(ends[1]);
-	return (struct child){ .pid = pid, .steps = ends[0] };
-}
-
-static void end_child(struct child child)
-{
-	if (kill(child.pid, SIGKILL) || waitpid(child.pid, NULL, 0) < 0)
-		err(1, "ending a child process");
-	close(child.steps);
-}
-
-static void serve(int steps)
-{
-	open_both_ends();
-	step_done(steps);
-	loop_wait(ACCEPTED, total);
-	step_done(steps);
-	loop_wait(CLOSED, total);
-	step_done(steps);
-}
-
-static void hold_connections(int steps)
-{
-	loop_open(client_address, server_address);
+	loop_open_client(client_address, server_address);
 	for (unsigned int done = 0; done < total; done += batch) {
-		resolve_batch();
-		loop_connect(ids, batch);
-		loop_wait(CONNECTED, batch);
+		resolve(clients + done, batch);
+		connect_clients(clients + done, batch);
 	}
-	step_done(steps);
+	must(write(fd, &byte, 1) != 1);
+	for (;;)
+		pause();
 }
 
 static void run_exit(void)
 {
-	struct child server, client;
+	pid_t holder, server = server_open_child(server_address);
+	struct tally tally;
 
-	server = spawn(serve);
-	await_step(server);
-	client = spawn(hold_connections);
-	await_step(client);
-	await_step(server);
+	ask(START_TALLY);
+	holder = spawn_holder();
+	ask(AWAIT_ESTABLISHED);
 
 	meter_start();
-	end_child(client);
+	server_request(AWAIT_CLOSED);
+	kill_child(holder);
 	meter_stop();
-	/* A quick exit does not count if the peer keeps a connection. */
-	await_step(server);
-	meter_report();
-	end_child(server);
+	tally = server_answer().tally;
+	meter_report("exit", total);
+	meter_figure("exit", "failed", total - tally.established);
+	meter_figure("exit", "kept", tally.kept);
+	kill_child(server);
+}
+
+static void open_both_ends(void)
+{
+	loop_open_client(client_address, server_address);
+	server_open_here(server_address);
+}
+
+static void open_client_end(void)
+{
+	loop_open_client(client_address, server_address);
+	server_open_remote(server_address);
+}
+
+static const struct load {
+	const char *name;
+	void (*open)(void);
+	void (*run)(void);
+} loads[] = {
+	{ "cycles", open_both_ends, run_cycles },
+	{ "connects", open_both_ends, run_connects },
+	{ "storm", open_both_ends, run_storm },
+	{ "remote-storm", open_client_end, run_storm },
+	/* librdmacm's state does not survive a fork. */
+	{ "exit", NULL, run_exit },
+	{}
+};
+
+static const struct load *find_load(const char *name)
+{
+	for (const struct load *load = loads; load->name; load++)
+		if (!strcmp(load->name, name))
+			return load;
+	errx(2, "LOAD is cycles, connects, storm, remote-storm or exit");
 }
 
 static void give_up(int number)
@@ -160,36 +192,34 @@ static void give_up(int number)
 
 int main(int argc, char **argv)
 {
-	void (*run)(void);
+	const struct load *load;
 
-	if (argc != 7)
-		errx(2, "usage: rdmacm-load LOAD CLIENT SERVER TOTAL BATCH RUNS");
+	if (argc == 3 && !strcmp(argv[1], "serve")) {
+		server_serve_remote(argv[2]);
+		return 0;
+	}
+	if (argc != 8)
+		errx(2, "usage: rdmacm-load LOAD CLIENT SERVER TOTAL BATCH RUNS QUIET\n"
+		     "or: rdmacm-load serve SERVER");
+	load = find_load(argv[1]);
 	client_address = argv[2];
 	server_address = argv[3];
 	total = parse_count(argv[4]);
 	batch = parse_count(argv[5]);
+	meter_quiet_seconds = parse_count(argv[7]);
 	if (total % batch)
 		errx(2, "TOTAL must be a multiple of BATCH");
-	ids = calloc(batch, sizeof(*ids));
-	if (!ids)
+	clients = calloc(total, sizeof(*clients));
+	if (!clients)
 		err(1, "calloc");
 
-	if (!strcmp(argv[1], "cycles"))
-		run = run_cycles;
-	else if (!strcmp(argv[1], "connects") && total == batch)
-		run = run_connects;
-	else if (!strcmp(argv[1], "exit"))
-		run = run_exit;
-	else
-		errx(2, "LOAD is cycles, connects (in one batch) or exit");
-	/* librdmacm's state does not survive a fork. */
-	if (run != run_exit)
-		open_both_ends();
-
+	if (load->open)
+		load->open();
 	signal(SIGALRM, give_up);
 	for (unsigned int runs = parse_count(argv[6]); runs; runs--) {
 		alarm(RUN_LIMIT_SECONDS);
-		run();
+		load->run();
+		meter_end_run();
 	}
 	return 0;
 }
