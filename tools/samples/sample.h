@@ -43,6 +43,7 @@ struct sample_conn {
 	struct ib_cq *cq;
 	struct ib_qp *qp;
 	bool started, has_received;
+	atomic_t nr_sends;
 	struct ib_mr *mr;
 	void *blocks;
 	struct scatterlist mapping;

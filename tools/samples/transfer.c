@@ -18,8 +18,17 @@
 #define IMM_BLOCK	GENMASK(23, 0)
 #define REGION_BYTES	(NR_BLOCKS * BLOCK_BYTES)
 #define QUEUE_DEPTH	8
+#define PATIENCE	(120 * HZ)
 
 enum operation { PUT, GET, DATA, PROBE };
+
+/* Whatever the peer asks for, each queue keeps a slot for draining the QP. */
+static int post_send(struct sample_conn *conn, const struct ib_send_wr *wr)
+{
+	if (atomic_inc_return(&conn->nr_sends) >= QUEUE_DEPTH)
+		return -ENOBUFS;
+	return ib_post_send(conn->qp, wr, NULL);
+}
 
 static int post_receive(struct sample_conn *conn)
 {
@@ -50,7 +59,7 @@ static int post_write(struct sample_conn *conn, enum operation operation,
 		.rkey = be32_to_cpu(conn->remote.rkey),
 	};
 
-	return ib_post_send(conn->qp, &write.wr, NULL);
+	return post_send(conn, &write.wr);
 }
 
 static void on_qp_event(struct ib_event *event, void *context)
@@ -63,6 +72,7 @@ static void on_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct sample_conn *conn = cq->cq_context;
 
+	atomic_dec(&conn->nr_sends);
 	if (wc->status != IB_WC_SUCCESS)
 		sample_fail(conn, -EIO);
 	else if (wc->wr_cqe == &conn->awaited)
@@ -92,6 +102,14 @@ static void on_received(struct ib_cq *cq, struct ib_wc *wc)
 		sample_fail(conn, err);
 }
 
+/* No QP error tells us of a server that dies after acknowledging a GET. */
+static int await(struct sample_conn *conn)
+{
+	long left = wait_for_completion_killable_timeout(&conn->transferred, PATIENCE);
+
+	return left ? min(left, 0L) : -ETIMEDOUT;
+}
+
 static int transfer(struct sample_conn *conn, enum operation operation, u32 block)
 {
 	int err = READ_ONCE(conn->error);
@@ -100,8 +118,7 @@ static int transfer(struct sample_conn *conn, enum operation operation, u32 bloc
 
 	ib_dma_sync_single_for_device(conn->dev->ibdev, conn->mr->iova,
 				      REGION_BYTES, DMA_BIDIRECTIONAL);
-	err = err ?: post_write(conn, operation, block) ?:
-	      wait_for_completion_killable(&conn->transferred);
+	err = err ?: post_write(conn, operation, block) ?: await(conn);
 	if (err)
 		sample_fail(conn, err);
 	ib_dma_sync_single_for_cpu(conn->dev->ibdev, conn->mr->iova, REGION_BYTES,
@@ -164,15 +181,12 @@ int sample_start_qp(struct sample_conn *conn)
 		.key = conn->mr->rkey,
 		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE,
 	};
-	int i, err = ib_post_send(conn->qp, &reg.wr, NULL);
+	int i, err = post_send(conn, &reg.wr);
 
 	conn->started = true;
-	/* Draining the QP will need a slot. */
 	for (i = 0; i < QUEUE_DEPTH - 1 && !err; i++)
 		err = post_receive(conn);
-	if (!err)
-		wait_for_completion(&conn->transferred);
-	return err ?: READ_ONCE(conn->error);
+	return err ?: await(conn) ?: READ_ONCE(conn->error);
 }
 
 static int create_region(struct sample_conn *conn)

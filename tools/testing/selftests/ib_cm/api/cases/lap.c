@@ -196,6 +196,23 @@ static void lap__received_and_answered(void)
 	}
 }
 
+/* The SRP target takes its QP to RTS when it hears of the RTU. */
+static void lap__right_behind_the_rtu(void)
+{
+	struct conn *c = advance(passive(mock_add(MOCK_IB)), IB_CM_REP_SENT);
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_RTS };
+	int mask;
+
+	c->park_on = BIT(IB_CM_RTU_RECEIVED);
+	receive(c, RTU);
+	inject(from_peer(c, LAP));
+	CHECK_EQ(ib_cm_init_qp_attr(c->id, &attr, &mask), 0);
+	CHECK_EQ(mask & (IB_QP_SQ_PSN | IB_QP_PATH_MIG_STATE), IB_QP_SQ_PSN);
+	unpark(c);
+	expect_event(c, LAP_RECEIVED);
+	CHECK_EQ(rearm(c), PEER_ALT_LID);
+}
+
 static void lap__received_and_refused(void)
 {
 	struct conn *c = with_alternate(mock_add(MOCK_IB), true);
@@ -218,6 +235,10 @@ static void lap__refused_by_the_cm(void)
 	*FIELD(lap, LAP_ALTERNATE_REMOTE_PORT_GID) = make_gid(1);
 	inject(lap);
 	expect_sent(lap_refusal(lap, IB_CM_APR_INVALID_GID));
+	/* The answer is remembered, not worked out again. */
+	inject(lap);
+	expect_sent(lap_refusal(lap, IB_CM_APR_INVALID_GID));
+	CHECK_COUNT(hca, "cm_rx_duplicates", "lap", 1);
 	SET(lap, LAP_REMOTE_QPN_EECN, 1);
 	inject(lap);
 	expect_sent(lap_refusal(lap, IB_CM_APR_INVALID_QPN_EECN));
@@ -360,6 +381,7 @@ const struct test_case lap_cases[] = {
 	OURS(lap__that_cannot_be_sent),
 	OURS(lap__unusable_paths_are_refused),
 	OURS(lap__received_and_answered),
+	OURS(lap__right_behind_the_rtu),
 	OURS(lap__received_and_refused),
 	OURS(lap__refused_by_the_cm),
 	OURS(lap__crossing),
