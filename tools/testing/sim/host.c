@@ -15,6 +15,14 @@ static const struct cm_local local = {
 	.ack_delay = SIM_ACK_DELAY,
 };
 
+/* With stock's timing, until a script says otherwise */
+void host_init(struct host *host)
+{
+	host->settings.early_repeat_ms = 100;
+	host->settings.replay = true;
+	cm_window_init(&host->window);
+}
+
 struct sim_id *host_new_id(struct host *host)
 {
 	struct sim_id *id = &host->ids[host->nr_ids];
@@ -48,10 +56,14 @@ static void carry_out(struct host *host, struct sim_id *id,
 
 	if (fx->cause)
 		add_output(host, OUT_CAUSE)->what = fx->cause;
-	if (fx->send) {
+	if (fx->send == CM_SEND_LATER) {
+		id->request = (struct mad){};
+		cm_msg_encode(&fx->msg, &id->request);
+		id->turn = ++host->turns;
+	} else if (fx->send) {
 		out = add_output(host, fx->send == CM_SEND_ANSWER ? OUT_ANSWERED :
 								    OUT_SENT);
-		if (fx->send == CM_SEND_REPEAT)
+		if (fx->send == CM_SEND_REPEAT || fx->send == CM_SEND_HELD)
 			out->mad = id->request;
 		else
 			cm_msg_encode(&fx->msg, &out->mad);
@@ -68,12 +80,16 @@ static void carry_out(struct host *host, struct sim_id *id,
 static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	       bool send_fails)
 {
+	struct cm_window window = host->window;
 	struct cm_conn next = id->conn;
 	struct cm_effects fx;
 	struct cm_msg replay;
 
 	in->now = host->now;
 	in->local = &local;
+	in->settings = host->settings;
+	in->window = cm_step_uses_window(&next, in->type) ? &window : NULL;
+	in->may_linger = host->linger;
 	cm_step(&next, in, &fx);
 	if (fx.error) {
 		assert(!memcmp(&next, &id->conn, sizeof(next)));
@@ -84,6 +100,7 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 		return -EIO;
 
 	id->conn = next;
+	host->window = window;
 	if (fx.remember_ms) {
 		id->remember_ms = fx.remember_ms;
 		if (cm_answer_to_remember(&fx, &replay))
@@ -93,6 +110,23 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 		return -EIO;
 	carry_out(host, id, &fx);
 	return 0;
+}
+
+static void release_held(struct host *host)
+{
+	struct cm_input in = { .type = CM_IN_RELEASE };
+	struct sim_id *id, *first;
+
+	while (host->window.nr_held &&
+	       cm_window_is_open(&host->window, host->settings.window)) {
+		first = NULL;
+		for (id = host->ids; id < host->ids + host->nr_ids; id++)
+			if (cm_conn_awaits_slot(&id->conn) &&
+			    (!first || id->turn < first->turn))
+				first = id;
+		assert(first);
+		run(host, first, &in, false);
+	}
 }
 
 static struct cm_saved *save(const struct cm_msg *msg)
@@ -126,6 +160,7 @@ int host_input(struct host *host, struct sim_id *id, struct cm_input *in,
 	}
 	if (id->saved != saved)
 		free(saved);
+	release_held(host);
 	return err;
 }
 
@@ -134,7 +169,7 @@ static void refuse(struct host *host, const struct cm_msg *msg,
 {
 	struct cm_effects fx;
 
-	cm_refuse(msg, cause, &fx);
+	cm_refuse(msg, cause, &host->settings, &fx);
 	carry_out(host, NULL, &fx);
 }
 

@@ -31,13 +31,17 @@ int main(int argc, char **argv)
 		burst_check();
 		return EXIT_SUCCESS;
 	}
+	if (argc == 2 && !strcmp(command, "check-window")) {
+		window_check();
+		return EXIT_SUCCESS;
+	}
 	if (argc == 2 && !strcmp(command, "check-table"))
 		return !!table_check(cm_rules);
 	if (argc == 2 && !strcmp(command, "check-damaged-table"))
 		return !!check_damaged_table(CM_IN_RX_RTU);
 
 	fprintf(stderr,
-		"usage: %s run SCRIPT | print-table | check-bursts | check-table | check-damaged-table\n",
+		"usage: %s run SCRIPT | print-table | check-{bursts,window,table,damaged-table}\n",
 		argv[0]);
 	return 2;
 }

@@ -287,6 +287,16 @@ static void do_check(void)
 		expect_field(id_fields, name->id, key, text);
 }
 
+static void do_set(void)
+{
+	const char *key, *text;
+
+	while (next_pair(&key, &text))
+		if (!field_set(need_field(host_fields, key), &host,
+			       parse_value(text, NULL)))
+			fail("%s does not fit in %s", text, key);
+}
+
 static void do_receive(void)
 {
 	struct cm_msg msg = { .type = need_one_of(&msg_words, "a message") };
@@ -352,6 +362,8 @@ static void do_call(void)
 			in.delay = true;
 		else if (!strcmp(key, "peer_to_peer"))
 			in.peer_to_peer = true;
+		else if (!strcmp(key, "after_drep"))
+			in.after_drep = true;
 		else if (!strcmp(key, "timeout_ms"))
 			in.timeout_ms = parse_value(text, NULL);
 		else
@@ -394,7 +406,7 @@ static void run_line(char *line)
 		{ "call", do_call }, { "<", do_receive }, { ">", do_sent },
 		{ ">>", do_answered }, { "event", do_event },
 		{ "count", do_count }, { "check", do_check },
-		{ "quiet", expect_quiet }, {}
+		{ "quiet", expect_quiet }, { "set", do_set }, {}
 	}, *command;
 	const char *word = strtok_r(strsep(&line, "#"), BLANKS, &rest_of_line);
 
@@ -421,6 +433,7 @@ void script_run(const char *path)
 	char *lines;
 
 	script_path = path;
+	host_init(&host);
 	if (!file || getdelim(&script, &size, '\0', file) < 0)
 		fail("%s", file && feof(file) ? "empty file" : strerror(errno));
 	fclose(file);

@@ -12,6 +12,7 @@
 
 typedef uint8_t u8;
 typedef int16_t s16;
+typedef int32_t s32;
 typedef uint16_t u16, __be16;
 typedef uint32_t u32, __be32;
 typedef uint64_t u64, __be64;
@@ -23,8 +24,11 @@ typedef uint64_t u64, __be64;
 #define be32_to_cpu	be32toh
 #define be64_to_cpu	be64toh
 
+#define NSEC_PER_USEC		1000
 #define NSEC_PER_MSEC		1000000
+#define NSEC_PER_SEC		1000000000
 #define BIT(n)			(1UL << (n))
+#define BIT_ULL(n)		(1ULL << (n))
 #define GENMASK(high, low)	((~0ULL >> (63 - (high))) & (~0ULL << (low)))
 #define GENMASK_ULL		GENMASK
 #define FIELD_GET(mask, word)	(((word) & (mask)) >> __builtin_ctzll(mask))

@@ -24,6 +24,7 @@ struct sim_id {
 	struct mad request;
 	struct cm_saved *saved;		/* what conn.saved points to */
 	u64 listens_on;
+	u64 turn;			/* while it is held */
 	/* What the protocol last asked to have remembered */
 	u32 remember_ms;
 	u32 replay;		/* enum cm_msg_type; CM_MSG_TYPES for nothing */
@@ -47,6 +48,10 @@ struct output {
 /* A CM without locks or a device, whose outputs pile up for checking */
 struct host {
 	u64 now;
+	struct cm_settings settings;
+	bool linger;
+	struct cm_window window;	/* of the one peer */
+	u64 turns;			/* in its queue, so far */
 	struct sim_id ids[MAX_IDS];
 	unsigned int nr_ids;
 	struct output outputs[MAX_OUTPUTS];
@@ -54,6 +59,7 @@ struct host {
 };
 
 /* host.c */
+void host_init(struct host *host);
 struct sim_id *host_new_id(struct host *host);
 int host_input(struct host *host, struct sim_id *id, struct cm_input *in,
 	       bool send_fails);
@@ -75,7 +81,7 @@ struct field {
 
 extern const struct words state_words, input_words, event_words, msg_words,
 	cause_words;
-extern const struct field msg_fields[], id_fields[];
+extern const struct field msg_fields[], id_fields[], host_fields[];
 
 int word_value(const struct words *words, const char *word);
 const struct field *field_find(const struct field *fields, const char *name);
@@ -84,6 +90,9 @@ bool field_set(const struct field *field, void *object, u64 value);
 
 /* burst.c */
 void burst_check(void);
+
+/* window.c */
+void window_check(void);
 
 /* script.c */
 void script_run(const char *path);

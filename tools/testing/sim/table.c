@@ -75,6 +75,8 @@ static void print_send(const struct cm_rule *rule)
 
 	if (rule->send == CM_SEND_REPEAT) {
 		printf("the request again");
+	} else if (rule->send == CM_SEND_HELD) {
+		printf("the request, if it is held");
 	} else if (rule->send) {
 		for (; *name; name++)
 			putchar(toupper(*name));

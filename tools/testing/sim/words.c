@@ -18,7 +18,7 @@ static const char *const states[CM_STATES] = {
 	STATE(ESTABLISHED), STATE(DREQ_SENT), STATE(DREQ_RCVD),
 	STATE(TIMEWAIT), STATE(SIDR_REQ_SENT), STATE(SIDR_REQ_RCVD),
 	STATE(LAP_SENT), STATE(LAP_RCVD), STATE(MRA_LAP_SENT),
-	STATE(MRA_LAP_RCVD), STATE(DESTROYED),
+	STATE(MRA_LAP_RCVD), STATE(LINGERING), STATE(DESTROYED),
 };
 
 static const char *const inputs[CM_INPUTS] = {
@@ -33,7 +33,8 @@ static const char *const inputs[CM_INPUTS] = {
 	INPUT(RX_SIDR_REP), INPUT(RX_LAP), INPUT(RX_DUP_LAP), INPUT(RX_APR),
 	INPUT(SEND_LAP), INPUT(SEND_APR), INPUT(RX_REJ_TOO_SOON),
 	INPUT(RX_WINNING_REQ), INPUT(RX_LOSING_REQ), INPUT(RX_OWN_REQ),
-	INPUT(RETRY), INPUT(EXPIRE),
+	INPUT(RX_BAD_LAP), INPUT(LINGER), INPUT(RELEASE), INPUT(DEVICE_GONE),
+	INPUT(WAIT), INPUT(EARLY_RETRY), INPUT(RETRY), INPUT(EXPIRE),
 };
 
 static const char *const events[CM_EVENT_TYPES] = {
@@ -81,10 +82,20 @@ const struct field id_fields[] = {
 	CONN(remote_id), CONN(local_qpn), CONN(remote_qpn), CONN(local_psn),
 	CONN(remote_psn), CONN(mtu), CONN(responder_resources),
 	CONN(initiator_depth), CONN(retry_count), CONN(rnr_retry_count),
-	CONN(ack_timeout), CONN(alt_ack_timeout), CONN(retries_left),
+	CONN(ack_timeout), CONN(alt_ack_timeout),
+	FIELD(struct sim_id, "retries_left", conn.retry.retries_left, NULL),
 	FIELD(struct sim_id, "state", conn.state, &state_words),
 	FIELD(struct sim_id, "remember_ms", remember_ms, NULL),
 	FIELD(struct sim_id, "replay", replay, &msg_words),
+	{}
+};
+
+#define SETTING(member)	FIELD(struct host, #member, settings.member, NULL)
+
+const struct field host_fields[] = {
+	SETTING(window), SETTING(early_repeats), SETTING(early_repeat_ms),
+	SETTING(connect_timeout_ms), SETTING(replay),
+	FIELD(struct host, "linger", linger, NULL),
 	{}
 };
 

@@ -12,7 +12,6 @@
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
-#include "params.h"
 #include "port.h"
 
 static struct kmem_cache *ah_slab;

@@ -60,6 +60,8 @@ static struct cm_event *next_event(struct cm_id *id, bool stop)
 	}
 	if (event)
 		list_del(&event->node);
+	if (event && event->type == CM_EV_LAP_RECEIVED)
+		cm_conn_report_lap(&id->conn);
 	awaited = id->in_handler && id->cancelled;
 	id->in_handler = event;
 	spin_unlock_irq(&id->lock);

@@ -155,6 +155,7 @@ static int add_port(struct cm_device *dev, u32 num)
 	cm_tx_init(port);
 	cm_ah_cache_init(port);
 	cm_nexthop_cache_init(port);
+	cm_peers_init(port);
 
 	dev->ports[num] = port;
 	err = start_port(port);
@@ -172,6 +173,10 @@ static void give_up_device(struct cm_device *dev)
 	for (num = 0; num < dev->nr_ports; num++)
 		if (dev->ports[num])
 			stop_port(dev->ports[num]);
+	/* A packet on one port may have been making a path from another. */
+	for (num = 0; num < dev->nr_ports; num++)
+		if (dev->ports[num])
+			cm_peers_stop(dev->ports[num]);
 	ib_set_client_data(dev->ibdev, &cm_client, NULL);
 	cm_device_put(dev);
 }

@@ -2,14 +2,13 @@
 /*
  * Runs the protocol for an id and carries out what it decides.
  *
- * The protocol steps a copy of the connection. Everything that can fail comes
- * next, and only then does the copy replace the original.
+ * The protocol steps copies of the connection and of its peer's window.
+ * Everything that can fail comes next, and only then do the copies count.
  */
 
 #include <linux/slab.h>
 
 #include "id.h"
-#include "params.h"
 
 /* How soon a timeout is tried again if there was no memory for its event */
 #define NO_MEMORY_DELAY	(HZ / 10)
@@ -35,6 +34,7 @@ SAME(CM_LAP_RCVD - CM_LAP_SENT, IB_CM_LAP_RCVD - IB_CM_LAP_SENT);
 SAME(CM_MRA_LAP_SENT - CM_LAP_SENT, IB_CM_MRA_LAP_SENT - IB_CM_LAP_SENT);
 SAME(CM_MRA_LAP_RCVD - CM_LAP_SENT, IB_CM_MRA_LAP_RCVD - IB_CM_LAP_SENT);
 SAME(CM_REJ_TIMEOUT, IB_CM_REJ_TIMEOUT);
+SAME(CM_REJ_INVALID_COMM_ID, IB_CM_REJ_INVALID_COMM_ID);
 SAME(CM_REJ_INVALID_SERVICE_ID, IB_CM_REJ_INVALID_SERVICE_ID);
 SAME(CM_REJ_STALE_CONN, IB_CM_REJ_STALE_CONN);
 SAME(CM_REJ_INVALID_GID, IB_CM_REJ_INVALID_GID);
@@ -47,6 +47,41 @@ SAME(CM_APR_INVALID_COMM_ID, IB_CM_APR_INVALID_COMM_ID);
 SAME(CM_APR_REJECT, IB_CM_APR_REJECT);
 SAME(CM_APR_INVALID_QPN, IB_CM_APR_INVALID_QPN_EECN);
 SAME(CM_APR_INVALID_GID, IB_CM_APR_INVALID_GID);
+
+/* What a step works on, from lock() to unlock() */
+struct draft {
+	struct cm_conn conn;
+	struct cm_window window;
+	struct cm_peer *peer;		/* if it is locked as well */
+	unsigned long flags;
+};
+
+static void lock_peer(struct cm_id *id, struct cm_job *job, struct draft *next)
+{
+	/* An unanswered request is in the window of the path that it has. */
+	bool on_new_path = job->path && !cm_conn_awaits_answer(&id->conn);
+
+	next->peer = NULL;
+	if (cm_step_uses_window(&id->conn, job->in.type))
+		next->peer = on_new_path ? job->path->peer : id->path.peer;
+	if (next->peer)
+		spin_lock(&next->peer->lock);
+}
+
+static void lock(struct cm_id *id, struct cm_job *job, struct draft *next)
+	__acquires(&id->lock)
+{
+	spin_lock_irqsave(&id->lock, next->flags);
+	lock_peer(id, job, next);
+}
+
+static void unlock(struct cm_id *id, struct draft *next)
+	__releases(&id->lock)
+{
+	if (next->peer)
+		spin_unlock(&next->peer->lock);
+	spin_unlock_irqrestore(&id->lock, next->flags);
+}
 
 static struct cm_path *path_of(struct cm_id *id, struct cm_job *job)
 {
@@ -64,7 +99,8 @@ static struct cm_address address_of(struct cm_id *id, struct cm_path *path)
 
 static bool sends_new_message(const struct cm_effects *fx)
 {
-	return fx->send == CM_SEND_ONCE || fx->send == CM_SEND_REQUEST;
+	return fx->send == CM_SEND_ONCE || fx->send == CM_SEND_REQUEST ||
+	       fx->send == CM_SEND_LATER;
 }
 
 static bool from_peer(struct cm_id *id, const struct cm_packet *pkt)
@@ -94,7 +130,7 @@ static bool refuses_source(struct cm_id *id, struct cm_job *job)
 }
 
 /* Returns false, with only an error in job->fx, if the id is to stay as is. */
-static bool decide(struct cm_id *id, struct cm_job *job, struct cm_conn *next)
+static bool decide(struct cm_id *id, struct cm_job *job, struct draft *next)
 {
 	static const struct cm_local no_port;
 	struct cm_port *port = path_of(id, job)->port;
@@ -103,18 +139,24 @@ static bool decide(struct cm_id *id, struct cm_job *job, struct cm_conn *next)
 
 	lockdep_assert_held(&id->lock);
 
-	if (gone && type != CM_IN_DESTROY && type != CM_IN_LISTEN) {
+	if (gone && type != CM_IN_DESTROY && type != CM_IN_LISTEN &&
+	    type != CM_IN_DEVICE_GONE) {
 		job->fx = (struct cm_effects){
 			.error = type == CM_IN_ESTABLISH ? -ENODEV : -EINVAL,
 		};
 		return false;
 	}
 
-	*next = id->conn;
+	next->conn = id->conn;
+	job->in.window = next->peer ? &next->window : NULL;
+	if (next->peer)
+		next->window = next->peer->window;
+	job->in.settings = cm_read_settings();
+	job->in.may_linger &= !gone;
 	job->in.now = get_jiffies_64() * TICK_NSEC;
 	job->in.local = port ? &port->local : &no_port;
-	cm_step(next, &job->in, &job->fx);
-	if (gone)
+	cm_step(&next->conn, &job->in, &job->fx);
+	if (gone && type != CM_IN_DEVICE_GONE)
 		job->fx.send = CM_SEND_NOTHING;
 	if (refuses_source(id, job))
 		job->fx = (struct cm_effects){ .error = -EPERM };
@@ -135,7 +177,8 @@ void cm_id_drop_request(struct cm_id *id)
 static int send_message(struct cm_id *id, struct cm_job *job,
 			struct ib_mad_send_buf *buf)
 {
-	bool keep = job->fx.send == CM_SEND_REQUEST;
+	bool keep = job->fx.send != CM_SEND_ONCE;
+	bool post = job->fx.send != CM_SEND_LATER;
 	int err;
 
 	lockdep_assert_held(&id->lock);
@@ -143,7 +186,7 @@ static int send_message(struct cm_id *id, struct cm_job *job,
 	if (IS_ERR(buf))
 		return PTR_ERR(buf);
 	cm_msg_encode(&job->fx.msg, buf->mad);
-	err = cm_tx_post(buf, keep ? id : NULL, false);
+	err = post ? cm_tx_post(buf, keep ? id : NULL, CM_COPY_FIRST) : 0;
 	if (err) {
 		cm_buffer_put(buf);
 		return err;
@@ -152,7 +195,7 @@ static int send_message(struct cm_id *id, struct cm_job *job,
 		/* A DREQ ends a LAP. */
 		cm_id_drop_request(id);
 		id->request = buf;
-		id->request_posted = true;
+		id->request_posted = post;
 	}
 	return 0;
 }
@@ -170,14 +213,16 @@ static void readdress_request(struct cm_id *id, const struct cm_address *to)
 }
 
 /* A copy that is still in the send queue stands for the repeat. */
-static void repeat_request(struct cm_id *id)
+static void post_kept(struct cm_id *id, enum cm_copy copy)
 {
 	struct cm_address to = address_of(id, &id->path);
 
 	if (id->conn.rearms && !cm_buffer_goes_to(id->request, &to))
 		readdress_request(id, &to);
-	if (!id->request_posted)
-		id->request_posted = !cm_tx_post(id->request, id, true);
+	if (id->request_posted)
+		cm_tx_note_stuck(id->path.port);
+	else
+		id->request_posted = !cm_tx_post(id->request, id, copy);
 }
 
 /* Only swaps: the consumer may still be using an old path's GID entry. */
@@ -225,7 +270,7 @@ static void update_public(struct cm_id *id)
 	if (BIT(state) & S_LAP) {
 		lap_state = IB_CM_LAP_SENT + state - CM_LAP_SENT;
 		state = CM_ESTABLISHED;
-	} else if (state == CM_DESTROYED) {
+	} else if (BIT(state) & S_GONE) {
 		state = CM_IDLE;
 	}
 	WRITE_ONCE(id->pub.state, state);
@@ -233,11 +278,15 @@ static void update_public(struct cm_id *id)
 	WRITE_ONCE(id->pub.remote_id, cpu_to_be32(conn->remote_id));
 }
 
-static void adopt(struct cm_id *id, struct cm_job *job,
-		  const struct cm_conn *next)
+static void adopt(struct cm_id *id, struct cm_job *job, struct draft *draft)
 {
+	bool lingered = id->conn.state == CM_LINGERING;
+	const struct cm_conn *next = &draft->conn;
+
 	lockdep_assert_held(&id->lock);
 
+	if (draft->peer)
+		cm_peer_update(draft->peer, &draft->window, id, next);
 	if (next->deadline != id->conn.deadline || job->in.type == CM_IN_TIMER)
 		update_timer(id, next->deadline, job->in.now);
 	if (next->saved != id->conn.saved) {
@@ -257,12 +306,17 @@ static void adopt(struct cm_id *id, struct cm_job *job,
 	id->conn = *next;
 	update_paths(id, job);
 	update_public(id);
+	if (!lingered && next->state == CM_LINGERING)
+		cm_linger_begin(id);
+	else if (lingered && next->state != CM_LINGERING)
+		cm_linger_end(id);
 }
 
 /* @buf is consumed. It is NULL unless the step sends a new message. */
-static int carry_out(struct cm_id *id, struct cm_job *job, struct cm_conn *next,
+static int carry_out(struct cm_id *id, struct cm_job *job, struct draft *draft,
 		     struct ib_mad_send_buf *buf)
 {
+	struct cm_conn *next = &draft->conn;
 	struct cm_effects *fx = &job->fx;
 	struct cm_event *event = NULL;
 	int err = 0;
@@ -275,7 +329,9 @@ static int carry_out(struct cm_id *id, struct cm_job *job, struct cm_conn *next,
 		if (err && !cm_step_unsent(next, &job->in, fx))
 			return err;
 	} else if (fx->send == CM_SEND_REPEAT) {
-		repeat_request(id);
+		post_kept(id, CM_COPY_REPEAT);
+	} else if (fx->send == CM_SEND_HELD) {
+		post_kept(id, CM_COPY_RELEASED);
 	} else if (fx->send == CM_SEND_ANSWER) {
 		/* Now, because the saved private data may go once we unlock. */
 		cm_packet_answer(job->pkt, &fx->msg);
@@ -290,7 +346,7 @@ static int carry_out(struct cm_id *id, struct cm_job *job, struct cm_conn *next,
 			return -ENOMEM;
 	}
 
-	adopt(id, job, next);
+	adopt(id, job, draft);
 	if (fx->event) {
 		event = event ?: &job->pkt->event;
 		job->pkt = NULL;
@@ -315,11 +371,10 @@ int cm_id_run(struct cm_id *id, struct cm_job *job)
 {
 	bool may_address = cm_buffer_may_address();
 	struct ib_mad_send_buf *buf = NULL;
-	struct cm_conn next;
-	unsigned long flags;
+	struct draft next;
 	int err;
 
-	spin_lock_irqsave(&id->lock, flags);
+	lock(id, job, &next);
 	while (decide(id, job, &next) && sends_new_message(&job->fx)) {
 		struct cm_path *path = path_of(id, job);
 		struct cm_address to = address_of(id, path);
@@ -328,24 +383,26 @@ int cm_id_run(struct cm_id *id, struct cm_job *job)
 			break;
 		put_buffer(buf);
 		buf = cm_buffer_get(path->port, &to);
-		if (IS_ERR(buf) || buf->ah || !may_address)
+		/* Address handles are scarce, so a held request has none yet. */
+		if (IS_ERR(buf) || buf->ah || !may_address ||
+		    job->fx.send == CM_SEND_LATER)
 			break;
 
 		/* The id may move on meanwhile, so we will decide again. */
-		spin_unlock_irqrestore(&id->lock, flags);
+		unlock(id, &next);
 		err = cm_buffer_address(buf);
 		if (err) {
 			cm_buffer_put(buf);
 			buf = ERR_PTR(err);
 		}
-		spin_lock_irqsave(&id->lock, flags);
+		lock(id, job, &next);
 	}
 	if (!sends_new_message(&job->fx)) {
 		put_buffer(buf);
 		buf = NULL;
 	}
 	err = job->fx.error ?: carry_out(id, job, &next, buf);
-	spin_unlock_irqrestore(&id->lock, flags);
+	unlock(id, &next);
 	return err;
 }
 
@@ -363,13 +420,12 @@ bool cm_id_accepts(struct cm_id *id, enum cm_input_type type,
 		   const struct cm_msg *draft)
 {
 	struct cm_job job = { .in = { .type = type, .msg = draft } };
-	struct cm_conn next;
-	unsigned long flags;
+	struct draft next;
 	bool accepts;
 
-	spin_lock_irqsave(&id->lock, flags);
+	lock(id, &job, &next);
 	accepts = decide(id, &job, &next);
-	spin_unlock_irqrestore(&id->lock, flags);
+	unlock(id, &next);
 	return accepts;
 }
 
@@ -381,13 +437,25 @@ void cm_id_timer(struct timer_list *timer)
 		.in.type = CM_IN_TIMER,
 		.send_status = IB_WC_RESP_TIMEOUT_ERR,
 	};
-	struct cm_conn next;
-	unsigned long flags;
+	struct draft next;
 
-	spin_lock_irqsave(&id->lock, flags);
+	lock(id, &job, &next);
 	if (decide(id, &job, &next) && carry_out(id, &job, &next, NULL))
 		mod_timer(timer, jiffies + NO_MEMORY_DELAY);
-	spin_unlock_irqrestore(&id->lock, flags);
+	unlock(id, &next);
+}
+
+/* Without memory for the event, the repeats go on. */
+static noinline void fail_request(struct cm_id *id, enum ib_wc_status status)
+{
+	struct cm_job job = { .in.type = CM_IN_SEND_FAILED, .send_status = status };
+	struct draft next;
+
+	lock_peer(id, &job, &next);
+	if (decide(id, &job, &next))
+		carry_out(id, &job, &next, NULL);
+	if (next.peer)
+		spin_unlock(&next.peer->lock);
 }
 
 /* A copy of a request has left the send queue. Its exchange may be long over. */
@@ -399,17 +467,8 @@ void cm_id_request_done(struct cm_id *id, struct ib_mad_send_buf *buf,
 		cm_buffer_put(buf);
 	} else {
 		id->request_posted = false;
-		if (status != IB_WC_SUCCESS) {
-			struct cm_job job = {
-				.in.type = CM_IN_SEND_FAILED,
-				.send_status = status,
-			};
-			struct cm_conn next;
-
-			/* Without memory for the event, the repeats go on. */
-			if (decide(id, &job, &next))
-				carry_out(id, &job, &next, NULL);
-		}
+		if (status != IB_WC_SUCCESS)
+			fail_request(id, status);
 	}
 	spin_unlock_irq(&id->lock);
 }

@@ -73,6 +73,7 @@ struct cm_id *cm_id_create(struct ib_device *ibdev, struct cm_device *dev)
 	id->pub.remote_cm_qpn = 1;
 	id->dev = dev;
 	refcount_set(&id->ref, 1);
+	refcount_set(&id->holders, 1);
 	spin_lock_init(&id->lock);
 	INIT_LIST_HEAD(&id->events);
 	INIT_LIST_HEAD(&id->on_device);
@@ -131,13 +132,13 @@ void cm_id_put(struct cm_id *id)
  */
 static void detach(struct cm_id *id)
 {
-	cm_deliver_cancel(id);
 	timer_delete_sync(&id->timer);
 
 	spin_lock_irq(&id->lock);
 	cm_id_drop_request(id);
 	cm_remote_release(id, NULL);
 	cm_suitor_remove(id);
+	cm_peer_withdraw(id);
 	cm_path_release(&id->path);
 	if (id->alt_path)
 		cm_path_release(id->alt_path);
@@ -146,20 +147,11 @@ static void detach(struct cm_id *id)
 	spin_unlock_irq(&id->lock);
 }
 
-/* Waits for a running handler, and for nothing else. */
-void cm_id_destroy(struct cm_id *id)
+/* Process context. The last holder takes the id out of the tables. */
+void cm_id_let_go(struct cm_id *id)
 {
-	struct cm_job job = { .in.type = CM_IN_DESTROY };
-
-	might_sleep();
-	if (id->listener && !cm_listener_release(id->listener))
+	if (!refcount_dec_and_test(&id->holders))
 		return;
-
-	cm_id_run(id, &job);
-	/* A handler has asked for this while its consumer was already at it. */
-	if (job.fx.error)
-		return;
-
 	rhashtable_remove_fast(&id_table, &id->by_local_id, id_table_params);
 	detach(id);
 	if (id->dev) {
@@ -170,7 +162,27 @@ void cm_id_destroy(struct cm_id *id)
 	cm_id_put(id);
 }
 
-/* Consumers should have destroyed their ids by now, but need not have. */
+/* Waits for a running handler, and for nothing else. */
+void cm_id_destroy(struct cm_id *id)
+{
+	struct cm_job job = {
+		.in.type = CM_IN_DESTROY,
+		.in.may_linger = cm_linger_has_room(),
+	};
+
+	might_sleep();
+	if (id->listener && !cm_listener_release(id->listener))
+		return;
+
+	cm_id_run(id, &job);
+	/* A handler has asked for this while its consumer was already at it. */
+	if (job.fx.error)
+		return;
+	cm_deliver_cancel(id);
+	cm_id_let_go(id);
+}
+
+/* Those that linger, and any that consumers have failed to destroy by now */
 void cm_ids_detach(struct cm_device *dev)
 {
 	struct cm_id *id;
@@ -182,6 +194,8 @@ void cm_ids_detach(struct cm_device *dev)
 		cm_id_get(id);
 		spin_unlock(&dev->lock);
 
+		cm_id_input(id, CM_IN_DEVICE_GONE, NULL);
+		cm_deliver_cancel(id);
 		detach(id);
 		cm_id_put(id);
 		cond_resched();
@@ -206,6 +220,7 @@ int cm_ids_init(void)
 
 void cm_ids_exit(void)
 {
+	cm_linger_exit();
 	rhashtable_destroy(&id_table);
 	rcu_barrier();
 	kmem_cache_destroy(id_slab);

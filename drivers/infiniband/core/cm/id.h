@@ -2,7 +2,7 @@
 /*
  * Communication identifiers, and the tables that find them.
  *
- * Lock order: the listener table, then id->lock, then any one of a peer
+ * Lock order: the listener table, id->lock, peer->lock, then any one of a name
  * shard's, the suitors', port->ahs.lock and port->tx.lock. The other locks nest
  * with none.
  * Never hold two id locks, and hold no lock while a consumer's handler runs.
@@ -10,6 +10,7 @@
 #ifndef CM_ID_H
 #define CM_ID_H
 
+#include <linux/llist.h>
 #include <linux/rbtree.h>
 #include <linux/rhashtable-types.h>
 #include <linux/timer.h>
@@ -21,6 +22,7 @@ enum cm_remote_kind {
 	CM_REMOTE_COMM_ID,
 	CM_REMOTE_QPN,
 	CM_REMOTE_SIDR,
+	CM_OWN_QPN,			/* of a lingering id, by its device */
 };
 
 /* A name that a peer has for a connection. Its shard's lock guards it. */
@@ -38,6 +40,8 @@ struct cm_suitor;
 struct cm_id {
 	struct ib_cm_id pub;
 	refcount_t ref;
+	/* Its consumer, and its lingering. They share one of @ref. */
+	refcount_t holders;
 	/*
 	 * Guards the members down to @cancelled and the states in @pub.
 	 * ib_cm_notify() takes it in hard interrupts.
@@ -48,10 +52,12 @@ struct cm_id {
 	struct cm_path *alt_path;	/* in use if conn.alt_ack_timeout */
 	struct cm_path *new_path;	/* that the latest LAP proposes */
 	struct cm_suitor *suitor;	/* while cm_conn_seeks_peer() */
+	struct cm_id *heir;		/* whose REQ waits for our DREP */
 	struct ib_mad_send_buf *request;	/* kept for repeating */
 	struct list_head events;
 	bool request_posted;		/* so its completion frees it */
-	bool claimed;			/* @remote_id is in the peer table */
+	bool claimed;			/* @remote_id is in the name table */
+	bool own_qpn_listed;		/* @remote_qpn is, as CM_OWN_QPN */
 	bool delivering;		/* @work has or will get the events */
 	bool in_handler;
 	bool cancelled;			/* somebody waits for !in_handler */
@@ -67,6 +73,8 @@ struct cm_id {
 	struct cm_remote remote_qpn;
 	union {
 		struct list_head on_backlog;
+		struct list_head in_lane;
+		struct llist_node finished;
 		struct rcu_head rcu;
 	};
 };
@@ -99,6 +107,7 @@ struct cm_id *cm_id_create(struct ib_device *ibdev, struct cm_device *dev);
 struct cm_id *cm_id_find(u32 local_id);
 void cm_id_put(struct cm_id *id);
 void cm_id_destroy(struct cm_id *id);
+void cm_id_let_go(struct cm_id *id);
 void cm_ids_detach(struct cm_device *dev);
 
 static inline void cm_id_get(struct cm_id *id)
@@ -140,6 +149,14 @@ bool cm_listener_enter(struct cm_id *child);
 void cm_listener_leave(struct cm_id *child, bool entered);
 bool cm_listener_release(struct cm_listener *listener);
 
+/* linger.c */
+bool cm_linger_has_room(void);
+void cm_linger_begin(struct cm_id *id);
+void cm_linger_end(struct cm_id *id);
+struct cm_id *cm_linger_make_way(struct cm_id *id, u32 qpn);
+void cm_linger_precede(struct cm_id *old, struct cm_id *heir);
+void cm_linger_exit(void);
+
 /* suitor.c */
 struct cm_suitor *cm_suitor_alloc(struct cm_id *id, const struct cm_msg *req);
 void cm_suitor_add(struct cm_id *id, struct cm_suitor *suitor);
@@ -152,6 +169,8 @@ void cm_remotes_exit(void);
 struct cm_id *cm_remote_find(enum cm_remote_kind kind, u64 guid, u32 number);
 enum cm_cause cm_remote_claim(struct cm_id *id, const struct cm_conn *conn);
 void cm_remote_release(struct cm_id *id, const struct cm_effects *fx);
+void cm_remote_add_own_qpn(struct cm_id *id);
+void cm_remote_remove_own_qpn(struct cm_id *id);
 bool cm_remote_recall(struct cm_packet *pkt, u32 digest, struct cm_id **id);
 
 #endif /* CM_ID_H */

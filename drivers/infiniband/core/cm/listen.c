@@ -7,7 +7,6 @@
 #include <rdma/ib_cm_ext.h>
 
 #include "id.h"
-#include "params.h"
 
 /*
  * rdma_cm handles one request of a listener at a time. Without this limit a

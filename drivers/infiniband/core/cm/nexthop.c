@@ -15,7 +15,6 @@
 #include <net/netevent.h>
 
 #include "packet.h"
-#include "params.h"
 
 #define NO_VLAN		0xffff
 #define GRH_FLOW_LABEL	GENMASK(19, 0)

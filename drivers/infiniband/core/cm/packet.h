@@ -39,10 +39,11 @@ struct cm_packet {
 	struct cm_msg msg;
 };
 
-/* Where a connection's messages and packets go. Holds a GID reference. */
+/* Where a connection's messages and packets go. Holds a GID and a peer. */
 struct cm_path {
 	struct rdma_ah_attr attr;
 	struct cm_port *port;
+	struct cm_peer *peer;		/* may be NULL */
 	u16 pkey_index;
 	u16 data_dlid;			/* if the QP's differs; else 0 */
 };
@@ -106,6 +107,9 @@ void cm_path_rec_alternate(const struct cm_packet *pkt,
 static inline void cm_path_release(struct cm_path *path)
 {
 	rdma_destroy_ah_attr(&path->attr);
+	if (path->peer)
+		cm_peer_put(path->peer);
+	path->peer = NULL;
 }
 
 #endif /* CM_PACKET_H */

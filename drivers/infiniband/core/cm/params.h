@@ -3,12 +3,23 @@
 #ifndef CM_PARAMS_H
 #define CM_PARAMS_H
 
-#include <linux/types.h>
+#include <linux/compiler.h>
 
+#include "proto/window.h"
+
+extern struct cm_settings cm_settings;
+extern unsigned int cm_max_closings;
+extern unsigned int cm_max_peers;
 extern unsigned int cm_max_backlog;
 extern unsigned int cm_max_remembered;
 extern unsigned int cm_max_idle_ahs;
 extern unsigned int cm_gather_us;
 extern bool cm_strict_source;
+
+/* Each setting stands alone, so any mix of old and new ones will do. */
+static inline struct cm_settings cm_read_settings(void)
+{
+	return data_race(cm_settings);
+}
 
 #endif /* CM_PARAMS_H */

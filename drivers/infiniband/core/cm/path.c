@@ -39,14 +39,19 @@ static struct cm_port *source_port(struct cm_device *dev,
 int cm_path_init(struct cm_path *path, struct cm_device *dev,
 		 struct sa_path_rec *rec, const struct ib_gid_attr *sgid_attr)
 {
+	int err;
+
 	path->port = source_port(dev, rec, sgid_attr);
 	if (!path->port)
 		return -EINVAL;
 	if (ib_find_cached_pkey(dev->ibdev, path->port->num,
 				be16_to_cpu(rec->pkey), &path->pkey_index))
 		return -ENOENT;
-	return ib_init_ah_attr_from_path(dev->ibdev, path->port->num, rec,
-					 &path->attr, sgid_attr);
+	err = ib_init_ah_attr_from_path(dev->ibdev, path->port->num, rec,
+					&path->attr, sgid_attr);
+	if (!err)
+		path->peer = cm_peer_get(path->port, &path->attr);
+	return err;
 }
 
 /* For alternate paths, which few connections have */

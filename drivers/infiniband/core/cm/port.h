@@ -11,6 +11,7 @@
 #include <rdma/ib_mad.h>
 #include <rdma/ib_verbs.h>
 
+#include "params.h"
 #include "proto/burst.h"
 #include "proto/conn.h"
 
@@ -55,8 +56,47 @@ struct cm_tx_queue {
 	struct ib_mad_send_buf *first, **end;
 	atomic_t nr_deferred;		/* includes the one being posted */
 	atomic_t nr_pending;		/* deferred or posted */
+	bool blocked;			/* until posted ones complete */
+	unsigned long stuck_since;	/* in jiffies; 0 after any completion */
+	int stuck_reported;
 	struct hrtimer gathering;
 	struct work_struct work;
+};
+
+#define CM_LANES	8
+
+/* The ids of one service that wait for a slot, oldest first */
+struct cm_lane {
+	u64 service_id;
+	struct list_head ids;
+};
+
+/* An address that a port has connections to */
+struct cm_peer {
+	struct hlist_node node;
+	union ib_gid gid;
+	u32 lid;
+	refcount_t ref;
+	struct cm_port *port;
+	/* Guards the three below. It nests in id->lock. */
+	spinlock_t lock;
+	unsigned int turn;		/* the lane that was served last */
+	struct cm_window window;
+	struct cm_lane lanes[CM_LANES];
+	struct work_struct work;	/* releases what may go */
+	union {
+		struct list_head unused;
+		struct rcu_head rcu;
+	};
+};
+
+struct cm_peers {
+	/* Guards changes to the table, and @count. Process context only. */
+	spinlock_t lock;
+	unsigned int count;
+	u32 seed;
+	struct delayed_work sweep;
+	DECLARE_HASHTABLE(table, 10);
 };
 
 struct cm_port {
@@ -73,6 +113,7 @@ struct cm_port {
 	atomic_long_t errors[CM_CAUSES];
 	struct cm_ah_cache ahs;
 	struct cm_nexthop_cache nexthops;
+	struct cm_peers peers;
 };
 
 /* Each id holds a reference, so this and its ports may outlive @ibdev. */
@@ -167,10 +208,27 @@ static inline struct cm_ah *cm_buffer_ah(const struct ib_mad_send_buf *buf)
 	return buf->context[0];
 }
 
+/* peer.c */
+void cm_peers_init(struct cm_port *port);
+void cm_peers_stop(struct cm_port *port);
+struct cm_peer *cm_peer_get(struct cm_port *port, const struct rdma_ah_attr *attr);
+void cm_peer_put(struct cm_peer *peer);
+void cm_peer_update(struct cm_peer *peer, const struct cm_window *window,
+		    struct cm_id *id, const struct cm_conn *next);
+void cm_peer_withdraw(struct cm_id *id);
+
 /* tx.c */
+enum cm_copy {
+	CM_COPY_FIRST,
+	CM_COPY_RELEASED,	/* the first of a request that was held */
+	CM_COPY_REPEAT,
+};
+
 void cm_tx_init(struct cm_port *port);
 void cm_tx_stop(struct cm_port *port);
-int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper, bool again);
+int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper,
+	       enum cm_copy copy);
+void cm_tx_note_stuck(struct cm_port *port);
 bool cm_tx_is_full(const struct cm_port *port);
 void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc);
 

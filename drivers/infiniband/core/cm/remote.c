@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The peer table: the names that peers have for our connections. It shows up
+ * The name table: the names that peers have for our connections. It shows up
  * duplicate requests and stale connections, and for a while it remembers
  * requests that are finished, so that a late copy raises no second event.
  *
@@ -13,7 +13,6 @@
 #include <linux/slab.h>
 
 #include "id.h"
-#include "params.h"
 #include "proto/timing.h"
 
 #define SHARD_BITS	8
@@ -99,7 +98,7 @@ static struct cm_id *get_owner(struct cm_remote *name)
 
 	if (!name || name->remembered)
 		return NULL;
-	if (name->kind == CM_REMOTE_QPN)
+	if (name->kind == CM_REMOTE_QPN || name->kind == CM_OWN_QPN)
 		id = container_of(name, struct cm_id, remote_qpn);
 	else
 		id = container_of(name, struct cm_id, remote_id);
@@ -111,11 +110,12 @@ static struct cm_id *get_owner(struct cm_remote *name)
 struct cm_id *cm_remote_find(enum cm_remote_kind kind, u64 guid, u32 number)
 {
 	struct shard *shard = shard_of(guid);
+	unsigned long flags;
 	struct cm_id *id;
 
-	spin_lock_irq(&shard->lock);
+	spin_lock_irqsave(&shard->lock, flags);
 	id = get_owner(find(shard, kind, guid, number));
-	spin_unlock_irq(&shard->lock);
+	spin_unlock_irqrestore(&shard->lock, flags);
 	return id;
 }
 
@@ -149,6 +149,37 @@ enum cm_cause cm_remote_claim(struct cm_id *id, const struct cm_conn *conn)
 	spin_unlock(&shard->lock);
 	id->claimed = !cause;
 	return cause;
+}
+
+/* A lingering id has given up the peer's names, so it has a node to spare. */
+void cm_remote_add_own_qpn(struct cm_id *id)
+{
+	struct shard *shard = shard_of((unsigned long)id->dev);
+
+	lockdep_assert_held(&id->lock);
+
+	id->remote_qpn = (struct cm_remote){
+		.kind = CM_OWN_QPN,
+		.guid = (unsigned long)id->dev,
+		.number = id->conn.local_qpn,
+	};
+	spin_lock(&shard->lock);
+	id->own_qpn_listed = insert(shard, &id->remote_qpn);
+	spin_unlock(&shard->lock);
+}
+
+void cm_remote_remove_own_qpn(struct cm_id *id)
+{
+	struct shard *shard = shard_of((unsigned long)id->dev);
+
+	lockdep_assert_held(&id->lock);
+
+	if (!id->own_qpn_listed)
+		return;
+	id->own_qpn_listed = false;
+	spin_lock(&shard->lock);
+	rb_erase(&id->remote_qpn.node, &shard->tree);
+	spin_unlock(&shard->lock);
 }
 
 static void free_memory(struct memory *memory)

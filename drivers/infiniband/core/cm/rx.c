@@ -59,9 +59,10 @@ void cm_packet_note(struct cm_packet *pkt, enum cm_cause cause)
 void cm_rx_refuse(struct cm_packet *pkt, enum cm_cause cause,
 		  const union ib_gid *ari)
 {
+	struct cm_settings settings = cm_read_settings();
 	struct cm_effects fx;
 
-	cm_refuse(&pkt->msg, cause, &fx);
+	cm_refuse(&pkt->msg, cause, &settings, &fx);
 	cm_packet_note(pkt, fx.cause);
 	if (ari) {
 		fx.msg.info = ari;
@@ -193,7 +194,8 @@ static void send_answer(struct cm_packet *pkt)
 	if (IS_ERR(buf))
 		return;
 	memcpy(buf->mad, cm_packet_mad(pkt), CM_MAD_SIZE);
-	if (cm_buffer_address(buf) || cm_tx_post(buf, NULL, pkt->duplicate))
+	if (cm_buffer_address(buf) ||
+	    cm_tx_post(buf, NULL, pkt->duplicate ? CM_COPY_REPEAT : CM_COPY_FIRST))
 		cm_buffer_put(buf);
 }
 

@@ -9,9 +9,10 @@
  */
 
 #include "id.h"
-#include "params.h"
 
-#define POSTS_PER_RESCHED	64
+/* Half of QP1's send queue: subnet queries must not wait behind our storms. */
+#define MAX_POSTED		64
+#define STUCK_AFTER		(5 * HZ)
 
 /* The id that may repeat the message */
 static void **keeper_of(struct ib_mad_send_buf *buf)
@@ -19,12 +20,36 @@ static void **keeper_of(struct ib_mad_send_buf *buf)
 	return &buf->context[1];
 }
 
+/* On this CPU's pool, so behind the handlers that are ready to run there */
+static void start_posting(struct cm_tx_queue *tx)
+{
+	queue_work(system_wq, &tx->work);
+}
+
+static int room(const struct cm_tx_queue *tx)
+{
+	return MAX_POSTED - atomic_read(&tx->nr_pending) +
+	       atomic_read(&tx->nr_deferred);
+}
+
+/* The caller has just changed a count, with a full barrier. */
+static void unblock(struct cm_tx_queue *tx)
+{
+	if (READ_ONCE(tx->blocked) && room(tx) >= MAX_POSTED / 2)
+		start_posting(tx);
+}
+
 static void finish(struct ib_mad_send_buf *buf, enum ib_wc_status status)
 {
 	struct cm_port *port = cm_buffer_ah(buf)->port;
 	struct cm_id *keeper = *keeper_of(buf);
 
-	atomic_dec(&port->tx.nr_pending);
+	atomic_dec_return(&port->tx.nr_pending);
+	unblock(&port->tx);
+	if (READ_ONCE(port->tx.stuck_since)) {
+		WRITE_ONCE(port->tx.stuck_since, 0);
+		WRITE_ONCE(port->tx.stuck_reported, false);
+	}
 	if (keeper) {
 		cm_id_request_done(keeper, buf, status);
 		cm_id_put(keeper);
@@ -45,32 +70,38 @@ static int post(struct ib_mad_send_buf *buf)
 	return ib_post_send_mad(buf, NULL);
 }
 
+/* Takes as many of the deferred sends as there is room for. */
+static struct ib_mad_send_buf *take_batch(struct cm_tx_queue *tx)
+{
+	struct ib_mad_send_buf *batch, **end = &batch;
+	int count;
+
+	spin_lock_irq(&tx->lock);
+	batch = tx->first;
+	for (count = room(tx); count > 0 && *end; count--)
+		end = &(*end)->next;
+	tx->first = *end;
+	*end = NULL;
+	if (!tx->first)
+		tx->end = &tx->first;
+	WRITE_ONCE(tx->blocked, tx->first);
+	spin_unlock_irq(&tx->lock);
+	return batch;
+}
+
 static void post_deferred(struct work_struct *work)
 {
 	struct cm_tx_queue *tx = container_of(work, struct cm_tx_queue, work);
 	struct ib_mad_send_buf *buf, *next;
 	int count = 0;
 
-	spin_lock_irq(&tx->lock);
-	buf = tx->first;
-	tx->first = NULL;
-	tx->end = &tx->first;
-	spin_unlock_irq(&tx->lock);
-
-	for (; buf; buf = next) {
+	for (buf = take_batch(tx); buf; buf = next, count++) {
 		next = buf->next;
 		if ((!buf->ah && cm_buffer_address(buf)) || post(buf))
 			finish(buf, IB_WC_GENERAL_ERR);
-		if (!(++count % POSTS_PER_RESCHED))
-			cond_resched();
 	}
-	atomic_sub_return_release(count, &tx->nr_deferred);
-}
-
-/* On this CPU's pool, so behind the handlers that are ready to run there */
-static void start_posting(struct cm_tx_queue *tx)
-{
-	queue_work(system_wq, &tx->work);
+	atomic_sub_return(count, &tx->nr_deferred);
+	unblock(tx);
 }
 
 static enum hrtimer_restart end_gathering(struct hrtimer *timer)
@@ -87,15 +118,17 @@ static bool more_handlers_follow(const struct cm_port *port)
 
 /* Returns false if @buf is best posted at once, by the caller. */
 static bool defer(struct cm_port *port, struct ib_mad_send_buf *buf,
-		  bool request)
+		  bool request, bool released)
 {
 	u64 gather_ns = (u64)READ_ONCE(cm_gather_us) * NSEC_PER_USEC;
 	struct cm_tx_queue *tx = &port->tx;
 	bool deferred, gather;
 	unsigned long flags;
 
-	deferred = !in_task() || !buf->ah || more_handlers_follow(port) ||
-		   atomic_read_acquire(&tx->nr_deferred);
+	deferred = released || !in_task() || !buf->ah ||
+		   more_handlers_follow(port) ||
+		   atomic_read_acquire(&tx->nr_deferred) ||
+		   atomic_read(&tx->nr_pending) > MAX_POSTED;
 	if (!deferred && !request)
 		return false;
 
@@ -118,9 +151,10 @@ static bool defer(struct cm_port *port, struct ib_mad_send_buf *buf,
 
 /*
  * Sends @buf. Any context. On success it is freed afterwards, or handed back to
- * @keeper through cm_id_request_done(). @again counts it as a repeat.
+ * @keeper through cm_id_request_done().
  */
-int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper, bool again)
+int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper,
+	       enum cm_copy copy)
 {
 	enum cm_msg_type type = cm_mad_type(buf->mad);
 	struct cm_port *port = cm_buffer_ah(buf)->port;
@@ -131,18 +165,33 @@ int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper, bool again)
 		cm_id_get(keeper);
 	atomic_inc(&port->tx.nr_pending);
 
-	if (!defer(port, buf, keeper && type != CM_MSG_REP))
+	if (!defer(port, buf, keeper && type != CM_MSG_REP && copy == CM_COPY_FIRST,
+		   copy == CM_COPY_RELEASED))
 		err = post(buf);
 	if (err) {
-		atomic_dec(&port->tx.nr_pending);
+		atomic_dec_return(&port->tx.nr_pending);
+		unblock(&port->tx);
 		if (keeper)
 			cm_id_put(keeper);
 		return err;
 	}
 	cm_count(port, CM_TX_MSGS, type);
-	if (again)
+	if (copy == CM_COPY_REPEAT)
 		cm_count(port, CM_TX_RETRIES, type);
 	return 0;
+}
+
+/* A repeat was due, but the last copy has not completed. Says so once. */
+void cm_tx_note_stuck(struct cm_port *port)
+{
+	unsigned long since = cmpxchg(&port->tx.stuck_since, 0, jiffies | 1);
+
+	if (since && time_after(jiffies, since + STUCK_AFTER) &&
+	    !xchg(&port->tx.stuck_reported, true))
+		ibdev_warn(port->dev->ibdev,
+			   "port %u has completed no CM send for %u s; %d are waiting\n",
+			   port->num, jiffies_to_msecs(jiffies - since) / 1000,
+			   atomic_read(&port->tx.nr_pending));
 }
 
 /* If so, peers get nothing more sent: they could fill our memory with it. */

@@ -34,8 +34,9 @@ load() {
 	[ "$(</run/cm)" = ours ] || stock=Y
 	modprobe ib_cm && [ "$(cm_loaded)" = "$(</run/cm)" ] &&
 		insmod $MODULE stock=$stock || return
-	# See api/cases/bursts.c.
-	[ $stock = Y ] || echo 0 >$PARAMETERS/gather_us
+	# A case expects every packet, so it turns these on only if it is about them.
+	[ $stock = Y ] || { echo 0 >$PARAMETERS/gather_us &&
+			    echo 0 >$PARAMETERS/early_repeats; }
 }
 
 # refused PARAMETER VALUE...: each is an error, and leaves the setting alone.
@@ -51,10 +52,14 @@ refused() {
 bad_settings_are_refused() {
 	local limit
 
-	for limit in max_backlog max_remembered max_idle_ahs; do
+	for limit in max_backlog max_remembered max_idle_ahs max_peers; do
 		refused $limit 0 -1 16777217 many || return
 	done
-	refused gather_us -1 10001 1ms && refused strict_source maybe
+	refused gather_us -1 10001 1ms && refused strict_source maybe &&
+	refused window -1 4097 && refused early_repeats -1 5 &&
+	refused early_repeat_ms 0 9 10001 && refused replay maybe &&
+	refused connect_timeout_ms -1 3600001 1s &&
+	refused max_closings -1 16777217
 }
 
 run_one() {

@@ -72,6 +72,8 @@ def main() -> int:
                  "check-damaged-table")),
         ("a burst is gathered, and a consumer that waits is left alone",
          partial(run, SIM, "check-bursts")),
+        ("the window grows, halves and measures",
+         partial(run, SIM, "check-window")),
         ("the manual has the present state table",
          lambda: expect(MANUAL.read_text() == manual(), "run make docs")),
         *((f"{name} is noticed", partial(notices, *spoil))

@@ -4,7 +4,7 @@
 #include <linux/errno.h>
 #include <linux/minmax.h>
 
-#include "table.h"
+#include "retry.h"
 #include "timing.h"
 
 /* A consumer's values count as the peer will see them. */
@@ -29,6 +29,7 @@ static void forget_attempt(struct cm_conn *conn)
 		.state = conn->state,
 		.local_id = conn->local_id,
 		.attempts = conn->attempts,
+		.retry = conn->retry,
 	};
 }
 
@@ -56,7 +57,6 @@ static void offer(struct cm_conn *conn, const struct cm_input *in,
 	conn->responder_resources = in->msg->responder_resources;
 	conn->initiator_depth = in->msg->initiator_depth;
 	fx->msg.ca_guid = in->local->ca_guid;
-	cm_retry_start(conn, in->now);
 }
 
 /* The peer's values, from its REQ or REP */
@@ -226,12 +226,6 @@ void cm_act_send_mra(struct cm_conn *conn, const struct cm_input *in,
 		fx->send = CM_SEND_NOTHING;
 }
 
-void cm_act_rx_mra(struct cm_conn *conn, const struct cm_input *in,
-		   struct cm_effects *fx)
-{
-	cm_retry_extend(conn, in->now, in->msg->service_timeout);
-}
-
 void cm_act_send_rej(struct cm_conn *conn, const struct cm_input *in,
 		     struct cm_effects *fx)
 {
@@ -239,6 +233,25 @@ void cm_act_send_rej(struct cm_conn *conn, const struct cm_input *in,
 	/* No message has told the peer our id yet. */
 	if (conn->state == CM_REQ_RCVD)
 		fx->msg.local_id = 0;
+	/* The peer has never heard of it. */
+	if (conn->retry.held)
+		fx->send = CM_SEND_NOTHING;
+}
+
+/* Our REP was lost, or the peer would not be repeating its REQ. */
+void cm_act_replay_rep(struct cm_conn *conn, const struct cm_input *in,
+		       struct cm_effects *fx)
+{
+	if (in->settings.replay)
+		cm_retry_extra(conn, in, fx);
+	else
+		fx->send = CM_SEND_NOTHING;
+}
+
+void cm_act_stray_rep(struct cm_conn *conn, const struct cm_input *in,
+		      struct cm_effects *fx)
+{
+	cm_refuse(in->msg, fx->cause, &in->settings, fx);
 }
 
 void cm_act_give_up(struct cm_conn *conn, const struct cm_input *in,
@@ -261,14 +274,12 @@ void cm_act_send_dreq(struct cm_conn *conn, const struct cm_input *in,
 {
 	fx->msg.tid = own_tid(conn, in);
 	fx->msg.qpn = conn->remote_qpn;
-	cm_retry_start(conn, in->now);
 }
 
 void cm_act_last_dreq(struct cm_conn *conn, const struct cm_input *in,
 		      struct cm_effects *fx)
 {
-	/* An XRC target QP is shared, and outlives the id that connected it. */
-	if (conn->passive && conn->transport == CM_TRANSPORT_XRC)
+	if (cm_conn_is_xrc_target(conn))
 		fx->send = CM_SEND_NOTHING;
 	else
 		cm_act_send_dreq(conn, in, fx);
@@ -278,6 +289,9 @@ void cm_act_rx_dreq(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
 {
 	conn->tid = in->msg->tid;
+	/* Our consumer has disconnected already, and may never send a DREP. */
+	if (conn->retry.held)
+		fx->send = CM_SEND_HELD;
 }
 
 void cm_act_late_dreq(struct cm_conn *conn, const struct cm_input *in,
@@ -292,7 +306,6 @@ void cm_act_send_sidr_req(struct cm_conn *conn, const struct cm_input *in,
 {
 	start_attempt(conn, in, fx);
 	conn->interval_ms = in->timeout_ms ?: CM_SIDR_DEFAULT_MS;
-	cm_retry_start(conn, in->now);
 }
 
 void cm_act_new_sidr_req(struct cm_conn *conn, const struct cm_input *in,
@@ -315,8 +328,8 @@ void cm_act_refuse_sidr(struct cm_conn *conn, const struct cm_input *in,
 
 static void propose(struct cm_conn *conn, u8 ack_timeout, struct cm_effects *fx)
 {
-	conn->rearms = true;
 	conn->new_ack_timeout = ack_timeout;
+	conn->proposal_reported = false;
 	conn->proposal_loaded = false;
 	fx->paths = CM_PATHS_PROPOSE;
 }
@@ -344,11 +357,11 @@ void cm_act_send_lap(struct cm_conn *conn, const struct cm_input *in,
 	}
 	timeout = offer_path(&lap->alternate, in->local);
 	propose(conn, cm_ack_timeout(conn->peer_ack_delay, timeout), fx);
+	conn->rearms = true;
 	conn->attempts++;
 	lap->tid = own_tid(conn, in);
 	lap->qpn = conn->remote_qpn;
 	lap->remote_timeout = conn->own_timeout;
-	cm_retry_start(conn, in->now);
 }
 
 static void learn_lap(struct cm_conn *conn, const struct cm_input *in)
@@ -365,6 +378,23 @@ void cm_act_rx_lap(struct cm_conn *conn, const struct cm_input *in,
 	propose(conn, learn_path(&in->msg->alternate), fx);
 }
 
+/* Its duplicates are refused too, even if the reason has gone by then. */
+static void refuse_lap(struct cm_conn *conn, const struct cm_input *in,
+		       u8 status, struct cm_effects *fx)
+{
+	learn_lap(conn, in);
+	cm_act_save(conn, in, fx);
+	conn->apr_status = status;
+	fx->msg.reason = status;
+	fx->msg.tid = conn->tid;
+}
+
+void cm_act_bad_lap(struct cm_conn *conn, const struct cm_input *in,
+		    struct cm_effects *fx)
+{
+	refuse_lap(conn, in, CM_APR_INVALID_GID, fx);
+}
+
 /*
  * Both ends must load the same path, so the active side's LAP wins. The passive
  * side ignores it until its own is refused, and then needs it again.
@@ -376,12 +406,8 @@ void cm_act_crossed_lap(struct cm_conn *conn, const struct cm_input *in,
 		fx->send = CM_SEND_NOTHING;
 		return;
 	}
-	learn_lap(conn, in);
-	cm_act_save(conn, in, fx);
-	conn->apr_status = CM_APR_REJECT;
-	fx->msg.reason = CM_APR_REJECT;
-	fx->msg.tid = conn->tid;
-	cm_retry_soon(conn, in->now);
+	refuse_lap(conn, in, CM_APR_REJECT, fx);
+	cm_retry_soon(conn, in);
 }
 
 void cm_act_send_apr(struct cm_conn *conn, const struct cm_input *in,
@@ -416,11 +442,5 @@ void cm_act_migrate(struct cm_conn *conn, const struct cm_input *in,
 	conn->alt_ack_timeout = 0;
 	conn->rearms = true;
 	/* A LAP on the failed path is lost. */
-	cm_retry_soon(conn, in->now);
-}
-
-void cm_act_retry(struct cm_conn *conn, const struct cm_input *in,
-		  struct cm_effects *fx)
-{
-	cm_retry_next(conn, in->now);
+	cm_retry_soon(conn, in);
 }

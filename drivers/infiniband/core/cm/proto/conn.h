@@ -11,6 +11,7 @@
 #include <linux/bits.h>
 #include <linux/types.h>
 
+#include "window.h"
 #include "wire.h"
 
 /* enum ib_cm_state, then the states that it has no name for */
@@ -36,6 +37,7 @@ enum cm_state {
 	CM_LAP_RCVD,
 	CM_MRA_LAP_SENT,
 	CM_MRA_LAP_RCVD,
+	CM_LINGERING,		/* destroyed, with a DREQ that is unanswered */
 	CM_DESTROYED,
 	CM_STATES
 };
@@ -43,6 +45,7 @@ enum cm_state {
 /* Sets of states. _OUT: we wait for the peer. _IN: it waits for us. */
 #define S_IDLE		BIT(CM_IDLE)
 #define S_LISTEN	BIT(CM_LISTEN)
+#define S_LINGERING	BIT(CM_LINGERING)
 #define S_DESTROYED	BIT(CM_DESTROYED)
 #define S_REQ_OUT	(BIT(CM_REQ_SENT) | BIT(CM_MRA_REQ_RCVD))
 #define S_REQ_IN	(BIT(CM_REQ_RCVD) | BIT(CM_MRA_REQ_SENT))
@@ -57,7 +60,9 @@ enum cm_state {
 #define S_SIDR_OUT	BIT(CM_SIDR_REQ_SENT)
 #define S_SIDR_IN	BIT(CM_SIDR_REQ_RCVD)
 
-#define S_UNUSED	(S_IDLE | S_LISTEN | S_DESTROYED)
+#define S_GONE		(S_LINGERING | S_DESTROYED)
+#define S_INERT		(S_IDLE | S_LISTEN | S_DESTROYED)
+#define S_UNUSED	(S_INERT | S_LINGERING)
 #define S_SIDR		(S_SIDR_OUT | S_SIDR_IN)
 #define S_REQ		(S_REQ_OUT | S_REQ_IN)
 #define S_REP		(S_REP_OUT | S_REP_IN)
@@ -65,9 +70,10 @@ enum cm_state {
 #define S_ESTABLISHED	(S_STEADY | S_LAP)
 #define S_CLOSING	(S_DREQ_OUT | S_DREQ_IN | S_TIMEWAIT)
 #define S_CONNECTION	(S_REQ | S_REP | S_ESTABLISHED | S_CLOSING)
-#define S_WAITING	(S_REQ_OUT | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT | \
-			 S_SIDR_OUT)
-#define S_NOT_WAITING	(S_UNUSED | S_SIDR_IN | S_REQ_IN | S_REP_IN | \
+/* Those with an unanswered request. The window holds back no reply. */
+#define S_PACED		(S_REQ_OUT | S_SIDR_OUT | S_DREQ_OUT | S_LINGERING)
+#define S_WAITING	(S_PACED | S_REP_OUT | S_LAP_OUT)
+#define S_NOT_WAITING	(S_INERT | S_SIDR_IN | S_REQ_IN | S_REP_IN | \
 			 S_STEADY | S_LAP_IN | S_DREQ_IN)
 
 enum cm_input_type {
@@ -87,12 +93,15 @@ enum cm_input_type {
 	CM_IN_ESTABLISH,
 	CM_IN_MIGRATE,
 	CM_IN_FORGET,
+	CM_IN_LINGER,		/* what cm_step() may make of CM_IN_DESTROY */
 	CM_IN_DESTROY,
 	/* What the CM finds out by itself */
 	CM_IN_NEW_REQ,
 	CM_IN_NEW_SIDR_REQ,
 	CM_IN_STALE,
 	CM_IN_SEND_FAILED,
+	CM_IN_RELEASE,
+	CM_IN_DEVICE_GONE,
 	/* What cm_step() makes of CM_IN_MESSAGE */
 	CM_IN_RX_DUP_REQ,
 	CM_IN_RX_MRA_REQ,
@@ -109,12 +118,15 @@ enum cm_input_type {
 	CM_IN_RX_SIDR_REP,
 	CM_IN_RX_LAP,
 	CM_IN_RX_DUP_LAP,
+	CM_IN_RX_BAD_LAP,
 	CM_IN_RX_APR,
 	/* What cm_step() makes of CM_IN_RIVAL_REQ */
 	CM_IN_RX_WINNING_REQ,
 	CM_IN_RX_LOSING_REQ,
 	CM_IN_RX_OWN_REQ,
-	/* What cm_step() makes of CM_IN_TIMER */
+	/* What cm_step() makes of CM_IN_TIMER, besides CM_IN_RELEASE */
+	CM_IN_WAIT,
+	CM_IN_EARLY_RETRY,
 	CM_IN_RETRY,
 	CM_IN_EXPIRE,
 	CM_INPUTS,
@@ -176,7 +188,9 @@ enum cm_send {
 	/* Along the connection's path */
 	CM_SEND_ONCE,
 	CM_SEND_REQUEST,	/* and keep it while cm_conn_awaits_answer() */
-	CM_SEND_REPEAT,		/* the kept request */
+	CM_SEND_LATER,		/* only keep it */
+	CM_SEND_HELD,		/* the kept request, for the first time */
+	CM_SEND_REPEAT,		/* the kept request again */
 	/* Back to where the input came from */
 	CM_SEND_ANSWER,
 };
@@ -198,12 +212,34 @@ struct cm_saved {
 	u8 bytes[];		/* the data, then the information */
 };
 
+/* The progress of an unanswered request. Times are in ns. */
+struct cm_retry {
+	u64 tick;		/* when the present interval ends */
+	u64 sent_at;		/* of the latest copy */
+	u64 silent_from;	/* the call, or the end of an MRA's wait */
+	u32 number;		/* of the latest copy, in the peer's window */
+	u32 slot;		/* of the first, if @has_slot */
+	u8 ticks_left;
+	u8 retries_left;
+	u8 early_copies;
+	bool held:1;		/* no copy has been sent */
+	bool after_drep:1;	/* and it waits for that, not for a slot */
+	bool has_slot:1;
+	bool leased:1;		/* we have yet to free the slot */
+	bool repeated:1;
+	bool last_was_early:1;
+	bool answered:1;	/* by an MRA */
+	bool settled:1;		/* the time for early repeats is over */
+	bool mra_honoured:1;	/* since the latest copy */
+};
+
 /* A connection may be copied, to try a step and discard the result. */
 struct cm_conn {
 	u64 tid;		/* that our replies carry */
 	u64 service_id;
 	u64 remote_guid;
 	u64 deadline;		/* of the next CM_IN_TIMER, in ns; 0 for none */
+	struct cm_retry retry;
 	/* The input's pointer: it must last until a step replaces it. */
 	const struct cm_saved *saved;
 	u32 local_id;
@@ -232,14 +268,13 @@ struct cm_conn {
 	u8 peer_timeout;	/* how long the requester waits for our answer */
 	u8 service_timeout;	/* of our MRA */
 	u8 max_retries;
-	u8 retries_left;
 	u8 saved_type;		/* enum cm_msg_type */
 	u8 apr_status;		/* of our latest APR */
 	bool passive:1;
 	bool peer_to_peer:1;
-	bool mra_honoured:1;	/* since the last copy of the request */
 	bool rearms:1;		/* there has been a LAP or a migration */
 	bool has_peer_lap:1;
+	bool proposal_reported:1;
 	bool proposal_loaded:1;	/* into the QP, ahead of our APR */
 };
 
@@ -254,12 +289,20 @@ struct cm_input {
 	enum cm_input_type type;
 	u64 now;			/* in ns, from a monotonic clock */
 	const struct cm_local *local;
+	struct cm_settings settings;
+	/*
+	 * The peer's, which the step updates. It is needed only if
+	 * cm_step_uses_window(), and always or never for one connection.
+	 */
+	struct cm_window *window;
 	/* What arrived, or the consumer's part of the message to send */
 	const struct cm_msg *msg;
 	const struct cm_saved *saved;	/* a lasting copy of its data, or NULL */
 	u32 digest;			/* of a received request's bytes */
 	u32 timeout_ms;			/* of CM_IN_SEND_SIDR_REQ */
 	bool peer_to_peer;		/* of CM_IN_SEND_REQ */
+	bool after_drep;		/* CM_IN_SEND_REQ: hold it briefly */
+	bool may_linger;		/* CM_IN_DESTROY */
 	bool delay;			/* CM_IN_SEND_MRA: await a duplicate */
 };
 
@@ -271,7 +314,7 @@ struct cm_effects {
 	enum cm_path_change paths;
 	/* The peer's request is finished: recognise copies for this long. */
 	u32 remember_ms;
-	struct cm_msg msg;	/* for CM_SEND_ONCE, _REQUEST and _ANSWER */
+	struct cm_msg msg;	/* unless it is the kept request */
 };
 
 void cm_step(struct cm_conn *conn, const struct cm_input *in,
@@ -279,7 +322,7 @@ void cm_step(struct cm_conn *conn, const struct cm_input *in,
 bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx);
 void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
-	       struct cm_effects *fx);
+	       const struct cm_settings *settings, struct cm_effects *fx);
 bool cm_answer_to_remember(const struct cm_effects *fx, struct cm_msg *answer);
 bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg);
 
@@ -288,16 +331,41 @@ static inline bool cm_conn_awaits_answer(const struct cm_conn *conn)
 	return BIT(conn->state) & S_WAITING;
 }
 
+/* While true, CM_IN_RELEASE is due when its turn comes in an open window. */
+static inline bool cm_conn_awaits_slot(const struct cm_conn *conn)
+{
+	return conn->retry.held && !conn->retry.after_drep;
+}
+
+static inline bool cm_step_uses_window(const struct cm_conn *conn,
+				       enum cm_input_type type)
+{
+	const u64 requests = BIT_ULL(CM_IN_SEND_REQ) | BIT_ULL(CM_IN_SEND_REP) |
+			     BIT_ULL(CM_IN_SEND_DREQ) | BIT_ULL(CM_IN_SEND_LAP) |
+			     BIT_ULL(CM_IN_SEND_SIDR_REQ) | BIT_ULL(CM_IN_STALE);
+
+	return cm_conn_awaits_answer(conn) || BIT_ULL(type) & requests ||
+	       (type == CM_IN_DESTROY && BIT(conn->state) & S_ESTABLISHED);
+}
+
 /* While true, a REQ from the same peer for the same service is its rival. */
 static inline bool cm_conn_seeks_peer(const struct cm_conn *conn)
 {
 	return conn->peer_to_peer && BIT(conn->state) & S_REQ_OUT;
 }
 
+/* Not before the handler's turn: an earlier one may be taking the QP to RTS. */
+static inline void cm_conn_report_lap(struct cm_conn *conn)
+{
+	conn->rearms = true;
+	conn->proposal_reported = true;
+}
+
 /* Until it answers a LAP, a consumer's QP attributes have the proposed path. */
 static inline bool cm_conn_has_proposal(const struct cm_conn *conn)
 {
-	return BIT(conn->state) & S_LAP_IN && conn->new_ack_timeout;
+	return BIT(conn->state) & S_LAP_IN && conn->proposal_reported &&
+	       conn->new_ack_timeout;
 }
 
 /* From now on a migration can only be to the proposed path. */

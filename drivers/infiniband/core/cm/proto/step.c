@@ -3,7 +3,7 @@
 
 #include <linux/errno.h>
 
-#include "table.h"
+#include "retry.h"
 #include "timing.h"
 
 #define MAX_LAP_AGE	256
@@ -50,11 +50,6 @@ static bool is_overtaken_lap(const struct cm_conn *conn,
 	return conn->has_peer_lap && age && age < MAX_LAP_AGE;
 }
 
-static bool is_known_lap(const struct cm_conn *conn, const struct cm_input *in)
-{
-	return conn->has_peer_lap && in->digest == conn->lap_digest;
-}
-
 /* Do the ids in the message name this connection? */
 bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg)
 {
@@ -69,9 +64,8 @@ bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg)
 }
 
 static enum cm_cause screen(const struct cm_conn *conn,
-			    const struct cm_input *in)
+			    const struct cm_msg *msg)
 {
-	const struct cm_msg *msg = in->msg;
 	bool lap = msg->type == CM_MSG_LAP && BIT(conn->state) & S_ESTABLISHED;
 
 	if (!cm_msg_is_for(conn, msg))
@@ -83,8 +77,6 @@ static enum cm_cause screen(const struct cm_conn *conn,
 		return CM_CAUSE_WRONG_QPN;
 	if (lap && is_overtaken_lap(conn, msg))
 		return CM_CAUSE_OLD_TRANSACTION;
-	if (lap && !msg->alternate.present && !is_known_lap(conn, in))
-		return CM_CAUSE_BAD_ALT_PATH;
 	return CM_CAUSE_NONE;
 }
 
@@ -94,8 +86,7 @@ static enum cm_input_type classify_rej(const struct cm_conn *conn,
 	if (msg->reason == CM_REJ_STALE_CONN)
 		return CM_IN_RX_REJ_STALE;
 	/* The peer may be about to make its own call. */
-	if (msg->reason == CM_REJ_INVALID_SERVICE_ID && conn->peer_to_peer &&
-	    conn->state == CM_REQ_SENT)
+	if (msg->reason == CM_REJ_INVALID_SERVICE_ID && cm_conn_seeks_peer(conn))
 		return CM_IN_RX_REJ_TOO_SOON;
 	return CM_IN_RX_REJ;
 }
@@ -110,7 +101,9 @@ static enum cm_input_type classify_rival(const struct cm_conn *conn,
 	if (req->ca_guid == in->local->ca_guid) {
 		if (req->local_id == conn->local_id)
 			return CM_IN_RX_OWN_REQ;
-		wins = req->qpn > conn->local_qpn;
+		/* Cloned machines can have the same QPN as well. */
+		wins = req->qpn == conn->local_qpn ? req->local_id > conn->local_id :
+						     req->qpn > conn->local_qpn;
 	}
 	/* The id may have been used for another REQ since it was looked up. */
 	return wins && conn->peer_to_peer ? CM_IN_RX_WINNING_REQ :
@@ -145,7 +138,9 @@ static enum cm_input_type classify(const struct cm_conn *conn,
 	case CM_MSG_SIDR_REP:
 		return CM_IN_RX_SIDR_REP;
 	case CM_MSG_LAP:
-		return is_known_lap(conn, in) ? CM_IN_RX_DUP_LAP : CM_IN_RX_LAP;
+		if (conn->has_peer_lap && in->digest == conn->lap_digest)
+			return CM_IN_RX_DUP_LAP;
+		return msg->alternate.present ? CM_IN_RX_LAP : CM_IN_RX_BAD_LAP;
 	default:
 		return CM_IN_RX_APR;
 	}
@@ -170,20 +165,38 @@ static bool sends_last_word(const struct cm_effects *fx)
 
 /* The one place where the state changes */
 static void enter(struct cm_conn *conn, enum cm_state state,
-		  enum cm_input_type type, u64 now, struct cm_effects *fx)
+		  const struct cm_input *in, struct cm_effects *fx)
 {
-	enum cm_state before = conn->state;
 	bool knew_requester = conn->passive && cm_conn_knows_peer(conn);
+	bool waited = cm_conn_awaits_answer(conn);
+	enum cm_state before = conn->state;
 
 	conn->state = state;
-	if (knew_requester && !cm_conn_knows_peer(conn) && type != CM_IN_FORGET)
+	if (knew_requester && !cm_conn_knows_peer(conn) &&
+	    in->type != CM_IN_FORGET && in->settings.replay)
 		fx->remember_ms = before == CM_SIDR_REQ_RCVD ?
 				  CM_SIDR_REMEMBER_MS :
 				  cm_remember_ms(conn, sends_last_word(fx));
-	if (!cm_conn_awaits_answer(conn))
-		cm_retry_stop(conn);
-	if (state == CM_TIMEWAIT)
-		cm_timewait_start(conn, now);
+
+	if (waited && (!cm_conn_awaits_answer(conn) || fx->send == CM_SEND_REQUEST))
+		cm_retry_stop(conn, in);
+	if (fx->send == CM_SEND_REQUEST)
+		cm_retry_start(conn, in, fx);
+	else if (state == CM_TIMEWAIT)
+		cm_timewait_start(conn, in->now);
+	else if (before == CM_TIMEWAIT)
+		conn->deadline = 0;
+}
+
+/* If it changes the state of a connection that is waiting */
+static bool is_answer(enum cm_input_type type)
+{
+	return BIT_ULL(type) &
+	       (BIT_ULL(CM_IN_RX_MRA_REQ) | BIT_ULL(CM_IN_RX_MRA_REP) |
+		BIT_ULL(CM_IN_RX_MRA_LAP) | BIT_ULL(CM_IN_RX_REJ) |
+		BIT_ULL(CM_IN_RX_REJ_STALE) | BIT_ULL(CM_IN_RX_REP) |
+		BIT_ULL(CM_IN_RX_RTU) | BIT_ULL(CM_IN_RX_DREP) |
+		BIT_ULL(CM_IN_RX_SIDR_REP) | BIT_ULL(CM_IN_RX_APR));
 }
 
 static void start_msg(const struct cm_conn *conn, const struct cm_msg *draft,
@@ -216,15 +229,25 @@ static void apply(struct cm_conn *conn, enum cm_input_type type,
 	fx->cause = rule->cause;
 	fx->event = rule->event;
 	fx->send = rule->send;
-	if (fx->send != CM_SEND_NOTHING && fx->send != CM_SEND_REPEAT)
+	if (fx->send == CM_SEND_ONCE || fx->send == CM_SEND_REQUEST ||
+	    fx->send == CM_SEND_ANSWER)
 		start_msg(conn, draft, rule->msg, &fx->msg);
+	if (rule->next != CM_SAME_STATE && is_answer(type) &&
+	    cm_conn_awaits_answer(conn))
+		cm_retry_answered(conn, in);
 	if (rule->act)
 		rule->act(conn, in, fx);
 
 	if (fx->error)
 		fx->send = CM_SEND_NOTHING;
 	else if (rule->next != CM_SAME_STATE)
-		enter(conn, rule->next, type, in->now, fx);
+		enter(conn, rule->next, in, fx);
+}
+
+static bool owes_dreq(const struct cm_conn *conn)
+{
+	return conn->state == CM_DREQ_SENT ||
+	       (BIT(conn->state) & S_ESTABLISHED && !cm_conn_is_xrc_target(conn));
 }
 
 /* Updates @conn for @in, and leaves in @fx what the caller is to carry out. */
@@ -235,10 +258,10 @@ void cm_step(struct cm_conn *conn, const struct cm_input *in,
 
 	no_effects(fx);
 	if (type == CM_IN_MESSAGE) {
-		enum cm_cause cause = screen(conn, in);
+		enum cm_cause cause = screen(conn, in->msg);
 
 		if (cause) {
-			cm_refuse(in->msg, cause, fx);
+			cm_refuse(in->msg, cause, &in->settings, fx);
 			return;
 		}
 		type = classify(conn, in);
@@ -247,7 +270,10 @@ void cm_step(struct cm_conn *conn, const struct cm_input *in,
 	} else if (type == CM_IN_TIMER) {
 		if (!conn->deadline || in->now < conn->deadline)
 			return;
-		type = conn->retries_left ? CM_IN_RETRY : CM_IN_EXPIRE;
+		type = cm_conn_awaits_answer(conn) ? cm_retry_due(conn, in) :
+						     CM_IN_EXPIRE;
+	} else if (type == CM_IN_DESTROY && in->may_linger && owes_dreq(conn)) {
+		type = CM_IN_LINGER;
 	}
 	apply(conn, type, in, fx);
 }
@@ -260,17 +286,23 @@ bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
 {
 	/* A consumer that is ending a connection cannot be asked to retry. */
-	if (conn->state == CM_DREQ_SENT) {
-		enter(conn, CM_TIMEWAIT, in->type, in->now, fx);
+	if (conn->state == CM_DREQ_SENT || conn->state == CM_LINGERING) {
+		fx->send = CM_SEND_NOTHING;
+		enter(conn, conn->state == CM_DREQ_SENT ? CM_TIMEWAIT : CM_DESTROYED,
+		      in, fx);
 		return true;
 	}
 	return conn->state == CM_DESTROYED || fx->msg.type == CM_MSG_REJ ||
 	       fx->msg.type == CM_MSG_DREP;
 }
 
-static u16 reject_reason(enum cm_cause cause)
+static u16 reject_reason(enum cm_cause cause, const struct cm_settings *settings)
 {
 	switch (cause) {
+	case CM_CAUSE_NO_CONNECTION:
+	case CM_CAUSE_OLD_TRANSACTION:
+		/* An early REQ may have left a stock listener a second id. */
+		return settings->early_repeats ? CM_REJ_INVALID_COMM_ID : 0;
 	case CM_CAUSE_STALE:
 		return CM_REJ_STALE_CONN;
 	case CM_CAUSE_NO_LISTENER:
@@ -292,8 +324,6 @@ static u16 apr_status(enum cm_cause cause)
 		return CM_APR_INVALID_COMM_ID;
 	case CM_CAUSE_WRONG_QPN:
 		return CM_APR_INVALID_QPN;
-	case CM_CAUSE_BAD_ALT_PATH:
-		return CM_APR_INVALID_GID;
 	default:
 		return 0;
 	}
@@ -301,7 +331,7 @@ static u16 apr_status(enum cm_cause cause)
 
 /* No connection takes @msg, because of @cause: decides on the answer. */
 void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
-	       struct cm_effects *fx)
+	       const struct cm_settings *settings, struct cm_effects *fx)
 {
 	struct cm_msg *answer = &fx->msg;
 
@@ -317,7 +347,7 @@ void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 	case CM_MSG_REQ:
 	case CM_MSG_REP:
 		answer->type = CM_MSG_REJ;
-		answer->reason = reject_reason(cause);
+		answer->reason = reject_reason(cause, settings);
 		answer->about = msg->type == CM_MSG_REQ ? CM_ABOUT_REQ :
 							  CM_ABOUT_REP;
 		if (answer->reason)

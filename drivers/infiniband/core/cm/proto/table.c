@@ -6,7 +6,7 @@
 
 #include <linux/errno.h>
 
-#include "table.h"
+#include "retry.h"
 
 #define RULES(...)	((const struct cm_rule[]){ __VA_ARGS__, {} })
 
@@ -22,12 +22,12 @@ static const char success_loads[] = "success replaces the alternate path";
 const struct cm_rule *const cm_rules[CM_INPUTS] = {
 	[CM_IN_LISTEN] = RULES(
 		GO(S_IDLE, LISTEN),
-		REFUSE(S_LISTEN | S_DESTROYED | S_SIDR | S_CONNECTION)),
+		REFUSE(S_LISTEN | S_GONE | S_SIDR | S_CONNECTION)),
 
 	[CM_IN_SEND_REQ] = RULES(
 		GO(S_IDLE, REQ_SENT, .act = cm_act_send_req,
 		   .send = CM_SEND_REQUEST, .msg = CM_MSG_REQ),
-		REFUSE(S_LISTEN | S_DESTROYED | S_SIDR | S_CONNECTION)),
+		REFUSE(S_LISTEN | S_GONE | S_SIDR | S_CONNECTION)),
 
 	[CM_IN_SEND_REP] = RULES(
 		GO(S_REQ_IN, REP_SENT, .act = cm_act_send_rep,
@@ -76,7 +76,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 	[CM_IN_SEND_SIDR_REQ] = RULES(
 		GO(S_IDLE, SIDR_REQ_SENT, .act = cm_act_send_sidr_req,
 		   .send = CM_SEND_REQUEST, .msg = CM_MSG_SIDR_REQ),
-		REFUSE(S_LISTEN | S_DESTROYED | S_SIDR | S_CONNECTION)),
+		REFUSE(S_LISTEN | S_GONE | S_SIDR | S_CONNECTION)),
 
 	[CM_IN_SEND_SIDR_REP] = RULES(
 		GO(S_SIDR_IN, IDLE,
@@ -112,9 +112,16 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		REFUSE(S_UNUSED | S_SIDR | S_REQ_OUT | BIT(CM_MRA_REQ_SENT) |
 		       S_REP | S_ESTABLISHED | S_CLOSING)),
 
+	[CM_IN_LINGER] = RULES(
+		GO(S_ESTABLISHED, LINGERING, .act = cm_act_send_dreq,
+		   .send = CM_SEND_REQUEST, .msg = CM_MSG_DREQ),
+		GO(S_DREQ_OUT, LINGERING),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_DREQ_IN | S_TIMEWAIT)),
+
 	[CM_IN_DESTROY] = RULES(
 		GO(S_REQ_OUT, DESTROYED, .act = cm_act_give_up,
-		   .send = CM_SEND_ONCE, .msg = CM_MSG_REJ, .note = "reason 4"),
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_REJ,
+		   .note = "reason 4; nothing if the REQ is held"),
 		GO(S_REQ_IN | S_REP, DESTROYED, .act = cm_act_refuse,
 		   .send = CM_SEND_ONCE, .msg = CM_MSG_REJ, .note = "reason 28"),
 		GO(S_ESTABLISHED, DESTROYED, .act = cm_act_last_dreq,
@@ -125,20 +132,21 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		GO(S_SIDR_IN, DESTROYED, .act = cm_act_refuse_sidr,
 		   .send = CM_SEND_ONCE, .msg = CM_MSG_SIDR_REP,
 		   .note = "status 2"),
-		GO(S_IDLE | S_LISTEN | S_DREQ_OUT | S_TIMEWAIT | S_SIDR_OUT,
-		   DESTROYED),
-		REFUSE(S_DESTROYED)),
+		GO(S_DREQ_OUT, DESTROYED, .act = cm_retry_release,
+		   .send = CM_SEND_HELD),
+		GO(S_IDLE | S_LISTEN | S_TIMEWAIT | S_SIDR_OUT, DESTROYED),
+		REFUSE(S_GONE)),
 
 	[CM_IN_NEW_REQ] = RULES(
 		GO(S_IDLE, REQ_RCVD, .act = cm_act_new_req,
 		   .event = CM_EV_REQ_RECEIVED),
-		IGNORE(S_LISTEN | S_DESTROYED | S_SIDR | S_CONNECTION,
+		IGNORE(S_LISTEN | S_GONE | S_SIDR | S_CONNECTION,
 		       WRONG_STATE)),
 
 	[CM_IN_NEW_SIDR_REQ] = RULES(
 		GO(S_IDLE, SIDR_REQ_RCVD, .act = cm_act_new_sidr_req,
 		   .event = CM_EV_SIDR_REQ_RECEIVED),
-		IGNORE(S_LISTEN | S_DESTROYED | S_SIDR | S_CONNECTION,
+		IGNORE(S_LISTEN | S_GONE | S_SIDR | S_CONNECTION,
 		       WRONG_STATE)),
 
 	[CM_IN_STALE] = RULES(
@@ -153,39 +161,53 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		GO(S_LAP_OUT, ESTABLISHED, .event = CM_EV_LAP_ERROR),
 		GO(S_DREQ_OUT, TIMEWAIT, .event = CM_EV_DREQ_ERROR),
 		GO(S_SIDR_OUT, IDLE, .event = CM_EV_SIDR_REQ_ERROR),
+		GO(S_LINGERING, DESTROYED),
 		IGNORE(S_NOT_WAITING | S_TIMEWAIT, WRONG_STATE)),
+
+	[CM_IN_RELEASE] = RULES(
+		STAY(S_PACED, .act = cm_retry_release, .send = CM_SEND_HELD),
+		IGNORE(S_NOT_WAITING | S_REP_OUT | S_LAP_OUT | S_TIMEWAIT,
+		       WRONG_STATE)),
+
+	[CM_IN_DEVICE_GONE] = RULES(
+		STAY(S_DREQ_OUT, .act = cm_retry_release, .send = CM_SEND_HELD),
+		GO(S_LINGERING, DESTROYED, .act = cm_retry_extra,
+		   .send = CM_SEND_REPEAT),
+		IGNORE(S_NOT_WAITING | S_REQ_OUT | S_SIDR_OUT | S_REP_OUT |
+		       S_LAP_OUT | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_RX_DUP_REQ] = RULES(
 		STAY(BIT(CM_MRA_REQ_SENT), .cause = CM_CAUSE_DUPLICATE,
 		     .act = cm_act_resend_saved,
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_MRA),
 		STAY(BIT(CM_REP_SENT), .cause = CM_CAUSE_DUPLICATE,
-		     .send = CM_SEND_REPEAT, .note = "uses up no retry"),
+		     .act = cm_act_replay_rep, .send = CM_SEND_REPEAT,
+		     .note = "with `replay`, and a retry left"),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ_OUT | BIT(CM_REQ_RCVD) |
 		       BIT(CM_MRA_REP_RCVD) | S_REP_IN | S_ESTABLISHED |
 		       S_CLOSING, DUPLICATE)),
 
 	[CM_IN_RX_MRA_REQ] = RULES(
-		GO(BIT(CM_REQ_SENT), MRA_REQ_RCVD, .act = cm_act_rx_mra,
+		GO(BIT(CM_REQ_SENT), MRA_REQ_RCVD, .act = cm_retry_extend,
 		   .event = CM_EV_MRA_RECEIVED, .note = "extends the wait"),
 		STAY(BIT(CM_MRA_REQ_RCVD), .cause = CM_CAUSE_DUPLICATE,
-		     .act = cm_act_rx_mra, .note = "extends the wait again"),
+		     .act = cm_retry_extend, .note = "extends the wait again"),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ_IN | S_REP | S_ESTABLISHED |
 		       S_CLOSING, WRONG_STATE)),
 
 	[CM_IN_RX_MRA_REP] = RULES(
-		GO(BIT(CM_REP_SENT), MRA_REP_RCVD, .act = cm_act_rx_mra,
+		GO(BIT(CM_REP_SENT), MRA_REP_RCVD, .act = cm_retry_extend,
 		   .event = CM_EV_MRA_RECEIVED, .note = "extends the wait"),
 		STAY(BIT(CM_MRA_REP_RCVD), .cause = CM_CAUSE_DUPLICATE,
-		     .act = cm_act_rx_mra, .note = "extends the wait again"),
+		     .act = cm_retry_extend, .note = "extends the wait again"),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP_IN | S_ESTABLISHED |
 		       S_CLOSING, WRONG_STATE)),
 
 	[CM_IN_RX_MRA_LAP] = RULES(
-		GO(BIT(CM_LAP_SENT), MRA_LAP_RCVD, .act = cm_act_rx_mra,
+		GO(BIT(CM_LAP_SENT), MRA_LAP_RCVD, .act = cm_retry_extend,
 		   .event = CM_EV_MRA_RECEIVED, .note = "extends the wait"),
 		STAY(BIT(CM_MRA_LAP_RCVD), .cause = CM_CAUSE_DUPLICATE,
-		     .act = cm_act_rx_mra, .note = "extends the wait again"),
+		     .act = cm_retry_extend, .note = "extends the wait again"),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_STEADY | S_LAP_IN |
 		       S_CLOSING, WRONG_STATE)),
 
@@ -193,14 +215,14 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		GO(S_REQ | S_REP_OUT, IDLE, .event = CM_EV_REJ_RECEIVED),
 		GO(S_REP_IN | S_ESTABLISHED | S_DREQ_OUT, TIMEWAIT,
 		   .event = CM_EV_REJ_RECEIVED),
-		IGNORE(S_UNUSED | S_SIDR | S_DREQ_IN | S_TIMEWAIT,
-		       WRONG_STATE)),
+		GO(S_LINGERING, DESTROYED),
+		IGNORE(S_INERT | S_SIDR | S_DREQ_IN | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_RX_REJ_STALE] = RULES(
 		GO(S_REQ | S_REP | S_ESTABLISHED | S_DREQ_OUT, TIMEWAIT,
 		   .event = CM_EV_REJ_RECEIVED),
-		IGNORE(S_UNUSED | S_SIDR | S_DREQ_IN | S_TIMEWAIT,
-		       WRONG_STATE)),
+		GO(S_LINGERING, DESTROYED),
+		IGNORE(S_INERT | S_SIDR | S_DREQ_IN | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_RX_REJ_TOO_SOON] = RULES(
 		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, PEER_NOT_READY)),
@@ -214,8 +236,12 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		STAY(S_ESTABLISHED, .cause = CM_CAUSE_DUPLICATE,
 		     .act = cm_act_resend_saved,
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_RTU),
-		IGNORE(BIT(CM_REP_RCVD) | S_CLOSING, DUPLICATE),
-		IGNORE(S_UNUSED | S_SIDR | S_REQ_IN | S_REP_OUT, WRONG_STATE)),
+		STAY(S_INERT, .cause = CM_CAUSE_NO_CONNECTION,
+		     .act = cm_act_stray_rep,
+		     .send = CM_SEND_ANSWER, .msg = CM_MSG_REJ,
+		     .note = "reason 6, with `early_repeats`"),
+		IGNORE(BIT(CM_REP_RCVD) | S_CLOSING | S_LINGERING, DUPLICATE),
+		IGNORE(S_SIDR | S_REQ_IN | S_REP_OUT, WRONG_STATE)),
 
 	[CM_IN_RX_RTU] = RULES(
 		GO(S_REP_OUT, ESTABLISHED, .event = CM_EV_RTU_RECEIVED),
@@ -224,8 +250,11 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 
 	[CM_IN_RX_DREQ] = RULES(
 		GO(S_REP_OUT | S_ESTABLISHED | S_DREQ_OUT, DREQ_RCVD,
-		   .act = cm_act_rx_dreq, .event = CM_EV_DREQ_RECEIVED),
-		STAY(S_UNUSED | S_TIMEWAIT, .cause = CM_CAUSE_DUPLICATE,
+		   .act = cm_act_rx_dreq, .event = CM_EV_DREQ_RECEIVED,
+		   .note = "our own DREQ goes too, if it is held"),
+		GO(S_LINGERING, DESTROYED, .act = cm_act_late_dreq,
+		   .send = CM_SEND_ANSWER, .msg = CM_MSG_DREP),
+		STAY(S_INERT | S_TIMEWAIT, .cause = CM_CAUSE_DUPLICATE,
 		     .act = cm_act_late_dreq,
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_DREP),
 		IGNORE(S_DREQ_IN, DUPLICATE),
@@ -234,7 +263,8 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 	[CM_IN_RX_DREP] = RULES(
 		GO(S_DREQ_OUT | S_DREQ_IN, TIMEWAIT,
 		   .event = CM_EV_DREP_RECEIVED),
-		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_ESTABLISHED |
+		GO(S_LINGERING, DESTROYED),
+		IGNORE(S_INERT | S_SIDR | S_REQ | S_REP | S_ESTABLISHED |
 		       S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_RX_DUP_SIDR_REQ] = RULES(
@@ -265,6 +295,13 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | BIT(CM_LAP_RCVD) |
 		       S_CLOSING, DUPLICATE)),
 
+	[CM_IN_RX_BAD_LAP] = RULES(
+		STAY(S_STEADY | S_LAP_OUT, .cause = CM_CAUSE_BAD_ALT_PATH,
+		     .act = cm_act_bad_lap,
+		     .send = CM_SEND_ANSWER, .msg = CM_MSG_APR, .note = "status 8"),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_LAP_IN | S_CLOSING,
+		       BAD_ALT_PATH)),
+
 	[CM_IN_RX_APR] = RULES(
 		GO(S_LAP_OUT, ESTABLISHED, .act = cm_act_rx_apr,
 		   .event = CM_EV_APR_RECEIVED, .note = success_loads),
@@ -279,15 +316,26 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 
 	[CM_IN_RX_LOSING_REQ] = RULES(
 		STAY(BIT(CM_REQ_SENT), .cause = CM_CAUSE_CROSSED,
-		     .send = CM_SEND_REPEAT, .note = "uses up no retry"),
+		     .act = cm_retry_extra, .send = CM_SEND_REPEAT,
+		     .note = "with a retry left"),
 		IGNORE(S_UNUSED | S_SIDR | BIT(CM_MRA_REQ_RCVD) | S_REQ_IN |
 		       S_REP | S_ESTABLISHED | S_CLOSING, CROSSED)),
 
 	[CM_IN_RX_OWN_REQ] = RULES(
 		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, PEER_NOT_READY)),
 
+	[CM_IN_WAIT] = RULES(
+		STAY(S_WAITING, .act = cm_retry_wait,
+		     .note = "ends a lease, or counts an interval"),
+		IGNORE(S_NOT_WAITING | S_TIMEWAIT, WRONG_STATE)),
+
+	[CM_IN_EARLY_RETRY] = RULES(
+		STAY(S_REQ_OUT | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT | S_LINGERING,
+		     .act = cm_retry_early, .send = CM_SEND_REPEAT),
+		IGNORE(S_NOT_WAITING | S_SIDR_OUT | S_TIMEWAIT, WRONG_STATE)),
+
 	[CM_IN_RETRY] = RULES(
-		STAY(S_WAITING, .act = cm_act_retry, .send = CM_SEND_REPEAT),
+		STAY(S_WAITING, .act = cm_retry_repeat, .send = CM_SEND_REPEAT),
 		IGNORE(S_NOT_WAITING | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_EXPIRE] = RULES(
@@ -296,6 +344,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		GO(S_LAP_OUT, ESTABLISHED, .event = CM_EV_LAP_ERROR),
 		GO(S_DREQ_OUT, TIMEWAIT, .event = CM_EV_DREQ_ERROR),
 		GO(S_SIDR_OUT, IDLE, .event = CM_EV_SIDR_REQ_ERROR),
+		GO(S_LINGERING, DESTROYED),
 		GO(S_TIMEWAIT, IDLE, .event = CM_EV_TIMEWAIT_EXIT),
 		IGNORE(S_NOT_WAITING, WRONG_STATE)),
 };

@@ -30,13 +30,19 @@ struct cm_rule {
 /* For each input, rules that name each state once, then an empty one */
 extern const struct cm_rule *const cm_rules[CM_INPUTS];
 
+/* An XRC target QP is shared, and outlives the id that connected it. */
+static inline bool cm_conn_is_xrc_target(const struct cm_conn *conn)
+{
+	return conn->passive && conn->transport == CM_TRANSPORT_XRC;
+}
+
 cm_action cm_act_send_req, cm_act_new_req, cm_act_send_rep, cm_act_rx_rep;
-cm_action cm_act_save, cm_act_resend_saved, cm_act_send_mra, cm_act_rx_mra;
+cm_action cm_act_save, cm_act_resend_saved, cm_act_send_mra;
 cm_action cm_act_send_rej, cm_act_give_up, cm_act_refuse;
 cm_action cm_act_send_dreq, cm_act_last_dreq, cm_act_rx_dreq, cm_act_late_dreq;
 cm_action cm_act_send_sidr_req, cm_act_new_sidr_req, cm_act_refuse_sidr;
-cm_action cm_act_send_lap, cm_act_rx_lap, cm_act_crossed_lap;
+cm_action cm_act_send_lap, cm_act_rx_lap, cm_act_bad_lap, cm_act_crossed_lap;
 cm_action cm_act_send_apr, cm_act_rx_apr, cm_act_migrate;
-cm_action cm_act_yield, cm_act_retry;
+cm_action cm_act_yield, cm_act_replay_rep, cm_act_stray_rep;
 
 #endif /* CM_PROTO_TABLE_H */

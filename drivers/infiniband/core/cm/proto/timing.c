@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* When to repeat a request, when to give up, and how long to remember. */
+/* The times that messages carry, and how long to remember a connection. */
 
 #include <linux/minmax.h>
 #include <linux/time64.h>
@@ -34,58 +34,10 @@ u8 cm_ack_timeout(u8 ack_delay, u8 path_timeout)
 	return min_t(int, longer + (longer - shorter <= 1), MAX_EXPONENT);
 }
 
-static void wait_ms(struct cm_conn *conn, u64 now, u32 ms)
-{
-	conn->deadline = now + (u64)ms * NSEC_PER_MSEC;
-}
-
-void cm_retry_start(struct cm_conn *conn, u64 now)
-{
-	conn->retries_left = conn->max_retries;
-	conn->mra_honoured = false;
-	wait_ms(conn, now, conn->interval_ms);
-}
-
-void cm_retry_next(struct cm_conn *conn, u64 now)
-{
-	conn->retries_left--;
-	conn->mra_honoured = false;
-	wait_ms(conn, now, conn->interval_ms);
-}
-
-/* The last copy is known to be in vain. If there can be another, send it. */
-void cm_retry_soon(struct cm_conn *conn, u64 now)
-{
-	if (conn->retries_left)
-		wait_ms(conn, now, 1);
-}
-
-/*
- * An MRA stretches one wait, so a peer that dies afterwards is found out at
- * the usual pace. Each copy of the request earns one MRA; any further one
- * costs a retry, or a peer could keep us waiting for ever.
- */
-void cm_retry_extend(struct cm_conn *conn, u64 now, u8 service_timeout)
-{
-	if (conn->mra_honoured) {
-		if (!conn->retries_left)
-			return;
-		conn->retries_left--;
-	}
-	conn->mra_honoured = true;
-	wait_ms(conn, now, cm_peer_timeout_ms(service_timeout) +
-			   cm_peer_timeout_ms(conn->ack_timeout));
-}
-
-void cm_retry_stop(struct cm_conn *conn)
-{
-	conn->retries_left = 0;
-	conn->deadline = 0;
-}
-
 void cm_timewait_start(struct cm_conn *conn, u64 now)
 {
-	wait_ms(conn, now, cm_peer_timeout_ms(conn->ack_timeout));
+	conn->deadline = now + (u64)cm_peer_timeout_ms(conn->ack_timeout) *
+			       NSEC_PER_MSEC;
 }
 
 /*

@@ -16,11 +16,6 @@ u32 cm_peer_timeout_ms(u8 exponent);
 u8 cm_path_timeout(u8 packet_life_time);
 u8 cm_ack_timeout(u8 ack_delay, u8 path_timeout);
 
-void cm_retry_start(struct cm_conn *conn, u64 now);
-void cm_retry_next(struct cm_conn *conn, u64 now);
-void cm_retry_soon(struct cm_conn *conn, u64 now);
-void cm_retry_extend(struct cm_conn *conn, u64 now, u8 service_timeout);
-void cm_retry_stop(struct cm_conn *conn);
 void cm_timewait_start(struct cm_conn *conn, u64 now);
 u32 cm_remember_ms(const struct cm_conn *conn, bool answered);
 

@@ -46,6 +46,7 @@ enum cm_transport {
 /* The reasons and statuses that the CM gives or acts on by itself */
 enum {
 	CM_REJ_TIMEOUT = 4,
+	CM_REJ_INVALID_COMM_ID = 6,
 	CM_REJ_INVALID_SERVICE_ID = 8,
 	CM_REJ_STALE_CONN = 10,
 	CM_REJ_INVALID_GID = 12,

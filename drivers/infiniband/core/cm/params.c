@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The module's parameters. */
+
+#include <linux/moduleparam.h>
+
+#include "params.h"
+
+#define MAX_LIMIT	(1U << 24)
+
+struct range {
+	unsigned int *value;
+	unsigned int least, most;
+};
+
+static int set_in_range(const char *text, const struct kernel_param *param)
+{
+	const struct range *range = param->arg;
+	struct kernel_param plain = { .arg = range->value };
+
+	return param_set_uint_minmax(text, &plain, range->least, range->most);
+}
+
+static int get_in_range(char *text, const struct kernel_param *param)
+{
+	const struct range *range = param->arg;
+	struct kernel_param plain = { .arg = range->value };
+
+	return param_get_uint(text, &plain);
+}
+
+static const struct kernel_param_ops range_ops = {
+	.set = set_in_range,
+	.get = get_in_range,
+};
+
+#define RANGE(variable, least, most) \
+	(&(struct range){ &(variable), least, most })
+
+struct cm_settings cm_settings = {
+	.window = 240,
+	.early_repeats = 4,
+	.early_repeat_ms = 100,
+	.replay = true,
+};
+
+module_param_cb(window, &range_ops, RANGE(cm_settings.window, 0, 4096), 0644);
+MODULE_PARM_DESC(window,
+		 "Most unanswered REQs, SIDR_REQs and DREQs to one peer; 0 for no limit (default 240)");
+
+module_param_cb(early_repeats, &range_ops,
+		RANGE(cm_settings.early_repeats, 0, 4), 0644);
+MODULE_PARM_DESC(early_repeats,
+		 "Repeats of a message that may come before its interval ends, 0 to 4 (default 4)");
+
+module_param_cb(early_repeat_ms, &range_ops,
+		RANGE(cm_settings.early_repeat_ms, 10, 10000), 0644);
+MODULE_PARM_DESC(early_repeat_ms,
+		 "Least wait before an early repeat, and the unit of a slot's lease (default 100)");
+
+module_param_cb(connect_timeout_ms, &range_ops,
+		RANGE(cm_settings.connect_timeout_ms, 0, 3600000), 0644);
+MODULE_PARM_DESC(connect_timeout_ms,
+		 "Longest that a REQ or SIDR_REQ waits for a silent peer; 0 for as its consumer asks (default 0)");
+
+module_param_named(replay, cm_settings.replay, bool, 0644);
+MODULE_PARM_DESC(replay,
+		 "Answer a repeated request with the same REP, REJ or SIDR_REP (default Y)");
+
+unsigned int cm_max_closings = 131072;
+module_param_cb(max_closings, &range_ops, RANGE(cm_max_closings, 0, MAX_LIMIT), 0644);
+MODULE_PARM_DESC(max_closings,
+		 "Destroyed ids that may go on repeating their DREQ; past it each sends one (default 131072)");
+
+unsigned int cm_max_peers = 16384;
+module_param_cb(max_peers, &range_ops, RANGE(cm_max_peers, 1, MAX_LIMIT), 0644);
+MODULE_PARM_DESC(max_peers,
+		 "Peers of a port that have a window and early repeats (default 16384)");
+
+unsigned int cm_max_backlog = 16384;
+module_param_cb(max_backlog, &range_ops, RANGE(cm_max_backlog, 1, MAX_LIMIT), 0644);
+MODULE_PARM_DESC(max_backlog,
+		 "Messages that may wait for a listener, for a port's route lookups or in its send queue (default 16384)");
+
+unsigned int cm_max_remembered = 65536;
+module_param_cb(max_remembered, &range_ops,
+		RANGE(cm_max_remembered, 1, MAX_LIMIT), 0644);
+MODULE_PARM_DESC(max_remembered,
+		 "Finished requests whose late copies are recognised (default 65536)");
+
+unsigned int cm_max_idle_ahs = 1024;
+module_param_cb(max_idle_ahs, &range_ops, RANGE(cm_max_idle_ahs, 1, MAX_LIMIT), 0644);
+MODULE_PARM_DESC(max_idle_ahs,
+		 "Unused address handles that a port may cache (default 1024)");
+
+unsigned int cm_gather_us = 250;
+module_param_cb(gather_us, &range_ops, RANGE(cm_gather_us, 0, 10000), 0644);
+MODULE_PARM_DESC(gather_us,
+		 "Microseconds for which a burst of requests is gathered and then posted together; 0 for never (default 250)");
+
+bool cm_strict_source;
+module_param_named(strict_source, cm_strict_source, bool, 0644);
+MODULE_PARM_DESC(strict_source,
+		 "On InfiniBand, drop a connection's messages that come from another LID (default N)");

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef CM_PROTO_RETRY_H
+#define CM_PROTO_RETRY_H
+
+#include "table.h"
+
+enum cm_input_type cm_retry_due(const struct cm_conn *conn,
+				const struct cm_input *in);
+void cm_retry_answered(struct cm_conn *conn, const struct cm_input *in);
+void cm_retry_soon(struct cm_conn *conn, const struct cm_input *in);
+void cm_retry_stop(struct cm_conn *conn, const struct cm_input *in);
+
+/* These are actions, or have their form. */
+cm_action cm_retry_start, cm_retry_release, cm_retry_wait;
+cm_action cm_retry_repeat, cm_retry_early, cm_retry_extra, cm_retry_extend;
+
+#endif /* CM_PROTO_RETRY_H */

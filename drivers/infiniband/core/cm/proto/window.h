@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef CM_PROTO_WINDOW_H
+#define CM_PROTO_WINDOW_H
+
+#include <linux/types.h>
+
+/* The module's parameters that the protocol heeds. 0 turns a feature off. */
+struct cm_settings {
+	u32 window;		/* the most slots that a peer's window has */
+	u32 early_repeats;	/* of one request */
+	u32 early_repeat_ms;	/* the least that a peer's timeout can be */
+	u32 connect_timeout_ms;
+	bool replay;
+};
+
+/* What all connections to one peer know of it. Times are in ns. */
+struct cm_window {
+	u64 sent_at;		/* of the latest copy of any request */
+	u64 answered_at;
+	/* Each copy has a number, and each first one that is paced a slot. */
+	u32 copies;
+	u32 answered;		/* the highest number that drew an answer */
+	u32 taken;
+	u32 freed;
+	u32 halved_at;		/* the last slot taken by then */
+	u32 nr_held;		/* requests that wait for a slot */
+	u32 round_trip_us;
+	u32 deviation_us;
+	u16 eighths;		/* the size */
+	u16 credit;		/* for early repeats */
+	bool measured;
+	bool has_lost;
+};
+
+void cm_window_init(struct cm_window *window);
+bool cm_window_is_open(const struct cm_window *window, u32 limit);
+u32 cm_window_take(struct cm_window *window, u64 now);
+void cm_window_free(struct cm_window *window, u32 slot, u32 limit, bool answered);
+void cm_window_lost(struct cm_window *window, u32 slot);
+
+u32 cm_window_sent(struct cm_window *window, u64 now);
+void cm_window_answered(struct cm_window *window, u32 number, u64 now);
+bool cm_window_has_overtaken(const struct cm_window *window, u32 number);
+void cm_window_measure(struct cm_window *window, u64 round_trip);
+u64 cm_window_timeout(const struct cm_window *window, u64 least);
+
+bool cm_window_has_credit(const struct cm_window *window);
+void cm_window_spend_credit(struct cm_window *window);
+
+#endif /* CM_PROTO_WINDOW_H */
