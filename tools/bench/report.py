@@ -26,7 +26,7 @@ def table(rows: list[list[str]], left: int = 1) -> str:
         for row in rows)
 
 
-def _markdown_table(rows: list[list[str]], left: int) -> str:
+def _markdown_table(rows: list[list[str]], left: int = 1) -> str:
     rule = ["---"] * left + ["--:"] * (len(rows[0]) - left)
     return "\n".join(f"| {' | '.join(row)} |"
                      for row in [rows[0], rule, *rows[1:]])

@@ -27,7 +27,7 @@ static int control;
 		err(1, "%s: %s", CONTROL, #__VA_ARGS__);	\
 } while (0)
 
-static void create(unsigned int capacity, unsigned int life_time)
+static void set_up(unsigned int capacity, unsigned int life_time)
 {
 	command("create %s %s %u %u %u", client_address, server_address,
 		capacity, batch, life_time);
@@ -35,7 +35,7 @@ static void create(unsigned int capacity, unsigned int life_time)
 
 static void run_cycles(void)
 {
-	create(batch, USUAL_LIFE_TIME);
+	set_up(batch, USUAL_LIFE_TIME);
 	meter_start();
 	command("cycles %u", total);
 	meter_stop();
@@ -53,7 +53,7 @@ static void hold(const char *phase, unsigned int count)
 
 static void run_scale(void)
 {
-	create(total, USUAL_LIFE_TIME);
+	set_up(total, USUAL_LIFE_TIME);
 	/* Or the smaller phase alone would pay for starting workers. */
 	command("cycles %u", batch);
 	hold("tenth", total / 10);
@@ -75,7 +75,7 @@ static void run_memory(void)
 {
 	long long before, closing_ns;
 
-	create(total, LONG_LIFE_TIME);
+	set_up(total, LONG_LIFE_TIME);
 	/* Workers, and what measuring allocates, are not a connection's cost. */
 	command("cycles %u", batch);
 	memory_after_rcu();

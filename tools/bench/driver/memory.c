@@ -56,7 +56,7 @@ static long long slab_slack(void)
 	return slack;
 }
 
-static long long meminfo(const char *label)
+static long long bytes_of(const char *label)
 {
 	return read_number("/proc/meminfo", label) * 1024;
 }
@@ -67,6 +67,6 @@ long long memory_in_use(void)
 	/* Fold each CPU's share into the totals. */
 	write_digit("/proc/sys/vm/stat_refresh", '1');
 	/* "Slab" includes the kmalloc()s that are too large for a cache. */
-	return meminfo("Slab:") - slab_slack() + meminfo("VmallocUsed:") +
-	       meminfo("Percpu:");
+	return bytes_of("Slab:") - slab_slack() + meminfo("VmallocUsed:") +
+	       bytes_of("Percpu:");
 }
