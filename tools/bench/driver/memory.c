@@ -67,6 +67,6 @@ long long memory_in_use(void)
 	/* Fold each CPU's share into the totals. */
 	write_digit("/proc/sys/vm/stat_refresh", '1');
 	/* "Slab" includes the kmalloc()s that are too large for a cache. */
-	return bytes_of("Slab:") - slab_slack() + meminfo("VmallocUsed:") +
+	return bytes_of("Slab:") - slab_slack() + bytes_of("VmallocUsed:") +
 	       bytes_of("Percpu:");
 }
