@@ -171,20 +171,20 @@ void cm_peer_update(struct cm_peer *peer, const struct cm_window *window,
 		queue_work(system_wq, &peer->work);
 }
 
-/* The device has stopped, so no step will do this. */
+/* The id is about to lose its peer. Unless the device has stopped, it is idle. */
 void cm_peer_withdraw(struct cm_id *id)
 {
 	struct cm_peer *peer = id->path.peer;
 
 	lockdep_assert_held(&id->lock);
 
-	if (!cm_conn_awaits_slot(&id->conn))
-		return;
-	spin_lock(&peer->lock);
-	list_del(&id->in_lane);
-	peer->window.nr_held--;
-	spin_unlock(&peer->lock);
-	id->conn.retry.held = false;
+	if (cm_conn_awaits_slot(&id->conn)) {
+		spin_lock(&peer->lock);
+		list_del(&id->in_lane);
+		peer->window.nr_held--;
+		spin_unlock(&peer->lock);
+	}
+	id->conn.retry = (struct cm_retry){};
 }
 
 static void free_unused(struct cm_peers *peers)
