@@ -70,26 +70,33 @@ start_rping_server() {
 	wait_for 120 in_peer bash -c "$(declare -f listening); listening 7174"
 }
 
-# Start a connection that moves verified data until the step ends.
+# Start a connection that lasts until the step ends. It moves verified data only
+# within traffic_flows, or it would leave opensm no CPU.
 start_traffic() {
 	start_rping_server
 	: >/tmp/pings
-	rping -c "${RPING[@]}" -v >>/tmp/pings &
-	defer wait_for 60 no_rping_left
+	(stdbuf -oL rping -c "${RPING[@]}" -v >>/tmp/pings &
+	 echo $! >/run/rping-pid)
+	defer wait_for 60 fails pgrep -x rping
+	defer stop_process /run/rping-pid KILL
 	traffic_flows
 }
 
-no_rping_left() {
-	! pgrep -x rping
+pings() {
+	grep -c '^ping data: rdma-ping-' /tmp/pings || true
 }
 
 pings_exceed() {
-	(($(wc -l </tmp/pings) > $1))
+	(($(pings) > $1))
 }
 
-# By more than rping's output buffer can have held back
 traffic_flows() {
-	wait_for 60 pings_exceed $(($(wc -l </tmp/pings) + 60))
+	local before
+
+	before=$(pings)
+	kill -CONT "$(</run/rping-pid)"
+	wait_for 60 pings_exceed $((before + 5))
+	kill -STOP "$(</run/rping-pid)"
 }
 
 first_sweep() {
@@ -136,7 +143,7 @@ connects_at_once() {
 	start_rping_server
 	limited rping -c "${RPING[@]}" -C 3 -v >/tmp/pings
 	wait $!
-	[ "$(grep -c '^ping data: rdma-ping-' /tmp/pings)" = 3 ]
+	[ "$(pings)" = 3 ]
 	[ "$(cm_counter ibloop0 cm_tx_retries req)" = "$requests" ]
 }
 
