@@ -239,8 +239,6 @@ void cm_ah_cache_reap(struct cm_port *port)
 	struct cm_ah *ah, *next;
 	LIST_HEAD(dead);
 
-	if (list_empty(&cache->dead))
-		return;
 	spin_lock_irq(&cache->lock);
 	list_splice_init(&cache->dead, &dead);
 	spin_unlock_irq(&cache->lock);

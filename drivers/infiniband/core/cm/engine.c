@@ -2,8 +2,8 @@
 /*
  * Runs the protocol for an id and carries out what it decides.
  *
- * The protocol steps copies of the connection and of its peer's window.
- * Everything that can fail comes next, and only then do the copies count.
+ * The protocol steps the connection and its peer's window. Everything that can
+ * fail comes next, and if it does, both are put back as they were.
  */
 
 #include <linux/slab.h>
@@ -47,41 +47,6 @@ SAME(CM_APR_INVALID_COMM_ID, IB_CM_APR_INVALID_COMM_ID);
 SAME(CM_APR_REJECT, IB_CM_APR_REJECT);
 SAME(CM_APR_INVALID_QPN, IB_CM_APR_INVALID_QPN_EECN);
 SAME(CM_APR_INVALID_GID, IB_CM_APR_INVALID_GID);
-
-/* What a step works on, from lock() to unlock() */
-struct draft {
-	struct cm_conn conn;
-	struct cm_window window;
-	struct cm_peer *peer;		/* if it is locked as well */
-	unsigned long flags;
-};
-
-static void lock_peer(struct cm_id *id, struct cm_job *job, struct draft *next)
-{
-	/* An unanswered request is in the window of the path that it has. */
-	bool on_new_path = job->path && !cm_conn_awaits_answer(&id->conn);
-
-	next->peer = NULL;
-	if (cm_step_uses_window(&id->conn, job->in.type))
-		next->peer = on_new_path ? job->path->peer : id->path.peer;
-	if (next->peer)
-		spin_lock(&next->peer->lock);
-}
-
-static void lock(struct cm_id *id, struct cm_job *job, struct draft *next)
-	__acquires(&id->lock)
-{
-	spin_lock_irqsave(&id->lock, next->flags);
-	lock_peer(id, job, next);
-}
-
-static void unlock(struct cm_id *id, struct draft *next)
-	__releases(&id->lock)
-{
-	if (next->peer)
-		spin_unlock(&next->peer->lock);
-	spin_unlock_irqrestore(&id->lock, next->flags);
-}
 
 static struct cm_path *path_of(struct cm_id *id, struct cm_job *job)
 {
@@ -129,8 +94,8 @@ static bool refuses_source(struct cm_id *id, struct cm_job *job)
 	       READ_ONCE(cm_strict_source);
 }
 
-/* Returns false, with only an error in job->fx, if the id is to stay as is. */
-static bool decide(struct cm_id *id, struct cm_job *job, struct draft *next)
+/* Leaves only an error in job->fx if the id is to stay as it was. */
+static void decide(struct cm_id *id, struct cm_job *job)
 {
 	static const struct cm_local no_port;
 	struct cm_port *port = path_of(id, job)->port;
@@ -141,26 +106,21 @@ static bool decide(struct cm_id *id, struct cm_job *job, struct draft *next)
 
 	if (gone && type != CM_IN_DESTROY && type != CM_IN_LISTEN &&
 	    type != CM_IN_DEVICE_GONE) {
-		job->fx = (struct cm_effects){
-			.error = type == CM_IN_ESTABLISH ? -ENODEV : -EINVAL,
-		};
-		return false;
+		job->fx.error = type == CM_IN_ESTABLISH ? -ENODEV : -EINVAL;
+		return;
+	}
+	if (job->pkt && refuses_source(id, job)) {
+		job->fx.error = -EPERM;
+		return;
 	}
 
-	next->conn = id->conn;
-	job->in.window = next->peer ? &next->window : NULL;
-	if (next->peer)
-		next->window = next->peer->window;
 	job->in.settings = cm_read_settings();
 	job->in.may_linger &= !gone;
 	job->in.now = get_jiffies_64() * TICK_NSEC;
 	job->in.local = port ? &port->local : &no_port;
-	cm_step(&next->conn, &job->in, &job->fx);
+	cm_step(&id->conn, &job->in, &job->fx);
 	if (gone && type != CM_IN_DEVICE_GONE)
 		job->fx.send = CM_SEND_NOTHING;
-	if (refuses_source(id, job))
-		job->fx = (struct cm_effects){ .error = -EPERM };
-	return !job->fx.error;
 }
 
 void cm_id_drop_request(struct cm_id *id)
@@ -173,24 +133,43 @@ void cm_id_drop_request(struct cm_id *id)
 	id->request_posted = false;
 }
 
-/* Consumes @buf, which may be an error pointer. */
-static int send_message(struct cm_id *id, struct cm_job *job,
-			struct ib_mad_send_buf *buf)
+/*
+ * Also fails if job->buf first needs an address handle, which cannot be made under
+ * our locks. A held request does without one, since they are scarce.
+ */
+static int get_buffer(struct cm_id *id, struct cm_job *job)
+{
+	struct cm_path *path = path_of(id, job);
+	struct cm_address to = address_of(id, path);
+
+	if (job->buf && !IS_ERR(job->buf) && !cm_buffer_goes_to(job->buf, &to)) {
+		cm_buffer_put(job->buf);
+		job->buf = NULL;
+	}
+	job->buf = job->buf ?: cm_buffer_get(path->port, &to);
+	if (IS_ERR(job->buf))
+		return PTR_ERR(job->buf);
+	job->needs_handle = !job->buf->ah && job->may_address &&
+			    job->fx.send != CM_SEND_LATER;
+	return job->needs_handle ? -EAGAIN : 0;
+}
+
+static int send_message(struct cm_id *id, struct cm_job *job)
 {
 	bool keep = job->fx.send != CM_SEND_ONCE;
 	bool post = job->fx.send != CM_SEND_LATER;
-	int err;
+	int err = get_buffer(id, job);
+	struct ib_mad_send_buf *buf = job->buf;
 
 	lockdep_assert_held(&id->lock);
 
-	if (IS_ERR(buf))
-		return PTR_ERR(buf);
+	if (err)
+		return err;
 	cm_msg_encode(&job->fx.msg, buf->mad);
 	err = post ? cm_tx_post(buf, keep ? id : NULL, CM_COPY_FIRST) : 0;
-	if (err) {
-		cm_buffer_put(buf);
+	if (err)
 		return err;
-	}
+	job->buf = NULL;
 	if (keep) {
 		/* A DREQ ends a LAP. */
 		cm_id_drop_request(id);
@@ -213,7 +192,7 @@ static void readdress_request(struct cm_id *id, const struct cm_address *to)
 }
 
 /* A copy that is still in the send queue stands for the repeat. */
-static void post_kept(struct cm_id *id, enum cm_copy copy)
+static noinline void post_kept(struct cm_id *id, enum cm_copy copy)
 {
 	struct cm_address to = address_of(id, &id->path);
 
@@ -226,7 +205,7 @@ static void post_kept(struct cm_id *id, enum cm_copy copy)
 }
 
 /* Only swaps: the consumer may still be using an old path's GID entry. */
-static void update_paths(struct cm_id *id, struct cm_job *job)
+static noinline void update_paths(struct cm_id *id, struct cm_job *job)
 {
 	switch (job->fx.paths) {
 	case CM_PATHS_STAY:
@@ -278,89 +257,124 @@ static void update_public(struct cm_id *id)
 	WRITE_ONCE(id->pub.remote_id, cpu_to_be32(conn->remote_id));
 }
 
-static void adopt(struct cm_id *id, struct cm_job *job, struct draft *draft)
+/* Brings the rest of the id into line with a step that stands. */
+static void follow(struct cm_id *id, struct cm_job *job, const struct cm_conn *was)
 {
-	bool lingered = id->conn.state == CM_LINGERING;
-	const struct cm_conn *next = &draft->conn;
+	const struct cm_conn *conn = &id->conn;
 
 	lockdep_assert_held(&id->lock);
 
-	if (draft->peer)
-		cm_peer_update(draft->peer, &draft->window, id, next);
-	if (next->deadline != id->conn.deadline || job->in.type == CM_IN_TIMER)
-		update_timer(id, next->deadline, job->in.now);
-	if (next->saved != id->conn.saved) {
-		kfree(id->conn.saved);
+	if (conn->deadline != was->deadline || job->in.type == CM_IN_TIMER)
+		update_timer(id, conn->deadline, job->in.now);
+	if (conn->saved != was->saved) {
+		kfree(was->saved);
 		job->saved = NULL;
 	}
-	if (id->request && !cm_conn_awaits_answer(next))
+	if (id->request && !cm_conn_awaits_answer(conn))
 		cm_id_drop_request(id);
-	if (id->claimed && !cm_conn_knows_peer(next))
+	if (id->claimed && !cm_conn_knows_peer(conn))
 		cm_remote_release(id, &job->fx);
-	if (id->suitor && !cm_conn_seeks_peer(next))
+	if (id->suitor && !cm_conn_seeks_peer(conn))
 		cm_suitor_remove(id);
 	if (job->suitor) {
 		cm_suitor_add(id, job->suitor);
 		job->suitor = NULL;
 	}
-	id->conn = *next;
-	update_paths(id, job);
+	if (job->fx.paths)
+		update_paths(id, job);
 	update_public(id);
-	if (!lingered && next->state == CM_LINGERING)
+	if (was->state != CM_LINGERING && conn->state == CM_LINGERING)
 		cm_linger_begin(id);
-	else if (lingered && next->state != CM_LINGERING)
+	else if (was->state == CM_LINGERING && conn->state != CM_LINGERING)
 		cm_linger_end(id);
 }
 
-/* @buf is consumed. It is NULL unless the step sends a new message. */
-static int carry_out(struct cm_id *id, struct cm_job *job, struct draft *draft,
-		     struct ib_mad_send_buf *buf)
+/* Returns false if the step must be undone. It may stand despite job->error. */
+static bool carry_out(struct cm_id *id, struct cm_job *job)
 {
-	struct cm_conn *next = &draft->conn;
 	struct cm_effects *fx = &job->fx;
-	struct cm_event *event = NULL;
-	int err = 0;
 
 	lockdep_assert_held(&id->lock);
 
-	/* A step does at most one of these, so there is nothing to undo. */
-	if (buf) {
-		err = send_message(id, job, buf);
-		if (err && !cm_step_unsent(next, &job->in, fx))
-			return err;
-	} else if (fx->send == CM_SEND_REPEAT) {
+	/* A step does at most one of these, so none has to be taken back. */
+	if (sends_new_message(fx)) {
+		job->error = send_message(id, job);
+		return !job->error || (!job->needs_handle &&
+				       cm_step_unsent(&id->conn, &job->in, fx));
+	}
+	if (fx->send == CM_SEND_REPEAT) {
 		post_kept(id, CM_COPY_REPEAT);
 	} else if (fx->send == CM_SEND_HELD) {
 		post_kept(id, CM_COPY_RELEASED);
 	} else if (fx->send == CM_SEND_ANSWER) {
 		/* Now, because the saved private data may go once we unlock. */
 		cm_packet_answer(job->pkt, &fx->msg);
-	} else if (!id->claimed && cm_conn_knows_peer(next)) {
-		fx->cause = cm_remote_claim(id, next);
-		job->stale_qpn = next->remote_qpn;
-		if (fx->cause)
-			return -EEXIST;
+	} else if (!id->claimed && cm_conn_knows_peer(&id->conn)) {
+		fx->cause = cm_remote_claim(id);
+		job->stale_qpn = id->conn.remote_qpn;
+		job->error = fx->cause ? -EEXIST : 0;
 	} else if (fx->event && !job->pkt) {
-		event = cm_event_alloc();
-		if (!event)
-			return -ENOMEM;
+		job->event = cm_event_alloc();
+		job->error = job->event ? 0 : -ENOMEM;
 	}
-
-	adopt(id, job, draft);
-	if (fx->event) {
-		event = event ?: &job->pkt->event;
-		job->pkt = NULL;
-		event->type = fx->event;
-		event->send_status = job->send_status;
-		cm_deliver_queue(id, event);
-	}
-	return err;
+	return !job->error;
 }
 
-static void put_buffer(struct ib_mad_send_buf *buf)
+static void raise_event(struct cm_id *id, struct cm_job *job)
 {
-	if (!IS_ERR_OR_NULL(buf))
-		cm_buffer_put(buf);
+	struct cm_event *event = job->event ?: &job->pkt->event;
+
+	job->pkt = NULL;
+	event->type = job->fx.event;
+	event->send_status = job->send_status;
+	cm_deliver_queue(id, event);
+}
+
+/* Returns whether the step stands. */
+static bool step(struct cm_id *id, struct cm_job *job)
+{
+	const struct cm_conn was = id->conn;
+
+	decide(id, job);
+	job->error = job->fx.error;
+	if (job->error || job->dry_run || !carry_out(id, job)) {
+		id->conn = was;
+		return false;
+	}
+	follow(id, job, &was);
+	if (job->fx.event)
+		raise_event(id, job);
+	return true;
+}
+
+static noinline void step_in_window(struct cm_id *id, struct cm_job *job,
+				    struct cm_peer *peer)
+{
+	bool waited = cm_conn_awaits_slot(&id->conn);
+	struct cm_window was;
+
+	spin_lock(&peer->lock);
+	was = peer->window;
+	job->in.window = &peer->window;
+	if (!step(id, job))
+		peer->window = was;
+	else if (waited || peer->window.nr_held)
+		cm_peer_update_lanes(peer, id, waited);
+	job->in.window = NULL;
+	spin_unlock(&peer->lock);
+}
+
+/* Leaves the result in job->error. */
+static void run_locked(struct cm_id *id, struct cm_job *job)
+{
+	/* An unanswered request is in the window of the path that it has. */
+	struct cm_path *path = cm_conn_awaits_answer(&id->conn) ? &id->path :
+								  path_of(id, job);
+
+	if (path->peer && cm_step_uses_window(&id->conn, job->in.type))
+		step_in_window(id, job, path->peer);
+	else
+		step(id, job);
 }
 
 /*
@@ -369,41 +383,28 @@ static void put_buffer(struct ib_mad_send_buf *buf)
  */
 int cm_id_run(struct cm_id *id, struct cm_job *job)
 {
-	bool may_address = cm_buffer_may_address();
-	struct ib_mad_send_buf *buf = NULL;
-	struct draft next;
+	unsigned long flags;
 	int err;
 
-	lock(id, job, &next);
-	while (decide(id, job, &next) && sends_new_message(&job->fx)) {
-		struct cm_path *path = path_of(id, job);
-		struct cm_address to = address_of(id, path);
-
-		if (IS_ERR(buf) || (buf && cm_buffer_goes_to(buf, &to)))
-			break;
-		put_buffer(buf);
-		buf = cm_buffer_get(path->port, &to);
-		/* Address handles are scarce, so a held request has none yet. */
-		if (IS_ERR(buf) || buf->ah || !may_address ||
-		    job->fx.send == CM_SEND_LATER)
+	job->may_address = cm_buffer_may_address();
+	for (;;) {
+		spin_lock_irqsave(&id->lock, flags);
+		run_locked(id, job);
+		spin_unlock_irqrestore(&id->lock, flags);
+		if (!job->needs_handle)
 			break;
 
 		/* The id may move on meanwhile, so we will decide again. */
-		unlock(id, &next);
-		err = cm_buffer_address(buf);
+		job->needs_handle = false;
+		err = cm_buffer_address(job->buf);
 		if (err) {
-			cm_buffer_put(buf);
-			buf = ERR_PTR(err);
+			cm_buffer_put(job->buf);
+			job->buf = ERR_PTR(err);
 		}
-		lock(id, job, &next);
 	}
-	if (!sends_new_message(&job->fx)) {
-		put_buffer(buf);
-		buf = NULL;
-	}
-	err = job->fx.error ?: carry_out(id, job, &next, buf);
-	unlock(id, &next);
-	return err;
+	if (!IS_ERR_OR_NULL(job->buf))
+		cm_buffer_put(job->buf);
+	return job->error;
 }
 
 /* cm_id_run() for an input that brings at most a message to send */
@@ -419,14 +420,9 @@ int cm_id_input(struct cm_id *id, enum cm_input_type type,
 bool cm_id_accepts(struct cm_id *id, enum cm_input_type type,
 		   const struct cm_msg *draft)
 {
-	struct cm_job job = { .in = { .type = type, .msg = draft } };
-	struct draft next;
-	bool accepts;
+	struct cm_job job = { .in = { .type = type, .msg = draft }, .dry_run = true };
 
-	lock(id, &job, &next);
-	accepts = decide(id, &job, &next);
-	unlock(id, &next);
-	return accepts;
+	return !cm_id_run(id, &job);
 }
 
 /* Holds no reference: an id's timer is stopped before the last one goes. */
@@ -437,25 +433,21 @@ void cm_id_timer(struct timer_list *timer)
 		.in.type = CM_IN_TIMER,
 		.send_status = IB_WC_RESP_TIMEOUT_ERR,
 	};
-	struct draft next;
+	unsigned long flags;
 
-	lock(id, &job, &next);
-	if (decide(id, &job, &next) && carry_out(id, &job, &next, NULL))
+	spin_lock_irqsave(&id->lock, flags);
+	run_locked(id, &job);
+	if (job.error == -ENOMEM)
 		mod_timer(timer, jiffies + NO_MEMORY_DELAY);
-	unlock(id, &next);
+	spin_unlock_irqrestore(&id->lock, flags);
 }
 
 /* Without memory for the event, the repeats go on. */
 static noinline void fail_request(struct cm_id *id, enum ib_wc_status status)
 {
 	struct cm_job job = { .in.type = CM_IN_SEND_FAILED, .send_status = status };
-	struct draft next;
 
-	lock_peer(id, &job, &next);
-	if (decide(id, &job, &next))
-		carry_out(id, &job, &next, NULL);
-	if (next.peer)
-		spin_unlock(&next.peer->lock);
+	run_locked(id, &job);
 }
 
 /* A copy of a request has left the send queue. Its exchange may be long over. */

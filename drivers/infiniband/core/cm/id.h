@@ -71,10 +71,10 @@ struct cm_id {
 	struct list_head on_device;
 	struct cm_remote remote_id;
 	struct cm_remote remote_qpn;
+	struct llist_node finished;	/* with lingering */
 	union {
 		struct list_head on_backlog;
 		struct list_head in_lane;
-		struct llist_node finished;
 		struct rcu_head rcu;
 	};
 };
@@ -93,6 +93,13 @@ struct cm_job {
 	struct cm_suitor *suitor;
 	enum ib_wc_status send_status;
 	u32 stale_qpn;			/* set with CM_CAUSE_STALE */
+	bool dry_run;			/* decide, and change nothing */
+	/* The engine's own */
+	bool may_address;
+	bool needs_handle;
+	int error;
+	struct ib_mad_send_buf *buf;
+	struct cm_event *event;
 };
 
 static inline struct cm_id *to_cm_id(struct ib_cm_id *pub)
@@ -167,7 +174,7 @@ struct cm_id *cm_suitor_find(const struct cm_packet *pkt);
 int cm_remotes_init(void);
 void cm_remotes_exit(void);
 struct cm_id *cm_remote_find(enum cm_remote_kind kind, u64 guid, u32 number);
-enum cm_cause cm_remote_claim(struct cm_id *id, const struct cm_conn *conn);
+enum cm_cause cm_remote_claim(struct cm_id *id);
 void cm_remote_release(struct cm_id *id, const struct cm_effects *fx);
 void cm_remote_add_own_qpn(struct cm_id *id);
 void cm_remote_remove_own_qpn(struct cm_id *id);

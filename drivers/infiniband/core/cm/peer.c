@@ -23,8 +23,11 @@ static bool is_at(const struct cm_peer *peer, const struct rdma_ah_attr *attr)
 static u32 hash_address(const struct cm_peers *peers,
 			const struct rdma_ah_attr *attr)
 {
-	return jhash2((const u32 *)&attr->grh.dgid, sizeof(union ib_gid) / sizeof(u32),
-		      peers->seed + rdma_ah_get_dlid(attr));
+	u64 host = be64_to_cpu(attr->grh.dgid.global.interface_id);
+	u64 subnet = be64_to_cpu(attr->grh.dgid.global.subnet_prefix);
+
+	return jhash_3words(upper_32_bits(host), lower_32_bits(host),
+			    hash_64(subnet, 32) ^ rdma_ah_get_dlid(attr), peers->seed);
 }
 
 static struct cm_peer *find(struct cm_peers *peers,
@@ -152,19 +155,17 @@ static struct cm_lane *lane_for(struct cm_peer *peer, u64 service_id)
 	return spare;
 }
 
-/* Adopts the window that a step of @id has left, and @next as its place in line. */
-void cm_peer_update(struct cm_peer *peer, const struct cm_window *window,
-		    struct cm_id *id, const struct cm_conn *next)
+/* After a step of @id, which had a place in a lane before if @waited */
+void cm_peer_update_lanes(struct cm_peer *peer, struct cm_id *id, bool waited)
 {
-	bool waits = cm_conn_awaits_slot(next);
+	bool waits = cm_conn_awaits_slot(&id->conn);
 
 	lockdep_assert_held(&id->lock);
 	lockdep_assert_held(&peer->lock);
 
-	peer->window = *window;
-	if (waits && !cm_conn_awaits_slot(&id->conn))
-		list_add_tail(&id->in_lane, &lane_for(peer, next->service_id)->ids);
-	else if (!waits && cm_conn_awaits_slot(&id->conn))
+	if (waits && !waited)
+		list_add_tail(&id->in_lane, &lane_for(peer, id->conn.service_id)->ids);
+	else if (waited && !waits)
 		list_del(&id->in_lane);
 	/* On this CPU's pool, so that a burst of answers is followed by one run. */
 	if (can_release(peer) && current_work() != &peer->work)

@@ -213,8 +213,7 @@ void cm_peers_init(struct cm_port *port);
 void cm_peers_stop(struct cm_port *port);
 struct cm_peer *cm_peer_get(struct cm_port *port, const struct rdma_ah_attr *attr);
 void cm_peer_put(struct cm_peer *peer);
-void cm_peer_update(struct cm_peer *peer, const struct cm_window *window,
-		    struct cm_id *id, const struct cm_conn *next);
+void cm_peer_update_lanes(struct cm_peer *peer, struct cm_id *id, bool waited);
 void cm_peer_withdraw(struct cm_id *id);
 
 /* tx.c */

@@ -119,9 +119,10 @@ struct cm_id *cm_remote_find(enum cm_remote_kind kind, u64 guid, u32 number)
 	return id;
 }
 
-/* Enters the peer's names for @conn, or says why they cannot be its. */
-enum cm_cause cm_remote_claim(struct cm_id *id, const struct cm_conn *conn)
+/* Enters the peer's names for @id, or says why they cannot be its. */
+enum cm_cause cm_remote_claim(struct cm_id *id)
 {
+	const struct cm_conn *conn = &id->conn;
 	struct shard *shard = shard_of(conn->remote_guid);
 	bool sidr = conn->state == CM_SIDR_REQ_RCVD;
 	enum cm_cause cause = CM_CAUSE_NONE;

@@ -56,7 +56,8 @@ static void finish(struct ib_mad_send_buf *buf, enum ib_wc_status status)
 	} else {
 		cm_buffer_put(buf);
 	}
-	cm_ah_cache_reap(port);
+	if (!list_empty(&port->ahs.dead))
+		cm_ah_cache_reap(port);
 }
 
 void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
