@@ -108,6 +108,8 @@ def print_profiles(args: argparse.Namespace, names: list[str],
 def run(args: argparse.Namespace, names: list[str], cases: list[Case],
         results: Results) -> None:
     def wanted(kernel: Kernel, case: Case, side: str) -> bool:
+        if case.stock_on_request and side == "stock" and not args.cm:
+            return False
         return (args.cm in (None, cm_of(side))
                 and not results.runs(kernel.name, case.name, side))
 

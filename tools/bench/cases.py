@@ -52,6 +52,7 @@ class Case:
     warm_ups: int = 0   # runs before those, which do not count
     link: Link = Link()
     rig: Rig = Rig.COUNTED
+    stock_on_request: bool = False  # slow, and no target needs stock's figure
 
     @property
     def weighs_memory(self) -> bool:
@@ -100,7 +101,8 @@ _COUNTED = [
     Case("clumps-10k", RDMACM, "connects", 10000, 250, runs=3,
          link=Link(clumps=True)),
     Case("exit", RDMACM, "exit", 10000, 100, runs=1),
-    Case("scale", DIRECT, "scale", 100000, 1000, runs=1),
+    Case("scale", DIRECT, "scale", 100000, 1000, runs=1,
+         stock_on_request=True),
     Case("memory", DIRECT, "memory", 10000, 100, runs=1),
 ]
 _TWO_CPUS = [_real(case, Rig.TWO_CPUS) for case in _STORMS]
