@@ -6,11 +6,6 @@
 
 #include "id.h"
 
-/*
- * Per CPU, so that one worker runs a burst of handlers and others are woken only
- * if it sleeps. No WQ_MEM_RECLAIM: handlers allocate and wait for anything.
- */
-static struct workqueue_struct *handler_wq;
 static struct kmem_cache *event_slab;
 
 /* For an event that comes without a message. Any context. */
@@ -27,11 +22,11 @@ static void free_event(struct cm_event *event)
 		kmem_cache_free(event_slab, event);
 }
 
-/* id->delivering is set, and the work is not queued yet. */
+/* id->delivering is set, and the id is not scheduled yet. */
 void cm_deliver_start(struct cm_id *id)
 {
 	cm_id_get(id);
-	queue_work(handler_wq, &id->work);
+	cm_batch_add(id, cm_port_in_burst(id->path.port));
 }
 
 void cm_deliver_queue(struct cm_id *id, struct cm_event *event)
@@ -114,9 +109,9 @@ static int handle_request(struct cm_id *id)
 	return ret;
 }
 
-void cm_deliver_work(struct work_struct *work)
+/* Handles the id's events, and drops the reference of cm_deliver_start(). */
+void cm_deliver(struct cm_id *id)
 {
-	struct cm_id *id = container_of(work, struct cm_id, work);
 	int ret = id->parent ? handle_request(id) : 0;
 	struct cm_event *event;
 
@@ -155,18 +150,10 @@ int cm_deliver_init(void)
 {
 	event_slab = kmem_cache_create("ib_cm_event", sizeof(struct cm_event),
 				       0, 0, NULL);
-	if (!event_slab)
-		return -ENOMEM;
-	handler_wq = alloc_workqueue("ib_cm", 0, WQ_MAX_ACTIVE);
-	if (!handler_wq) {
-		kmem_cache_destroy(event_slab);
-		return -ENOMEM;
-	}
-	return 0;
+	return event_slab ? 0 : -ENOMEM;
 }
 
 void cm_deliver_exit(void)
 {
-	destroy_workqueue(handler_wq);
 	kmem_cache_destroy(event_slab);
 }

@@ -77,7 +77,7 @@ struct cm_id *cm_id_create(struct ib_device *ibdev, struct cm_device *dev)
 	spin_lock_init(&id->lock);
 	INIT_LIST_HEAD(&id->events);
 	INIT_LIST_HEAD(&id->on_device);
-	INIT_WORK(&id->work, cm_deliver_work);
+	INIT_WORK(&id->work, cm_batch_own_work);
 	timer_setup(&id->timer, cm_id_timer, 0);
 	if (add_to_table(id)) {
 		kmem_cache_free(id_slab, id);

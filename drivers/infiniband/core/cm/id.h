@@ -3,8 +3,8 @@
  * Communication identifiers, and the tables that find them.
  *
  * Lock order: the listener table, id->lock, peer->lock, then any one of a name
- * shard's, the suitors', port->ahs.lock and port->tx.lock. The other locks nest
- * with none.
+ * shard's, the suitors', a batch's, port->ahs.lock and port->tx.lock. The other
+ * locks nest with none.
  * Never hold two id locks, and hold no lock while a consumer's handler runs.
  */
 #ifndef CM_ID_H
@@ -57,8 +57,7 @@ struct cm_id {
 	struct list_head events;
 	bool request_posted;		/* so its completion frees it */
 	bool claimed;			/* @remote_id is in the name table */
-	bool own_qpn_listed;		/* @remote_qpn is, as CM_OWN_QPN */
-	bool delivering;		/* @work has or will get the events */
+	bool delivering;		/* cm_deliver() runs or is to */
 	bool in_handler;
 	bool cancelled;			/* somebody waits for !in_handler */
 
@@ -67,6 +66,7 @@ struct cm_id {
 	struct cm_listener *parent;	/* until the first event is handled */
 	struct timer_list timer;
 	struct work_struct work;
+	struct list_head in_batch;
 	struct rhash_head by_local_id;
 	struct list_head on_device;
 	struct cm_remote remote_id;
@@ -140,7 +140,13 @@ struct cm_event *cm_event_alloc(void);
 void cm_deliver_queue(struct cm_id *id, struct cm_event *event);
 void cm_deliver_start(struct cm_id *id);
 void cm_deliver_cancel(struct cm_id *id);
-void cm_deliver_work(struct work_struct *work);
+void cm_deliver(struct cm_id *id);
+
+/* batch.c */
+int cm_batch_init(void);
+void cm_batch_exit(void);
+void cm_batch_add(struct cm_id *id, bool in_burst);
+void cm_batch_own_work(struct work_struct *work);
 
 /* event.c */
 void cm_event_capture(struct cm_id *id, struct cm_event *event);

@@ -65,18 +65,13 @@ static void reap(struct work_struct *work)
  */
 struct cm_id *cm_linger_make_way(struct cm_id *id, u32 qpn)
 {
-	unsigned long flags;
 	struct cm_id *old;
 
 	if (!atomic_read(&nr_lingering))
 		return NULL;
 	old = cm_remote_find(CM_OWN_QPN, (unsigned long)id->dev, qpn);
-	if (!old)
-		return NULL;
-	spin_lock_irqsave(&old->lock, flags);
-	cm_remote_remove_own_qpn(old);
-	spin_unlock_irqrestore(&old->lock, flags);
-	cm_id_input(old, CM_IN_RELEASE, NULL);
+	if (old)
+		cm_id_input(old, CM_IN_RELEASE, NULL);
 	return old;
 }
 
@@ -87,12 +82,15 @@ void cm_linger_precede(struct cm_id *old, struct cm_id *heir)
 
 	cm_id_get(heir);
 	spin_lock_irq(&old->lock);
-	waits = old->conn.state == CM_LINGERING && !old->heir;
+	waits = old->conn.state == CM_LINGERING;
 	if (waits)
-		old->heir = heir;
+		swap(old->heir, heir);
 	spin_unlock_irq(&old->lock);
 	if (!waits)
 		release_heir(heir);
+	else if (heir)
+		/* That one has given the QPN up. */
+		cm_id_put(heir);
 }
 
 /* Removing the devices has ended them all. */

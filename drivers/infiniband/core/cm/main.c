@@ -15,6 +15,7 @@ static const struct {
 	{ cm_remotes_init,	cm_remotes_exit },
 	{ cm_ids_init,		cm_ids_exit },
 	{ cm_deliver_init,	cm_deliver_exit },
+	{ cm_batch_init,	cm_batch_exit },
 	{ cm_nexthops_init,	cm_nexthops_exit },
 	{ cm_devices_init,	cm_devices_exit },
 };

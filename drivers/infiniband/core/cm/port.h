@@ -171,6 +171,12 @@ static inline struct cm_port *cm_device_port(struct cm_device *dev, u32 num)
 	return num < dev->nr_ports ? dev->ports[num] : NULL;
 }
 
+/* One packet is the caller's own, and the next may be for the same id. */
+static inline bool cm_port_in_burst(const struct cm_port *port)
+{
+	return atomic_read(&port->nr_packets) > 2;
+}
+
 /* counters.c */
 void cm_counters_init(void);
 int cm_counters_add(struct cm_port *port);

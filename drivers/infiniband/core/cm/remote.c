@@ -75,6 +75,21 @@ static struct cm_remote *find(struct shard *shard, enum cm_remote_kind kind,
 	return rb_entry_safe(node, struct cm_remote, node);
 }
 
+static void displace(struct shard *shard, struct rb_node *old,
+		     struct cm_remote *name)
+{
+	rb_replace_node(old, &name->node, &shard->tree);
+	RB_CLEAR_NODE(old);
+}
+
+static void remove_unless_displaced(struct shard *shard, struct cm_remote *name)
+{
+	lockdep_assert_held(&shard->lock);
+
+	if (!RB_EMPTY_NODE(&name->node))
+		rb_erase(&name->node, &shard->tree);
+}
+
 /* Returns false if a live connection has the name. A memory gives way. */
 static bool insert(struct shard *shard, struct cm_remote *name)
 {
@@ -87,8 +102,7 @@ static bool insert(struct shard *shard, struct cm_remote *name)
 		return true;
 	if (!rb_entry(old, struct cm_remote, node)->remembered)
 		return false;
-	rb_replace_node(old, &name->node, &shard->tree);
-	RB_CLEAR_NODE(old);
+	displace(shard, old, name);
 	return true;
 }
 
@@ -152,20 +166,27 @@ enum cm_cause cm_remote_claim(struct cm_id *id)
 	return cause;
 }
 
-/* A lingering id has given up the peer's names, so it has a node to spare. */
+/*
+ * A lingering id has given up the peer's names, so it has a node to spare. An
+ * older one with that QPN gives way: its DREQ went when the QPN was reused.
+ */
 void cm_remote_add_own_qpn(struct cm_id *id)
 {
 	struct shard *shard = shard_of((unsigned long)id->dev);
+	struct cm_remote *name = &id->remote_qpn;
+	struct rb_node *old;
 
 	lockdep_assert_held(&id->lock);
 
-	id->remote_qpn = (struct cm_remote){
+	*name = (struct cm_remote){
 		.kind = CM_OWN_QPN,
 		.guid = (unsigned long)id->dev,
 		.number = id->conn.local_qpn,
 	};
 	spin_lock(&shard->lock);
-	id->own_qpn_listed = insert(shard, &id->remote_qpn);
+	old = rb_find_add(&name->node, &shard->tree, compare_nodes);
+	if (old)
+		displace(shard, old, name);
 	spin_unlock(&shard->lock);
 }
 
@@ -175,11 +196,8 @@ void cm_remote_remove_own_qpn(struct cm_id *id)
 
 	lockdep_assert_held(&id->lock);
 
-	if (!id->own_qpn_listed)
-		return;
-	id->own_qpn_listed = false;
 	spin_lock(&shard->lock);
-	rb_erase(&id->remote_qpn.node, &shard->tree);
+	remove_unless_displaced(shard, &id->remote_qpn);
 	spin_unlock(&shard->lock);
 }
 
@@ -300,8 +318,7 @@ static void forget_slot(struct llist_head *slot)
 		struct shard *shard = shard_of(memory->name.guid);
 
 		spin_lock_irq(&shard->lock);
-		if (!RB_EMPTY_NODE(&memory->name.node))
-			rb_erase(&memory->name.node, &shard->tree);
+		remove_unless_displaced(shard, &memory->name);
 		spin_unlock_irq(&shard->lock);
 		free_memory(memory);
 		atomic_dec(&nr_memories);

@@ -111,10 +111,9 @@ static enum hrtimer_restart end_gathering(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* One event is the caller's own, and the next may be for the same id. */
 static bool more_handlers_follow(const struct cm_port *port)
 {
-	return atomic_read(&port->nr_packets) > 2 && current_work();
+	return cm_port_in_burst(port) && current_work();
 }
 
 /* Returns false if @buf is best posted at once, by the caller. */
