@@ -41,8 +41,8 @@ static const struct rvt_driver_params parameters = {
 		.max_srq_wr = MAX_OBJECTS,
 		.max_srq_sge = MAX_SGE,
 		.max_mcast_grp = 1024,
-		.max_mcast_qp_attach = 64,
-		.max_total_mcast_qp_attach = 1024 * 64,
+		.max_mcast_qp_attach = IBLOOP_MAX_GROUP_QPS,
+		.max_total_mcast_qp_attach = 1024 * IBLOOP_MAX_GROUP_QPS,
 		.max_pkeys = IBLOOP_PKEYS,
 	},
 	.lkey_table_size = 16,		/* in bits */

@@ -8,6 +8,7 @@
 #include <rdma/ib_smi.h>
 #include <rdma/ib_verbs.h>
 
+#define IBLOOP_MAX_GROUP_QPS	64
 #define IBLOOP_MAX_HCAS		8
 #define IBLOOP_MAX_HCA_PORTS	2
 #define IBLOOP_MAX_SWITCH_PORTS	(IBLOOP_MAX_HCAS * IBLOOP_MAX_HCA_PORTS)

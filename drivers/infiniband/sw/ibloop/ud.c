@@ -164,24 +164,49 @@ static bool multicast_reaches(const struct ibloop_datagram *dgram,
 	return reaches;
 }
 
-static bool receive_multicast(struct ibloop_port *port,
-			      struct ibloop_datagram *dgram)
+static int compare_group(const void *gid, const struct rb_node *node)
+{
+	struct rvt_mcast *group = rb_entry(node, struct rvt_mcast, rb_node);
+
+	return memcmp(gid, &group->mcast_addr.mgid, sizeof(union ib_gid));
+}
+
+/*
+ * Not rvt_mcast_find(): the group may be freed between dropping that reference
+ * and the wake-up that has to follow. Returns the number of @qpns.
+ */
+static int list_members(struct rvt_ibport *rvp,
+			const struct ibloop_datagram *dgram, u32 *qpns)
 {
 	struct rvt_mcast_qp *member;
 	struct rvt_mcast *group;
+	struct rb_node *node;
+	int count = 0;
+
+	spin_lock_irq(&rvp->lock);
+	node = rb_find(&dgram->hdr.grh.dgid, &rvp->mcast_tree, compare_group);
+	group = rb_entry_safe(node, struct rvt_mcast, rb_node);
+	if (group && group->mcast_addr.lid == dgram->hdr.dlid)
+		list_for_each_entry(member, &group->qp_list, list)
+			qpns[count++] = member->qp->ibqp.qp_num;
+	spin_unlock_irq(&rvp->lock);
+	return count;
+}
+
+static bool receive_multicast(struct ibloop_port *port,
+			      struct ibloop_datagram *dgram)
+{
+	u32 qpns[IBLOOP_MAX_GROUP_QPS];
 	bool received = false;
+	struct rvt_qp *qp;
+	int i, count;
 
-	group = rvt_mcast_find(&ibloop_hca_port_of(port)->rvp,
-			       &dgram->hdr.grh.dgid, dgram->hdr.dlid);
-	if (!group)
-		return false;
-
-	/* Once the count drops, only RCU stops a detach from freeing the group. */
+	count = list_members(&ibloop_hca_port_of(port)->rvp, dgram, qpns);
 	rcu_read_lock();
-	list_for_each_entry_rcu(member, &group->qp_list, list)
-		received |= receive(member->qp, port, dgram);
-	if (atomic_dec_return(&group->refcount) <= 1)
-		wake_up(&group->wait);
+	for (i = 0; i < count; i++) {
+		qp = ibloop_qp_find(port, qpns[i]);
+		received |= qp && receive(qp, port, dgram);
+	}
 	rcu_read_unlock();
 	return received;
 }
