@@ -65,6 +65,8 @@ bad_settings_are_refused() {
 run_one() {
 	[[ $1 != device__one_that_fails* ]] ||
 		expect_log 'mock[0-9]+: no connection management'
+	[[ $1 != storms__destroy_while* ]] ||
+		expect_log 'mock[0-9]+: port 1 has completed no CM send'
 	echo "$1" >$CONTROL/run && return
 	# The reasons are in the kernel log.
 	log_is_clean

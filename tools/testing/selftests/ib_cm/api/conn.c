@@ -454,6 +454,37 @@ struct packet *transmit(struct conn *c, enum message msg)
 	return p;
 }
 
+struct conn *__hold(const char *where, struct conn *c, enum message msg)
+{
+	if (!check_eq(where, msgs[msg].name, call(c, msg), 0))
+		give_up();
+	__expect_quiet(where);
+	return c;
+}
+
+struct packet *__sent_next(const char *where, struct conn *c, enum message msg)
+{
+	struct packet *p = case_alloc(sizeof(*p));
+
+	settle();
+	if (!check_true(where, "something was sent", mock_take(c->hca, 0, p)) ||
+	    !check_eq(where, "the message", msg_of(p), msg) ||
+	    !check_eq(where, "its sender", GET(p, REQ_LOCAL_COMM_ID), c->local_id))
+		give_up();
+	c->tid = p->hdr.tid;
+	return p;
+}
+
+void outlast(struct mock *hca, unsigned int ms)
+{
+	struct conn *clock = active(hca);
+
+	clock->sidr_req.timeout_ms = ms;
+	clock->sidr_req.max_cm_retries = 0;
+	transmit(clock, SIDR_REQ);
+	expect_event(clock, SIDR_REQ_ERROR);
+}
+
 struct event *receive(struct conn *c, enum message msg)
 {
 	inject(from_peer(c, msg));

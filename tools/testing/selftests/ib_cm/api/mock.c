@@ -178,6 +178,8 @@ static int create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init,
 
 	if (err)
 		return err;
+	if (hca->creating_ah)
+		hca->creating_ah();
 	to_ah(ah)->attr = *init->ah_attr;
 	atomic_inc(&hca->live_ahs);
 	return 0;
@@ -315,7 +317,10 @@ static int post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
 	atomic_inc(&done->ah->sends);
 
 	spin_lock_irqsave(&hca->lock, flags);
-	list_add_tail(&packet->list, READ_ONCE(hca->loopback) ? &cq->arrivals : &hca->sent);
+	if (hca->loses && hca->loses(packet))
+		kfree(packet);
+	else
+		list_add_tail(&packet->list, hca->loopback ? &cq->arrivals : &hca->sent);
 	list_add_tail(&done->list, &cq->completions);
 	interrupt(cq);
 	spin_unlock_irqrestore(&hca->lock, flags);

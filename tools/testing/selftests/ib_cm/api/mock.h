@@ -66,6 +66,9 @@ struct mock {
 	enum ib_wc_status send_status;
 	u32 unmodifiable_port;
 	bool loopback;
+	void (*creating_ah)(void);
+	/* Called under the lock below. The send of a lost packet succeeds. */
+	bool (*loses)(const struct packet *packet);
 
 	/* Guards the two members below, and all queues of the device. */
 	spinlock_t lock;

@@ -25,7 +25,8 @@ static const struct test_case *const subjects[] = {
 	duplicates_cases, timeouts_cases, limits_cases, states_cases, qp_attr_cases,
 	paths_cases, addressing_cases, listen_cases, delivery_cases, contexts_cases,
 	failures_cases, device_cases, counters_cases, malformed_cases, caches_cases,
-	bursts_cases, lap_cases, masks_cases, peers_cases, rxe_cases,
+	bursts_cases, lap_cases, masks_cases, peers_cases, window_cases, early_cases,
+	closing_cases, storms_cases, rxe_cases,
 };
 
 struct block {
@@ -263,6 +264,7 @@ static int clean_up(void *unused)
 
 	case_thread = current;
 	note("cleaning up");
+	crowds_clean_up();
 	conns_clean_up();
 	mocks_clean_up();
 	llist_for_each_entry(action, llist_del_all(&deferred), node)

@@ -44,6 +44,10 @@ extern const struct test_case counters_cases[];
 extern const struct test_case malformed_cases[];
 extern const struct test_case caches_cases[];
 extern const struct test_case bursts_cases[];
+extern const struct test_case window_cases[];
+extern const struct test_case early_cases[];
+extern const struct test_case closing_cases[];
+extern const struct test_case storms_cases[];
 extern const struct test_case rxe_cases[];
 
 #define for_each_row(row, table) \

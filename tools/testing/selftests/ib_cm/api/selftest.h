@@ -133,12 +133,57 @@ struct packet *transmit(struct conn *c, enum message msg);
 /* Has the peer send a message, and returns the event that it must raise. */
 struct event *receive(struct conn *c, enum message msg);
 
+/* Makes a call that succeeds, but must send nothing yet. */
+struct conn *__hold(const char *where, struct conn *c, enum message msg);
+/* The oldest packet must be this one of c's, and have been sent without a wait. */
+struct packet *__sent_next(const char *where, struct conn *c, enum message msg);
+/* Lets that much time pass, by the CM's own clock. */
+void outlast(struct mock *hca, unsigned int ms);
+
 struct event *__expect_event(const char *where, struct conn *c, enum ib_cm_event_type type);
 void __expect_quiet(const char *where);
 
+#define hold(c, msg)		__hold(HERE, c, msg)
+#define sent_next(c, msg)	__sent_next(HERE, c, msg)
 #define expect_event(c, type)	__expect_event(HERE, c, IB_CM_##type)
 #define expect_quiet()		__expect_quiet(HERE)
 #define CHECK_STATE(c, name)	CHECK_EQ(READ_ONCE((c)->id->state), IB_CM_##name)
+
+/* crowd.c */
+#define SAW(type)	BIT(IB_CM_##type)
+
+struct member {
+	struct crowd *crowd;
+	struct ib_cm_id *id;
+	unsigned long seen;
+};
+
+/*
+ * Many connections in loopback, whose handlers answer by themselves. No member
+ * may get the same event twice.
+ */
+struct crowd {
+	struct list_head list;
+	/* The parameters of them all, but for the QPN and the DLID */
+	struct conn *model;
+	struct ib_cm_id *listener;
+	int size;
+	struct member *callers, *callees;
+};
+
+/* Its intervals are MS(time). It has a service of its own, and no listener yet. */
+struct crowd *new_crowd(struct mock *hca, int size, u8 time);
+struct crowd *listen_on(struct mock *hca, struct crowd *crowd);
+/* Each LID is another peer to the CM. */
+void dial(struct crowd *crowd, int index, u16 lid);
+void dial_all(struct crowd *crowd, u16 lid);
+void destroy_callers(struct crowd *crowd);
+void crowds_clean_up(void);
+
+void __expect_all(const char *where, struct member *members, unsigned long events);
+
+/* Waits until each has had these events. Others but TIMEWAIT_EXIT are wrong. */
+#define expect_all(members, events)	__expect_all(HERE, members, events)
 
 /* messages.c */
 #define GET(p, field)		IBA_GET(CM_##field, (void *)(p)->mad)
@@ -172,6 +217,9 @@ struct packet *__expect_sent(const char *where, const struct packet *want);
 /* sysfs.c */
 long counter(struct mock *hca, u32 port, const char *group, const char *name);
 void set_parameter(const char *name, unsigned int value);
+/* Sets the window, and makes leases so long that only answers free a slot. */
+void set_window(unsigned int size);
+int log_lines_with(const char *text);
 
 #define CHECK_COUNT(hca, group, name, want) CHECK_EQ(counter(hca, 1, group, name), want)
 /* The stock module lacks this group. */

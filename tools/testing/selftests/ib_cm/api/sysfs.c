@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Counters and module parameters, reached as an administrator would. */
+/* Counters, module parameters and the log, as an administrator sees them. */
 #include <linux/fs.h>
+#include <linux/kmsg_dump.h>
 
 #include "selftest.h"
 
@@ -59,4 +60,23 @@ void set_parameter(const char *name, unsigned int value)
 	new = *old;
 	snprintf(new.text, sizeof(new.text), "%u", value);
 	write_setting(&new);
+}
+
+void set_window(unsigned int size)
+{
+	set_parameter("window", size);
+	set_parameter("early_repeat_ms", 10000);
+}
+
+int log_lines_with(const char *text)
+{
+	struct kmsg_dump_iter iter;
+	char line[256];
+	int count = 0;
+	size_t len;
+
+	kmsg_dump_rewind(&iter);
+	while (kmsg_dump_get_line(&iter, false, line, sizeof(line), &len))
+		count += !!strnstr(line, text, len);
+	return count;
 }

@@ -168,6 +168,18 @@ static void delivery__sleeping_handlers_delay_nobody(void)
 	expect_event(c, TIMEWAIT_EXIT);
 }
 
+static void delivery__a_stuck_disconnect_delays_nobody(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *stuck = passive(hca);
+
+	stuck->park_on = BIT(IB_CM_DREQ_RECEIVED);
+	advance(stuck, IB_CM_DREQ_RCVD);
+	for (int i = 0; i < 8; i++)
+		advance(side(hca, i & 1), IB_CM_TIMEWAIT);
+	CHECK_EQ(atomic_read(&stuck->handlers), 1);
+}
+
 static int try_rtu(struct conn *c, const struct ib_cm_event *event)
 {
 	c->verdict = call(c, RTU);
@@ -271,6 +283,7 @@ const struct test_case delivery_cases[] = {
 	OURS(delivery__error_return_drops_waiting_events),
 	OURS(delivery__error_event_waits_its_turn),
 	OURS(delivery__sleeping_handlers_delay_nobody),
+	OURS(delivery__a_stuck_disconnect_delays_nobody),
 	CASE(delivery__destroy_waits_for_the_handler),
 	CASE(delivery__handler_destroys_another_id),
 	CASE(delivery__many_connections_in_loopback),

@@ -172,6 +172,38 @@ static void disconnect__qpn_is_free_during_timewait(void)
 	}
 }
 
+enum closer { WE, THEY, BOTH };
+
+static struct conn *closed_by(struct mock *hca, enum closer closer, u8 life_time)
+{
+	struct conn *c = active(hca);
+
+	note("closer %d", closer);
+	c->path.packet_life_time = life_time;
+	advance(c, closer == THEY ? IB_CM_ESTABLISHED : IB_CM_DREQ_SENT);
+	if (closer == WE) {
+		receive(c, DREP);
+		return c;
+	}
+	receive(c, DREQ);
+	transmit(c, DREP);
+	if (closer == BOTH)
+		inject(from_peer(c, DREP));
+	return c;
+}
+
+static void disconnect__the_last_event_comes_once(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+
+	for (enum closer closer = WE; closer <= BOTH; closer++) {
+		expect_event(closed_by(hca, closer, BRIEF), TIMEWAIT_EXIT);
+		/* The handler fails the case if it runs after this. */
+		discard(closed_by(hca, closer, BRIEF + 3));
+	}
+	outlast(hca, 2 * MS(BRIEF + 4));
+}
+
 const struct test_case disconnect_cases[] = {
 	CASE(disconnect__by_us),
 	CASE(disconnect__by_the_peer),
@@ -184,5 +216,6 @@ const struct test_case disconnect_cases[] = {
 	CASE(disconnect__timewait_covers_the_target_ack_delay),
 	OURS(disconnect__dreq_after_timewait_is_answered),
 	CASE(disconnect__qpn_is_free_during_timewait),
+	CASE(disconnect__the_last_event_comes_once),
 	{}
 };

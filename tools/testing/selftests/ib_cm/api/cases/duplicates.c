@@ -110,6 +110,26 @@ static void duplicates__req_after_close_is_dropped(void)
 	advance(c, IB_CM_ESTABLISHED);
 }
 
+static void duplicates__without_replay(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c;
+
+	set_parameter("replay", 0);
+	inject(from_peer(advance(passive(hca), IB_CM_REP_SENT), REQ));
+	expect_quiet();
+
+	c = advance(passive(hca), IB_CM_REQ_RCVD);
+	transmit(c, REJ);
+	destroy(c);
+	receive(c, REQ);
+
+	c = advance(passive(hca), IB_CM_SIDR_REQ_RCVD);
+	transmit(c, SIDR_REP);
+	destroy(c);
+	receive(c, SIDR_REQ);
+}
+
 static void check_old_connection_closes(struct conn *old)
 {
 	old->tid = expect_sent(to_peer(old, DREQ))->hdr.tid;
@@ -183,6 +203,7 @@ const struct test_case duplicates_cases[] = {
 	CASE(duplicates__same_ids_from_another_ca_are_new),
 	OURS(duplicates__rej_is_replayed),
 	OURS(duplicates__req_after_close_is_dropped),
+	OURS(duplicates__without_replay),
 	CASE(duplicates__stale_req),
 	CASE(duplicates__stale_req_before_establishment),
 	CASE(duplicates__stale_rep),

@@ -126,15 +126,9 @@ static void timeouts__sidr_req_without_a_timeout(void)
 	gives_up(c, SIDR_REQ, 0, 4096, IB_CM_SIDR_REQ_ERROR);
 }
 
-/* Lets several short intervals pass, by the CM's own clock. */
 static void outlast_repeats(struct mock *hca)
 {
-	struct conn *clock = active(hca);
-
-	clock->sidr_req.timeout_ms = 3 * MS(LEISURELY);
-	clock->sidr_req.max_cm_retries = 0;
-	transmit(clock, SIDR_REQ);
-	expect_event(clock, SIDR_REQ_ERROR);
+	outlast(hca, 3 * MS(LEISURELY));
 }
 
 static struct conn *start_repeating(struct mock *hca, struct situation at)
@@ -246,6 +240,67 @@ static void timeouts__huge_times_do_not_overflow(void)
 	outlast_repeats(hca);
 }
 
+static void turn_off(const char *feature)
+{
+	if (!stock)
+		set_parameter(feature, 0);
+}
+
+static void timeouts__with_the_features_off_are_stocks(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c;
+
+	turn_off("early_repeats");
+	turn_off("replay");
+	turn_off("max_closings");
+	if (!stock)
+		set_window(0);
+	for (int i = 0; i < 100; i++)
+		CHECK_EQ(call(active(hca), REQ), 0);
+	CHECK_EQ(drain(hca), 100);
+
+	/* From here on, an early repeat would come well within an interval. */
+	if (!stock)
+		set_parameter("early_repeat_ms", 10);
+	c = advance(passive(hca), IB_CM_REP_SENT);
+	inject(from_peer(c, REQ));
+	outlast_repeats(hca);
+	expect_quiet();
+
+	destroy(start_repeating(hca, (struct situation)ACTIVE(ESTABLISHED)));
+	take_sent(hca, DREQ);
+	outlast_repeats(hca);
+	CHECK_COUNT(hca, "cm_tx_retries", "dreq", 0);
+	drain(hca);
+
+	for (u8 time = LEISURELY; !attempt_req(hca, time, 3) || !attempt_rep(hca, time, 3); time++)
+		REQUIRE(time < LEISURELY + 2);
+}
+
+static void timeouts__connects_can_be_capped(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c = active(hca);
+	unsigned long start;
+
+	c->path.packet_life_time = BRIEF;
+	transmit(c, REQ);
+	set_parameter("connect_timeout_ms", 100);
+	/* The wait that an MRA grants is no silence. */
+	c->service_timeout = 17;
+	start = jiffies;
+	receive(c, MRA);
+	CHECK_TOOK(start, expect_event(c, REQ_ERROR)->time, MS(17) + 100);
+	drain(hca);
+
+	/* These are no connects, and must outlast those below. */
+	advance(passive(hca), IB_CM_DREQ_SENT);
+	advance(passive(hca), IB_CM_REP_SENT);
+	gives_up(active(hca), REQ, 0, 100, IB_CM_REQ_ERROR);
+	gives_up(active(hca), SIDR_REQ, 0, 100, IB_CM_SIDR_REQ_ERROR);
+}
+
 const struct test_case timeouts_cases[] = {
 	CASE(timeouts__req),
 	CASE(timeouts__rep),
@@ -257,5 +312,7 @@ const struct test_case timeouts_cases[] = {
 	OURS(timeouts__own_rej_stops_repeats),
 	CASE(timeouts__no_repeat_while_the_last_copy_is_queued),
 	OURS(timeouts__huge_times_do_not_overflow),
+	CASE(timeouts__with_the_features_off_are_stocks),
+	OURS(timeouts__connects_can_be_capped),
 	{}
 };
