@@ -3,14 +3,16 @@
 
 Usage: interop.py KERNEL CM
 
-Nothing here depends on when or how often a message is repeated.
+Nothing here depends on how soon a message is repeated. "Ours" has its default
+settings unless a case says otherwise.
 """
 
 import itertools
 import string
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -117,15 +119,21 @@ class Peer:
         self.pid = int(guest.run(
             f": >{log}; {PEER} {arguments} >>{log} 2>&1 & echo $!"))
 
-    def wait_for(self, event: str) -> None:
+    def wait_for(self, event: str, count: int = 1) -> None:
         """Wait for a line, or the program's end. Its log tells which."""
         self.guest.stream(
             f"timeout {PATIENCE} tail -n +1 -f --pid {self.pid} {self.log} |"
-            f" grep -q '^{event.split()[0]}'", print)
+            f" grep -m {count} '^{event.split()[0]}'", lambda line: None)
+
+    def go_ahead(self) -> None:
+        self.guest.run(f"kill -USR1 {self.pid}")
 
     def stop(self) -> list[str]:
+        """Return its events, once the kernel has destroyed its ids."""
         return self.guest.run(
-            f"kill {self.pid}; cat {self.log}").splitlines()
+            f"kill -KILL {self.pid}; "
+            f"wait_for {PATIENCE} test ! -e /proc/{self.pid} && "
+            f"cat {self.log}").splitlines()
 
 
 class Trial:
@@ -160,7 +168,7 @@ class Trial:
         try:
             if self.server and "MRA" in case.wire:
                 self.cable.wait_for(self.port, "MRA", PATIENCE)
-                self.server_guest.run(f"kill -USR1 {self.server.pid}")
+                self.server.go_ahead()
             self.client.wait_for(case.client.events[-1])
             if self.server and case.server:
                 self.server.wait_for(case.server.events[-1])
@@ -180,7 +188,7 @@ class Trial:
             return
         # Stock forgets a request that it has answered for good, so a repeat
         # raises the event again.
-        if self.server_guest.machine.cm == "stock" \
+        if self.server_guest.machine.cm == "stock" and self.case.lost \
                 and "RTU" not in self.case.wire:
             events = list(dict.fromkeys(events))
         expect("server", events, ["listening", *self.case.server.events])
@@ -190,13 +198,204 @@ class Trial:
         messages = self.cable.messages(self.port)
         expect("lost", [each.kind for each in messages if each.lost],
                case.lost.split())
-        # On a busy host any accept may be slow enough to draw an MRA.
+        # On a busy host any answer may be slow enough to draw an MRA.
         passed = [each for each in self.wire() if not each.startswith("lost")
-                  and (each != "<MRA" or each in case.wire)]
+                  and (each[1:] != "MRA" or each in case.wire)]
         expect("messages", " ".join(dict.fromkeys(passed)), case.wire)
         if case.repeated and [each.kind for each in messages].count(
                 case.repeated) < 2:
             raise Failure(f"the {case.repeated} was not repeated")
+
+
+class Scene:
+    """Clients of ours and a stock server, on a port of their own."""
+
+    def __init__(self, cable: Cable, guests: list[Guest], port: int) -> None:
+        self.cable = cable
+        self.ours, self.stock = guests
+        self.port = port
+        self.peers: list[Peer] = []
+
+    def start(self, guest: Guest, options: str) -> Peer:
+        self.peers.append(Peer(guest, f"/tmp/{self.port}-{len(self.peers)}",
+                               f"{options} {ADDRESSES[1]} {self.port}"))
+        return self.peers[-1]
+
+    def server(self, options: str) -> Peer:
+        server = self.start(self.stock, f"-s {options}")
+        server.wait_for("listening")
+        return server
+
+    def client(self, options: str) -> Peer:
+        return self.start(self.ours, options)
+
+    def wire(self) -> list[str]:
+        return [("lost " if each.lost else "") + each.kind
+                for each in self.cable.messages(self.port)]
+
+    def wait_for(self, kind: str) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while kind not in self.wire():
+            if time.monotonic() > deadline:
+                raise Failure(f"no {kind} among {self.wire()}")
+            time.sleep(0.01)
+
+    def stop(self, peer: Peer) -> list[str]:
+        self.peers.remove(peer)
+        return peer.stop()
+
+    def expect_events(self, peer: Peer, *events: str) -> None:
+        """Wait for the last of them, and end the program.
+
+        When a timewait ends is of no interest here.
+        """
+        peer.wait_for(events[-1], events.count(events[-1]))
+        expect(f"events, with {self.wire()} on the cable",
+               [each for each in self.stop(peer)
+                if each not in ("listening", "TIMEWAIT_EXIT")], list(events))
+
+    @contextmanager
+    def settings(self, **values: int) -> Iterator[None]:
+        with ExitStack() as stack:
+            for name, value in values.items():
+                file = f"/sys/module/ib_cm/parameters/{name}"
+                old = self.ours.run(f"cat {file}; echo {value} >{file}")
+                stack.callback(self.ours.run, f"echo {old} >{file}")
+            yield
+
+    def play(self, story: Callable[["Scene"], None]) -> None:
+        try:
+            story(self)
+        finally:
+            for peer in self.peers:
+                peer.stop()
+
+
+CALLED = "CONNECT_RESPONSE"
+REFUSED = "REJECTED status=28"
+SERVED = "CONNECT_REQUEST", "ESTABLISHED"
+# Makes a REQ wait for the old DREP for longer than a busy host may need.
+UNHURRIED_MS = 2000
+
+
+def call_until_repeated_early(scene: Scene, server: Peer) -> Peer:
+    """The interval outlasts our patience, so any repeat is an early one."""
+    client = scene.client("-l -q 100")
+    scene.wait_for("MRA")
+    expect("messages", list(dict.fromkeys(scene.wire())), ["REQ", "MRA"])
+    if scene.wire().count("REQ") < 2:
+        raise Failure("the REQ was not repeated")
+    server.go_ahead()
+    return client
+
+
+def slow_listener(scene: Scene) -> None:
+    """a slow listener hears once of a REQ that is repeated early"""
+    server = scene.server("-w -q 200")
+    scene.expect_events(call_until_repeated_early(scene, server), CALLED)
+    scene.expect_events(server, *SERVED, "DISCONNECTED")
+
+
+def slow_rejection(scene: Scene) -> None:
+    """a listener that rejects slowly hears once of a REQ"""
+    server = scene.server("-w -r")
+    client = call_until_repeated_early(scene, server)
+    client.wait_for(REFUSED)
+    # A copy that followed the REJ would reach the server before this one.
+    second = scene.client("-q 101 -p second")
+    server.wait_for("CONNECT_REQUEST", 2)
+    server.go_ahead()
+    scene.expect_events(second, REFUSED)
+    scene.expect_events(client, REFUSED)
+    scene.expect_events(server, "CONNECT_REQUEST",
+                        "CONNECT_REQUEST data=second")
+
+
+def prompt_rejection(scene: Scene) -> None:
+    """a listener that rejects at once hears once of each REQ"""
+    server = scene.server("-r")
+    clients = [scene.client(f"-l -q {110 + each}") for each in range(3)]
+    for client in clients:
+        client.wait_for(REFUSED)
+    # This takes an early repeat, and so outlasts those of the others.
+    scene.cable.lose(scene.port, "REQ")
+    for client in [scene.client("-l -q 119"), *clients]:
+        scene.expect_events(client, REFUSED)
+    scene.expect_events(server, *["CONNECT_REQUEST"] * 4)
+
+
+def expect_reconnect(scene: Scene, server: Peer, client: Peer,
+                     *events: str) -> None:
+    server.wait_for("ESTABLISHED", 2)
+    scene.expect_events(client, *events)
+    scene.expect_events(server, *(*SERVED, "DISCONNECTED") * 2)
+
+
+def reuse(scene: Scene, qpn: int) -> None:
+    server = scene.server(f"-q {qpn + 100}")
+    with scene.settings(early_repeat_ms=UNHURRIED_MS):
+        client = scene.client(f"-a -q {qpn}")
+        server.wait_for("ESTABLISHED")
+        client.go_ahead()
+        expect_reconnect(scene, server, client, CALLED, CALLED)
+
+
+def reused_qpn(scene: Scene) -> None:
+    """a QPN is reused right after destroy"""
+    reuse(scene, 120)
+
+
+def reused_qpn_and_lost_dreq(scene: Scene) -> None:
+    """a QPN is reused right after destroy, and the DREQ is lost"""
+    scene.cable.lose(scene.port, "DREQ")
+    reuse(scene, 130)
+    expect("losses", scene.wire().count("lost DREQ"), 1)
+
+
+def reused_qpn_and_held_dreq(scene: Scene) -> None:
+    """a QPN is reused while the DREQ is held in the window"""
+    server = scene.server("-q 240")
+    old = scene.client("-q 140")
+    server.wait_for("ESTABLISHED")
+    with scene.settings(window=1, early_repeats=0, early_repeat_ms=10000):
+        scene.cable.lose(scene.port, "REQ")
+        blocker = scene.client("-l -q 141")
+        scene.wait_for("lost REQ")
+        scene.expect_events(old, CALLED)
+        expect("DREQs so far", scene.wire().count("DREQ"), 0)
+        new = scene.client("-q 140")
+        new.wait_for(CALLED)
+        scene.stop(blocker)
+    expect_reconnect(scene, server, new, CALLED)
+
+
+def killed_process(scene: Scene) -> None:
+    """a killed process's connection is closed though its DREQ is lost"""
+    server, client = scene.server(""), scene.client("")
+    server.wait_for("verified")
+    scene.cable.lose(scene.port, "DREQ")
+    scene.expect_events(client, "ESTABLISHED", "verified")
+    scene.expect_events(server, *SERVED, "verified", "DISCONNECTED")
+    expect("losses", scene.wire().count("lost DREQ"), 1)
+
+
+def unloading(scene: Scene) -> None:
+    """unloading the module sends a last DREQ"""
+    server = scene.server("-q 250")
+    # Nothing else will repeat it within our patience.
+    scene.ours.run("echo 0 >/sys/module/ib_cm/parameters/early_repeats")
+    client = scene.client("-l -q 150")
+    server.wait_for("ESTABLISHED")
+    scene.cable.lose(scene.port, "DREQ")
+    scene.expect_events(client, CALLED)
+    scene.ours.run(f"{LIB}; unload ib_cm")
+    scene.expect_events(server, *SERVED, "DISCONNECTED")
+    expect("losses", scene.wire().count("lost DREQ"), 1)
+
+
+STORIES = [slow_listener, slow_rejection, prompt_rejection, killed_process,
+           reused_qpn, reused_qpn_and_lost_dreq, reused_qpn_and_held_dreq,
+           unloading]
 
 
 def set_up(guest: Guest, address: str) -> None:
@@ -219,6 +418,9 @@ def checks(cable: Cable, guests: list[Guest]
         for end, trial in enumerate(trials):
             yield (f"{names[end]} to {names[1 - end]}: {case.name}",
                    trial.finish)
+    for story in STORIES if names[0] == "ours" else ():
+        yield (f"ours to stock: {story.__doc__}",
+               partial(Scene(cable, guests, next(ports)).play, story))
     yield ("every message belongs to a connection",
            lambda: expect("strays", cable.messages(None), []))
     for guest, address in zip(guests, ADDRESSES):

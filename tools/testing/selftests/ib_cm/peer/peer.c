@@ -13,6 +13,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,6 +21,8 @@
 #include <rdma/rdma_verbs.h>
 
 #define RESOLVE_TIMEOUT_MS	60000
+/* On RoCE the REQ's interval includes this ACK timeout, of 65 s. */
+#define LONG_ACK_TIMEOUT	24
 #define DATAGRAM_SIZE		512
 /* Several packets, so that both ends must agree on the MTU. */
 #define MESSAGE_SIZE		16384
@@ -27,19 +30,23 @@
 #define must(expr) do { if (!(expr)) err(1, "%s", #expr); } while (0)
 
 static const char usage[] =
-	"usage: peer [-s] [-u] [-r] [-w] [-d] [-p DATA] ADDRESS PORT\n"
+	"usage: peer [-surwdla] [-q QPN] [-p DATA] ADDRESS PORT\n"
 	"  -s  be the server\n"
 	"  -u  use SIDR and a datagram\n"
 	"  -r  reject requests\n"
 	"  -w  wait for SIGUSR1 before answering a request\n"
 	"  -d  disconnect once the pattern has gone both ways\n"
+	"  -l  repeat a REQ only after more than a minute\n"
+	"  -a  on SIGUSR1, destroy the connection and at once make another (needs -q)\n"
+	"  -q  claim this QPN, with no QP and no pattern\n"
 	"  -p  private data of the request or answer";
 
-static bool server, datagram, rejects, waits, disconnects;
+static bool server, datagram, rejects, waits, disconnects, leisurely, again;
+static uint32_t qpn;
 static const char *private_data = "";
 static sigset_t go_ahead;
 
-static struct rdma_cm_id *connection;
+static struct rdma_cm_id *connection, *successor;
 static struct ibv_comp_channel *completions;
 static struct ibv_cq *cq;
 static struct ibv_pd *pd;
@@ -74,9 +81,11 @@ static void create_qp(struct rdma_cm_id *id)
 		.sq_sig_all = 1,
 	};
 
+	connection = id;
+	if (qpn)
+		return;
 	must(!rdma_create_qp(id, pd, &attr));
 	must(!rdma_post_recv(id, NULL, buffers.in, MESSAGE_SIZE, mr));
-	connection = id;
 }
 
 static void send_message(void)
@@ -130,22 +139,48 @@ static struct rdma_conn_param parameters(void)
 		.private_data_len = strlen(private_data),
 		.retry_count = 7,
 		.rnr_retry_count = 7,
+		.qp_num = qpn,
 	};
+}
+
+static void await_go_ahead(void)
+{
+	int signal;
+
+	must(!sigwait(&go_ahead, &signal));
+}
+
+static void call(struct rdma_cm_id *id)
+{
+	struct rdma_conn_param param = parameters();
+
+	create_qp(id);
+	must(!rdma_connect(id, &param));
+}
+
+static void call_again(void)
+{
+	await_go_ahead();
+	must(!rdma_destroy_id(connection));
+	call(successor);
+	successor = NULL;
 }
 
 static void answer(struct rdma_cm_id *id)
 {
 	struct rdma_conn_param param = parameters();
-	int signal;
 
 	if (waits)
-		must(!sigwait(&go_ahead, &signal));
+		await_go_ahead();
 	if (rejects) {
 		must(!rdma_reject(id, private_data, strlen(private_data)));
 		return;
 	}
 	create_qp(id);
 	must(!rdma_accept(id, &param));
+	/* The server's last connection may not have ended yet. */
+	if (qpn)
+		qpn++;
 }
 
 static void print_event(const struct rdma_cm_event *event)
@@ -165,12 +200,10 @@ static void print_event(const struct rdma_cm_event *event)
 
 static void handle_event(struct rdma_cm_event *event)
 {
-	struct rdma_conn_param param = parameters();
-
 	switch (event->event) {
-	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		create_qp(event->id);
-		must(!rdma_connect(event->id, &param));
+	case RDMA_CM_EVENT_CONNECT_RESPONSE:
+		must(!rdma_establish(event->id));
+		print_event(event);
 		return;
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
 		print_event(event);
@@ -180,7 +213,7 @@ static void handle_event(struct rdma_cm_event *event)
 		print_event(event);
 		if (datagram)
 			send_datagram(&event->param.ud);
-		else if (server)
+		else if (server && !qpn)
 			send_message();
 		return;
 	case RDMA_CM_EVENT_DISCONNECTED:
@@ -197,17 +230,22 @@ static void handle_event(struct rdma_cm_event *event)
 static void take_event(struct rdma_event_channel *events)
 {
 	struct rdma_cm_event *event;
-	bool finished;
+	enum rdma_cm_event_type type;
+	struct rdma_cm_id *id;
 
 	must(!rdma_get_cm_event(events, &event));
 	handle_event(event);
-	finished = event->event == RDMA_CM_EVENT_TIMEWAIT_EXIT;
+	type = event->event;
+	id = event->id;
 	must(!rdma_ack_cm_event(event));
 	/* Stock ignores a repeated DREQ for an id that is kept past timewait. */
-	if (finished) {
-		rdma_destroy_qp(connection);
-		must(!rdma_destroy_id(connection));
+	if (type == RDMA_CM_EVENT_TIMEWAIT_EXIT) {
+		if (id->qp)
+			rdma_destroy_qp(id);
+		must(!rdma_destroy_id(id));
 	}
+	if (type == RDMA_CM_EVENT_CONNECT_RESPONSE && successor)
+		call_again();
 }
 
 static void run(struct rdma_event_channel *events)
@@ -237,21 +275,46 @@ static struct sockaddr *parse_arguments(int argc, char **argv)
 	struct addrinfo *found;
 	int option;
 
-	while ((option = getopt(argc, argv, "surwdp:")) != -1) {
+	while ((option = getopt(argc, argv, "surwdlaq:p:")) != -1) {
 		server |= option == 's';
 		datagram |= option == 'u';
 		rejects |= option == 'r';
 		waits |= option == 'w';
 		disconnects |= option == 'd';
+		leisurely |= option == 'l';
+		again |= option == 'a';
+		if (option == 'q')
+			qpn = atoi(optarg);
 		if (option == 'p')
 			private_data = optarg;
 		if (option == '?')
 			errx(2, "%s", usage);
 	}
-	if (argc - optind != 2 ||
+	if (argc - optind != 2 || (again && !qpn) ||
 	    getaddrinfo(argv[optind], argv[optind + 1], &hints, &found))
 		errx(2, "%s", usage);
 	return found->ai_addr;
+}
+
+/* Returns an id that is ready to listen or to connect. */
+static struct rdma_cm_id *new_id(struct rdma_event_channel *events, struct sockaddr *address)
+{
+	uint8_t timeout = LONG_ACK_TIMEOUT;
+	struct rdma_cm_id *id;
+
+	/* Without a channel, an id's calls wait for their outcome. */
+	must(!rdma_create_id(NULL, &id, NULL, datagram ? RDMA_PS_UDP : RDMA_PS_TCP));
+	if (leisurely)
+		must(!rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT,
+				      &timeout, sizeof(timeout)));
+	if (server) {
+		must(!rdma_bind_addr(id, address) && id->verbs);
+	} else {
+		must(!rdma_resolve_addr(id, NULL, address, RESOLVE_TIMEOUT_MS));
+		must(!rdma_resolve_route(id, RESOLVE_TIMEOUT_MS));
+	}
+	must(!rdma_migrate_id(id, events));
+	return id;
 }
 
 int main(int argc, char **argv)
@@ -266,20 +329,16 @@ int main(int argc, char **argv)
 
 	events = rdma_create_event_channel();
 	must(events);
-	/* Without a channel, an id's calls wait for their outcome. */
-	must(!rdma_create_id(NULL, &id, NULL, datagram ? RDMA_PS_UDP : RDMA_PS_TCP));
-	if (server)
-		must(!rdma_bind_addr(id, address) && id->verbs);
-	else
-		must(!rdma_resolve_addr(id, NULL, address, RESOLVE_TIMEOUT_MS));
-	must(!rdma_migrate_id(id, events));
+	id = new_id(events, address);
+	if (again)
+		successor = new_id(events, address);
 	open_device(id->verbs);
 
 	if (server) {
 		must(!rdma_listen(id, 8));
 		puts("listening");
 	} else {
-		must(!rdma_resolve_route(id, RESOLVE_TIMEOUT_MS));
+		call(id);
 	}
 	run(events);
 }
