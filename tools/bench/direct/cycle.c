@@ -35,6 +35,7 @@ struct run {
 	int error;
 	unsigned int batch;	/* exchanges that are started at once */
 	unsigned int held;	/* pairs in use */
+	unsigned int first;	/* pair of the current batch */
 	unsigned int capacity;
 	struct pair pairs[];
 };
@@ -96,6 +97,22 @@ static int accept(struct ib_cm_id *id, const struct ib_cm_event *event)
 	return 0;
 }
 
+/*
+ * The client is still waiting, so it may have missed the DREP. An idle id would
+ * not answer its repeats; have the CM destroy this one, unless the thread is.
+ */
+static int give_up_server(struct run *run, struct ib_cm_id *id)
+{
+	struct pair *pair = run->pairs + READ_ONCE(run->first);
+	unsigned int i;
+
+	for (i = 0; i < run->batch; i++)
+		if (READ_ONCE(pair[i].server) == id &&
+		    cmpxchg(&pair[i].server, id, NULL) == id)
+			return -ECONNRESET;
+	return 0;
+}
+
 static int server_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 {
 	struct run *run = id->context;
@@ -111,7 +128,7 @@ static int server_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 		ret = ib_send_cm_drep(id, NULL, 0);
 		break;
 	case IB_CM_TIMEWAIT_EXIT:
-		break;
+		return give_up_server(run, id);
 	default:
 		ret = -EPROTO;
 	}
@@ -144,6 +161,7 @@ static int run_phase(struct run *run, unsigned int first,
 	unsigned int i;
 	int ret;
 
+	WRITE_ONCE(run->first, first);
 	atomic_set(&run->awaited, run->batch);
 	for (i = first; i < first + run->batch; i++) {
 		ret = send(run, i);
@@ -159,14 +177,16 @@ static int run_phase(struct run *run, unsigned int first,
 static void destroy_pairs(struct run *run, unsigned int first,
 			  unsigned int count)
 {
+	struct ib_cm_id *server;
 	struct pair *pair;
 
 	for (pair = run->pairs + first; count--; pair++) {
 		if (pair->client)
 			ib_destroy_cm_id(pair->client);
-		if (pair->server)
-			ib_destroy_cm_id(pair->server);
-		*pair = (struct pair){};
+		pair->client = NULL;
+		server = xchg(&pair->server, NULL);
+		if (server)
+			ib_destroy_cm_id(server);
 		cond_resched();
 	}
 }
