@@ -9,14 +9,16 @@
 /* Fills the window and empties it again. Returns how many it took. */
 static u32 round_of(struct cm_window *window, u64 now, bool answered)
 {
-	u32 count = 0;
+	u32 count = 0, left;
 
 	do {
 		cm_window_take(window, now);
 		cm_window_sent(window, now);
 		count++;
 	} while (cm_window_is_open(window, LIMIT));
-	cm_window_free(window, window->taken, LIMIT, answered);
+	for (left = count; left--;)
+		cm_window_free(window, window->taken - left, LIMIT,
+			       answered ? CM_LEASE_ANSWERED : CM_LEASE_EXPIRED);
 	return count;
 }
 
@@ -86,10 +88,10 @@ static void check_credit(void)
 	cm_window_init(&window);
 	assert(spend_all(&window) == 32);
 	for (i = 0; i < 10; i++)
-		cm_window_answered(&window, cm_window_sent(&window, 0), 0);
+		cm_window_answered(&window, 0);
 	assert(spend_all(&window) == 5);
 	for (i = 0; i < 10000; i++)
-		cm_window_answered(&window, cm_window_sent(&window, 0), 0);
+		cm_window_answered(&window, 0);
 	assert(spend_all(&window) == 256);
 }
 

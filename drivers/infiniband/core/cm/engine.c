@@ -119,7 +119,8 @@ static void decide(struct cm_id *id, struct cm_job *job)
 	job->in.now = get_jiffies_64() * TICK_NSEC;
 	job->in.local = port ? &port->local : &no_port;
 	cm_step(&id->conn, &job->in, &job->fx);
-	if (gone && type != CM_IN_DEVICE_GONE)
+	/* What is held or lingers has yet to be detached, so its port still works. */
+	if (gone && sends_new_message(&job->fx))
 		job->fx.send = CM_SEND_NOTHING;
 }
 
@@ -179,14 +180,14 @@ static int send_message(struct cm_id *id, struct cm_job *job)
 	return 0;
 }
 
-/* After a migration. If this fails, the next repeat tries again. */
+/* After a migration, or off the shelf. If this fails, the next repeat tries again. */
 static void readdress_request(struct cm_id *id, const struct cm_address *to)
 {
 	struct ib_mad_send_buf *buf = cm_buffer_get(id->path.port, to);
 
 	if (IS_ERR(buf))
 		return;
-	memcpy(buf->mad, id->request->mad, CM_MAD_SIZE);
+	memcpy(buf->mad, id->request ? id->request->mad : id->shelved, CM_MAD_SIZE);
 	cm_id_drop_request(id);
 	id->request = buf;
 }
@@ -196,12 +197,22 @@ static noinline void post_kept(struct cm_id *id, enum cm_copy copy)
 {
 	struct cm_address to = address_of(id, &id->path);
 
-	if (id->conn.rearms && !cm_buffer_goes_to(id->request, &to))
+	if (!id->request || (id->conn.rearms && !cm_buffer_goes_to(id->request, &to)))
 		readdress_request(id, &to);
 	if (id->request_posted)
 		cm_tx_note_stuck(id->path.port);
-	else
+	else if (id->request)
 		id->request_posted = !cm_tx_post(id->request, id, copy);
+}
+
+/* Closings behind a dead peer would otherwise use up the address handles. */
+static void shelve_request(struct cm_id *id)
+{
+	if (!id->shelved)
+		id->shelved = kmemdup(id->request->mad, CM_MAD_SIZE,
+				      GFP_ATOMIC | __GFP_NOWARN);
+	if (id->shelved)
+		cm_id_drop_request(id);
 }
 
 /* Only swaps: the consumer may still be using an old path's GID entry. */
@@ -461,6 +472,8 @@ void cm_id_request_done(struct cm_id *id, struct ib_mad_send_buf *buf,
 		id->request_posted = false;
 		if (status != IB_WC_SUCCESS)
 			fail_request(id, status);
+		else if (id->conn.state == CM_LINGERING)
+			shelve_request(id);
 	}
 	spin_unlock_irq(&id->lock);
 }

@@ -114,6 +114,7 @@ static void free_id(struct rcu_head *rcu)
 	if (id->dev)
 		cm_device_put(id->dev);
 	kfree(id->conn.saved);
+	kfree(id->shelved);
 	kfree(id->alt_path);
 	kfree(id->new_path);
 	kfree(id->listener);

@@ -54,6 +54,7 @@ struct cm_id {
 	struct cm_suitor *suitor;	/* while cm_conn_seeks_peer() */
 	struct cm_id *heir;		/* whose REQ waits for our DREP */
 	struct ib_mad_send_buf *request;	/* kept for repeating */
+	void *shelved;			/* a lingering id's, between copies */
 	struct list_head events;
 	bool request_posted;		/* so its completion frees it */
 	bool claimed;			/* @remote_id is in the name table */

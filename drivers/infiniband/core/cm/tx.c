@@ -140,7 +140,9 @@ static bool defer(struct cm_port *port, struct ib_mad_send_buf *buf,
 	else if (deferred && !tx->first)
 		start_posting(tx);
 	if (deferred || gather) {
-		atomic_inc(&tx->nr_deferred);
+		/* Until now this one seemed to take up room. */
+		atomic_inc_return(&tx->nr_deferred);
+		unblock(tx);
 		buf->next = NULL;
 		*tx->end = buf;
 		tx->end = &buf->next;

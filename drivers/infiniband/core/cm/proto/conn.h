@@ -227,6 +227,7 @@ struct cm_retry {
 	bool has_slot:1;
 	bool leased:1;		/* we have yet to free the slot */
 	bool repeated:1;
+	bool ambiguous:1;	/* an answer may be to an earlier copy */
 	bool last_was_early:1;
 	bool answered:1;	/* by an MRA */
 	bool settled:1;		/* the time for early repeats is over */

@@ -107,10 +107,10 @@ static void set_timer(struct cm_conn *conn, const struct cm_input *in)
 }
 
 static void end_lease(struct cm_retry *retry, const struct cm_input *in,
-		      bool answered)
+		      enum cm_lease_end why)
 {
 	if (retry->leased)
-		cm_window_free(in->window, retry->slot, in->settings.window, answered);
+		cm_window_free(in->window, retry->slot, in->settings.window, why);
 	retry->leased = false;
 }
 
@@ -139,6 +139,18 @@ static void send_first_copy(struct cm_conn *conn, const struct cm_input *in)
 	note_copy(retry, in);
 }
 
+/* Returns false if the request need not wait for a slot. */
+static bool joins_line(struct cm_conn *conn, const struct cm_input *in)
+{
+	if (!is_paced(conn, in) ||
+	    (!in->window->nr_held && cm_window_is_open(in->window, in->settings.window)))
+		return false;
+	conn->retry.held = true;
+	conn->retry.after_drep = false;
+	in->window->nr_held++;
+	return true;
+}
+
 /* The step has made a new request, which may have to wait. */
 void cm_retry_start(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
@@ -158,15 +170,10 @@ void cm_retry_start(struct cm_conn *conn, const struct cm_input *in,
 		fx->send = CM_SEND_LATER;
 		return;
 	}
-	if (is_paced(conn, in) &&
-	    (in->window->nr_held ||
-	     !cm_window_is_open(in->window, in->settings.window))) {
-		retry->held = true;
-		in->window->nr_held++;
+	if (joins_line(conn, in))
 		fx->send = CM_SEND_LATER;
-	} else {
+	else
 		send_first_copy(conn, in);
-	}
 	set_timer(conn, in);
 }
 
@@ -198,9 +205,14 @@ void cm_retry_release(struct cm_conn *conn, const struct cm_input *in,
 {
 	struct cm_retry *retry = &conn->retry;
 
-	fx->send = retry->held ? CM_SEND_HELD : CM_SEND_NOTHING;
+	fx->send = CM_SEND_NOTHING;
 	if (!retry->held)
 		return;
+	if (retry->after_drep && joins_line(conn, in)) {
+		set_timer(conn, in);
+		return;
+	}
+	fx->send = CM_SEND_HELD;
 	if (held_in_vain(conn, in))
 		use_tick(retry);
 	if (cm_conn_awaits_slot(conn))
@@ -259,17 +271,19 @@ void cm_retry_wait(struct cm_conn *conn, const struct cm_input *in,
 		retry->tick = in->now + ns(conn->interval_ms);
 	}
 	if (retry->leased && in->now >= lease_end(retry, in))
-		end_lease(retry, in, false);
+		end_lease(retry, in, CM_LEASE_EXPIRED);
 	set_timer(conn, in);
 }
 
 static void send_again(struct cm_conn *conn, const struct cm_input *in, bool early)
 {
 	struct cm_retry *retry = &conn->retry;
+	bool lost = in->window && cm_window_has_overtaken(in->window, retry->number);
 
-	if (retry->has_slot && cm_window_has_overtaken(in->window, retry->number))
+	if (lost && retry->has_slot)
 		cm_window_lost(in->window, retry->slot);
-	end_lease(retry, in, false);
+	retry->ambiguous |= !lost;
+	end_lease(retry, in, CM_LEASE_EXPIRED);
 	retry->retries_left--;
 	retry->repeated = true;
 	retry->last_was_early = early;
@@ -352,8 +366,10 @@ void cm_retry_answered(struct cm_conn *conn, const struct cm_input *in)
 		return;
 	if (!retry->repeated)
 		cm_window_measure(in->window, in->now - retry->sent_at);
-	cm_window_answered(in->window, retry->number, in->now);
-	end_lease(retry, in, true);
+	cm_window_answered(in->window, in->now);
+	if (!retry->ambiguous)
+		cm_window_arrived(in->window, retry->number);
+	end_lease(retry, in, CM_LEASE_ANSWERED);
 	retry->answered = true;
 	retry->settled = true;
 	retry->has_slot = false;
@@ -362,7 +378,7 @@ void cm_retry_answered(struct cm_conn *conn, const struct cm_input *in)
 void cm_retry_stop(struct cm_conn *conn, const struct cm_input *in)
 {
 	unhold(conn, in);
-	end_lease(&conn->retry, in, false);
+	end_lease(&conn->retry, in, CM_LEASE_WITHDRAWN);
 	conn->retry.retries_left = 0;
 	conn->deadline = 0;
 }

@@ -55,6 +55,7 @@ u32 cm_window_take(struct cm_window *window, u64 now)
 {
 	if (now - window->sent_at > IDLE_NS)
 		restart(window);
+	window->nr_leased++;
 	return ++window->taken;
 }
 
@@ -63,18 +64,27 @@ u32 cm_window_take(struct cm_window *window, u64 now)
  * whose user is slow to answer must still hear of it all soon. After that it
  * grows by an eighth, and only with answers.
  */
-void cm_window_free(struct cm_window *window, u32 slot, u32 limit, bool answered)
+static void grow(struct cm_window *window, u32 slots, u32 limit, bool answered)
 {
-	u32 count = slot - window->freed;
+	u32 eighths = slots * (window->has_lost ? answered : EIGHTHS);
 
-	if (!is_after(slot, window->freed))
-		return;
-	window->freed = slot;
 	/* A size that was not needed has not been tried. */
-	if (window->nr_held)
-		window->eighths = min_t(u32, limit * EIGHTHS ?: window->eighths,
-					window->eighths + count *
-					(window->has_lost ? answered : EIGHTHS));
+	if (window->nr_held && limit)
+		window->eighths = min_t(u32, window->eighths + eighths, limit * EIGHTHS);
+}
+
+/* A request that is withdrawn tells us nothing of the ones before it. */
+void cm_window_free(struct cm_window *window, u32 slot, u32 limit,
+		    enum cm_lease_end why)
+{
+	if (is_after(slot, window->freed) && why == CM_LEASE_WITHDRAWN) {
+		window->freed++;
+	} else if (is_after(slot, window->freed)) {
+		grow(window, slot - window->freed, limit, why == CM_LEASE_ANSWERED);
+		window->freed = slot;
+	}
+	if (!--window->nr_leased)
+		window->freed = window->taken;
 }
 
 /* Halves the size, once for all that were sent before we knew. */
@@ -94,14 +104,18 @@ u32 cm_window_sent(struct cm_window *window, u64 now)
 	return ++window->copies;
 }
 
-void cm_window_answered(struct cm_window *window, u32 number, u64 now)
+void cm_window_answered(struct cm_window *window, u64 now)
 {
 	window->answered_at = now;
-	/* After a migration the number may be another window's. */
-	if (is_after(number, window->answered) && !is_after(number, window->copies))
-		window->answered = number;
 	if (window->credit < MOST_CREDIT)
 		window->credit++;
+}
+
+/* That copy has drawn an answer. After a migration it may be another window's. */
+void cm_window_arrived(struct cm_window *window, u32 number)
+{
+	if (is_after(number, window->answered) && !is_after(number, window->copies))
+		window->answered = number;
 }
 
 /* Has a later copy of anything been answered? */

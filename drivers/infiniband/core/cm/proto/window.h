@@ -23,6 +23,7 @@ struct cm_window {
 	u32 taken;
 	u32 freed;
 	u32 halved_at;		/* the last slot taken by then */
+	u32 nr_leased;
 	u32 nr_held;		/* requests that wait for a slot */
 	u32 round_trip_us;
 	u32 deviation_us;
@@ -32,14 +33,22 @@ struct cm_window {
 	bool has_lost;
 };
 
+enum cm_lease_end {
+	CM_LEASE_ANSWERED,
+	CM_LEASE_EXPIRED,
+	CM_LEASE_WITHDRAWN,
+};
+
 void cm_window_init(struct cm_window *window);
 bool cm_window_is_open(const struct cm_window *window, u32 limit);
 u32 cm_window_take(struct cm_window *window, u64 now);
-void cm_window_free(struct cm_window *window, u32 slot, u32 limit, bool answered);
+void cm_window_free(struct cm_window *window, u32 slot, u32 limit,
+		    enum cm_lease_end why);
 void cm_window_lost(struct cm_window *window, u32 slot);
 
 u32 cm_window_sent(struct cm_window *window, u64 now);
-void cm_window_answered(struct cm_window *window, u32 number, u64 now);
+void cm_window_answered(struct cm_window *window, u64 now);
+void cm_window_arrived(struct cm_window *window, u32 number);
 bool cm_window_has_overtaken(const struct cm_window *window, u32 number);
 void cm_window_measure(struct cm_window *window, u64 round_trip);
 u64 cm_window_timeout(const struct cm_window *window, u64 least);
