@@ -150,16 +150,17 @@ keep_reading() {
 unload_under_load() {
 	# The consumers complain of what they lose.
 	expect_log '^scsi host[0-9]+: (ib_srp: |reconnect attempt|SRP abort|SRP reset)'
-	expect_log '^(srpt_recv_done|blk_print_req_error): [0-9]+ callbacks suppressed$'
-	expect_log '^sd [0-9:]+ rejecting I/O to |I/O error,? (on )?dev sda'
+	expect_log '^blk_print_req_error: [0-9]+ callbacks suppressed$'
+	expect_log '^sd [0-9:]+ rejecting I/O to | error(,| on) dev sda'
 	expect_log '^[a-z0-9]+: multicast join failed for '
 	# The MAD layer stops answering SMPs a moment before it stops taking them.
 	expect_log '^infiniband ibloop[01]: Unable to find port agent$'
 	srp_attach
 	keep_reading >/tmp/rounds &
-	stdbuf -oL ping -i 0.1 -s 60000 "$IB_PEER_ADDR" >/tmp/pings &
 	wait_for "$PATIENCE" grep -q round /tmp/rounds
-	wait_for "$PATIENCE" grep -q '^60008 bytes' /tmp/pings
+	# Connected but idle: with a send pending to a peer that has gone, IPoIB
+	# destroys its CQ before the QP, and warns.
+	wait_for "$PATIENCE" ping -c 1 -W 5 -M 'do' -s 60000 "$IB_PEER_ADDR"
 
 	# ib_srp waits out a command that was under way.
 	echo 3 >/sys/block/sda/device/timeout

@@ -100,6 +100,8 @@ make_store() {
 	make_node $TARGET/srpt
 	# 6.12's disk driver asks for a page that its target lacks.
 	expect_log '^MODE SENSE: unimplemented page/subpage: 0x0a/0x05$'
+	# The target reports each receive that a closing channel flushes.
+	expect_log '^srpt_recv_done: [0-9]+ callbacks suppressed$'
 }
 
 # srp_export GID GUID: offer the disk on that port to the initiator of that GUID.
