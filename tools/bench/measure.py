@@ -68,7 +68,7 @@ def boot(kernel: Kernel, side: str, case: Case) -> Iterator[Testbed]:
     else:
         testbed = one_guest(Machine(
             kernel, side, counted_time=case.rig is Rig.COUNTED,
-            slab_checks=False,
+            slab_checks=False, parallel=True,
             boot_options=("slab_nomerge",) if case.weighs_memory else ()))
     with testbed as booted:
         yield booted

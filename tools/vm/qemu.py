@@ -2,6 +2,7 @@
 """Boot a guest and run commands in it."""
 
 import os
+import re
 import socket
 import subprocess
 import tempfile
@@ -12,16 +13,24 @@ from pathlib import Path
 
 from . import root
 from .host import BUILD, SOURCE, Failure
-from .kernels import Kernel
+from .kernels import DEBUG, Kernel
 
 END_OF_OUTPUT = "\036"
 
 
-def _accelerator() -> str:
+def _accelerator(parallel: bool) -> str:
     # Some virtual machines have a /dev/kvm that cannot boot a normal kernel.
     flags = set(Path("/proc/cpuinfo").read_text().split())
     usable = flags & {"vmx", "svm"} and os.access("/dev/kvm", os.W_OK)
-    return "kvm" if usable else "tcg"
+    if usable:
+        return "kvm"
+    return "tcg,thread=multi" if parallel else "tcg,thread=single"
+
+
+def _tsc_khz() -> int:
+    megahertz = re.findall(r"cpu MHz\s*: (\d+)",
+                           Path("/proc/cpuinfo").read_text())
+    return max(map(int, megahertz)) * 1000
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,10 @@ class Machine:
     # Time counts instructions and skips idleness. It allows one CPU only.
     counted_time: bool = False
     slab_checks: bool = True
+    # Emulated CPUs take turns unless this is set. Running at once, QEMU 7.2's
+    # now and then execute code that the kernel has patched away, and crash it.
+    # The debug kernel patches next to nothing, and is there to find races.
+    parallel: bool = False
     boot_options: tuple[str, ...] = ()
 
     def command(self, *boot_options: str) -> list[str]:
@@ -46,6 +59,10 @@ class Machine:
         if self.slab_checks:
             # Recording a stack for every object would triple the boot time.
             options.append("slub_debug=FZPU,ib_cm*;ZP,kmalloc-*")
+        debug = self.kernel.name == DEBUG
+        if debug:
+            # With only the PIT, it calibrates wildly on a busy host.
+            options.append(f"tsc_early_khz={_tsc_khz()}")
         argv = ["qemu-system-x86_64", "-nodefaults", "-display", "none",
                 "-no-reboot", "-m", str(self.memory_mib),
                 # Without RDRAND the guest's random pool is never ready.
@@ -59,7 +76,7 @@ class Machine:
             argv += ["-accel", "tcg", "-icount", "shift=0,sleep=off"]
         else:
             # Without ACPI a kernel finds only one CPU in each socket.
-            argv += ["-accel", _accelerator(),
+            argv += ["-accel", _accelerator(self.parallel or debug),
                      "-smp", f"{self.cpus},sockets={self.cpus}"]
         for tag, path in (("src", SOURCE), ("modules", self.kernel.modules),
                           ("build", BUILD / self.kernel.name)):
