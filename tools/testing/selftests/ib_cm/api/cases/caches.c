@@ -44,7 +44,8 @@ static void caches__idle_handles_are_capped(void)
 
 	set_parameter("max_idle_ahs", 2);
 	for (int i = 0; i < 8; i++) {
-		discard(advance(active_to(hca, PEER_LID + i), IB_CM_ESTABLISHED));
+		/* An unanswered DREQ would keep its handle, destroyed or not. */
+		advance(active_to(hca, PEER_LID + i), IB_CM_TIMEWAIT);
 		settle();
 		CHECK(handles(hca) <= 2);
 	}

@@ -67,8 +67,8 @@ static void malformed__all_zeros_or_all_ones(void)
 		memset(p->mad + sizeof(p->hdr), 0xff, sizeof(p->mad) - sizeof(p->hdr));
 		inject(p);
 	}
-	/* REQ, SIDR_REQ and DREQ may be answered. */
-	CHECK(drain(hca) <= 6);
+	/* REQ, SIDR_REQ and DREQ may be answered, and by us a LAP. */
+	CHECK(drain(hca) <= (stock ? 6 : 8));
 	expect_quiet();
 	CHECK_STATE(idle, IDLE);
 	advance(c, IB_CM_TIMEWAIT);
