@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from vm import kernels
-from vm.build import PRODUCT, links, mirror
+from vm.build import PRODUCT, kbuild, mirror
 from vm.host import BUILD, JOBS, SOURCE, Failure, progress, run
 
 TESTS = "tools/testing/"
@@ -55,9 +55,8 @@ def sparse(kernel_name: str) -> None:
     shutil.rmtree(BUILD / folder, ignore_errors=True)
     top = mirror(folder)
     for module in MODULES:
-        output = run("make", "-C", kernels.get(kernel_name).headers,
-                     f"M={top / module}", *links(top, module), "W=1", "C=1",
-                     "CF=-D__CHECK_ENDIAN__", "modules")
+        output = kbuild(kernels.get(kernel_name), top, module,
+                        "W=1", "C=1", "CF=-D__CHECK_ENDIAN__")
         if re.search("warning|error", output, re.I) or "CHECK" not in output:
             raise Failure(output)
 

@@ -4,8 +4,8 @@
 import os
 from pathlib import Path
 
-from .host import BUILD, JOBS, SOURCE, run
-from .kernels import Kernel
+from .host import BUILD, CACHE, JOBS, SOURCE, run
+from .kernels import DEBUG, Kernel
 
 PRODUCT = "."
 SOURCES = ["Kbuild", "Makefile", "drivers", "include", "scripts", "tools"]
@@ -31,10 +31,16 @@ def mirror(name: str) -> Path:
     return top
 
 
-def links(top: Path, folder: str) -> list[str]:
-    """Return what kbuild needs for a module to use the product's exports."""
-    return [] if folder == PRODUCT else [
-        f"KBUILD_EXTRA_SYMBOLS={top}/Module.symvers"]
+def kbuild(kernel: Kernel, top: Path, folder: str, *options: str) -> str:
+    """Build the modules in top/folder. The product must be built first."""
+    symbols = "" if folder == PRODUCT else f"{top}/Module.symvers"
+    compiler = ("CC=ccache gcc" if kernel.name == DEBUG
+                else "DEBIAN_KERNEL_USE_CCACHE=1")
+    # Nothing here reads debug information, which takes a quarter of the time.
+    return run("env", f"CCACHE_DIR={CACHE}/ccache", "make",
+               "-C", kernel.headers, f"M={top / folder}", compiler,
+               "KCFLAGS=-g0", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+               f"KBUILD_EXTRA_SYMBOLS={symbols}", *options, "modules")
 
 
 def build(kernel: Kernel, *folders: str) -> str:
@@ -43,9 +49,7 @@ def build(kernel: Kernel, *folders: str) -> str:
     output = ""
     for folder in PRODUCT, *folders:
         if (top / folder / "Kbuild").exists():
-            output += run("make", "-s", f"-j{JOBS}", "-C", kernel.headers,
-                          f"M={top / folder}", *links(top, folder),
-                          "modules")
+            output += kbuild(kernel, top, folder, "-s", f"-j{JOBS}")
         else:
             output += run("make", "-s", f"-j{JOBS}", "-C", top / folder)
     return output

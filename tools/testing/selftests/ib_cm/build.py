@@ -7,13 +7,12 @@ Usage: build.py KERNEL CM
 import shutil
 import subprocess
 import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 
 from ktap import expect, run_cases
 from vm import kernels
-from vm.host import SOURCE, run
+from vm.host import BUILD, CACHE, SOURCE, run
 
 MODULE = "drivers/infiniband/core/cm/ib_cm.ko"
 GENERATED = shutil.ignore_patterns("*.o", "*.ko", "*.mod*", ".*")
@@ -24,8 +23,12 @@ def builds(kernel: kernels.Kernel, top: Path) -> None:
         shutil.copytree(SOURCE / folder, top / folder, ignore=GENERATED)
     for file in "Kbuild", "Makefile":
         shutil.copy(SOURCE / file, top)
-    output = run("make", "-C", kernel.headers, f"M={top}", "modules")
+    output = run("env", "DEBIAN_KERNEL_USE_CCACHE=1",
+                 f"CCACHE_DIR={CACHE}/ccache",
+                 "make", "-C", kernel.headers, f"M={top}", "modules")
     expect("warning" not in output.lower(), output)
+    built = sorted(module.name for module in top.rglob("*.ko"))
+    expect(built == ["ib_cm.ko", "ibloop.ko", "mthca_events.ko"], str(built))
 
 
 def exports_match(kernel: kernels.Kernel, top: Path) -> None:
@@ -68,22 +71,23 @@ def pinning_fails(top: Path, symvers: Path, *genksyms: str) -> None:
 def main() -> int:
     kernel = kernels.get(sys.argv[1])
     symvers = kernel.headers / "Module.symvers"
-    with tempfile.TemporaryDirectory() as folder:
-        top = Path(folder)
-        return run_cases([
-            ("plain kbuild builds it", partial(builds, kernel, top)),
-            ("it exports the kernel's 16 functions",
-             partial(exports_match, kernel, top)),
-            ("the linked module has the stock module's CRCs",
-             partial(linked_crcs_match, kernel, top)),
-            ("a wrong CRC is noticed",
-             partial(wrong_crc_is_noticed, kernel, top)),
-            ("a failure of genksyms fails the build",
-             partial(pinning_fails, top, symvers, "false")),
-            ("a kernel without one of the functions fails the build",
-             partial(pinning_fails, top, Path("/dev/null"),
-                     "echo", "#SYMVER ib_send_cm_mra 0x1")),
-        ])
+    # Always the same folder, or the compiler's cache would never hit.
+    top = BUILD / f"plain-{kernel.name}"
+    shutil.rmtree(top, ignore_errors=True)
+    return run_cases([
+        ("plain kbuild builds all three", partial(builds, kernel, top)),
+        ("it exports the kernel's 16 functions",
+         partial(exports_match, kernel, top)),
+        ("the linked module has the stock module's CRCs",
+         partial(linked_crcs_match, kernel, top)),
+        ("a wrong CRC is noticed",
+         partial(wrong_crc_is_noticed, kernel, top)),
+        ("a failure of genksyms fails the build",
+         partial(pinning_fails, top, symvers, "false")),
+        ("a kernel without one of the functions fails the build",
+         partial(pinning_fails, top, Path("/dev/null"),
+                 "echo", "#SYMVER ib_send_cm_mra 0x1")),
+    ])
 
 
 if __name__ == "__main__":
