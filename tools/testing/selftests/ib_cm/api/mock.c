@@ -40,6 +40,7 @@ struct mock_cq {
 	struct ib_cq ib;
 	struct ib_qp *qp;
 	struct list_head completions;
+	bool closed;
 	struct list_head arrivals;
 	unsigned int posted, used;
 	struct {
@@ -240,7 +241,10 @@ static int destroy_qp(struct ib_qp *qp, struct ib_udata *udata)
 
 	spin_lock_irqsave(&hca->lock, flags);
 	hca->cq[qp->port] = NULL;
+	to_cq(qp->recv_cq)->closed = true;
 	spin_unlock_irqrestore(&hca->lock, flags);
+	/* The MAD layer would post a receive on this QP for each late arrival. */
+	flush_work(&qp->recv_cq->work);
 	return 0;
 }
 
@@ -334,7 +338,7 @@ static bool send_is_ready(struct mock *hca, struct mock_cq *cq)
 
 static bool recv_is_ready(struct mock_cq *cq)
 {
-	return !list_empty(&cq->arrivals) && cq->used != cq->posted;
+	return !cq->closed && !list_empty(&cq->arrivals) && cq->used != cq->posted;
 }
 
 static void complete_send(struct mock_cq *cq, struct ib_wc *wc)

@@ -49,7 +49,7 @@ static struct task_struct *case_thread;
 static const struct test_case *running;
 static atomic_t failures;
 static char row_note[80];
-static bool hung;
+static bool hung, cleaned_up;
 static struct dentry *folder;
 
 void fail(const char *where, const char *fmt, ...)
@@ -269,6 +269,7 @@ static int clean_up(void *unused)
 	mocks_clean_up();
 	llist_for_each_entry(action, llist_del_all(&deferred), node)
 		action->fn(action->arg);
+	cleaned_up = true;
 	give_up();
 }
 
@@ -298,8 +299,14 @@ static int run_case(const struct test_case *test)
 	*row_note = '\0';
 	atomic_set(&failures, 0);
 	run_thread(run_body);
+	cleaned_up = false;
 	if (!hung)
 		run_thread(clean_up);
+	/* What is left may still be using the case's memory. */
+	if (!hung && !cleaned_up) {
+		hung = true;
+		__module_get(THIS_MODULE);
+	}
 	if (hung)
 		return -EDEADLK;
 	llist_for_each_entry_safe(block, next, llist_del_all(&blocks), node)

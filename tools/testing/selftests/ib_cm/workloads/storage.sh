@@ -91,6 +91,7 @@ make_store() {
 	# The target core warns if its folder is missing.
 	mkdir -p /etc/target
 	modprobe ib_srpt
+	[ "$1" != fileio ] || modprobe target_core_file
 	mount_configfs
 	store=$TARGET/core/$1_0/disk
 	make_node "${store%/*}"
@@ -124,7 +125,6 @@ srp_with_reset() {
 
 	rxe_single
 	guid=$(tr -d : </sys/class/infiniband/rxe0/node_guid)
-	modprobe target_core_file
 	make_store fileio fd_dev_name=/tmp/srp-backing,fd_dev_size=$((16 << 20))
 	echo 5555 >$TARGET/srpt/discovery_auth/rdma_cm_port
 	srp_export "$(port_gid rxe0 1)" "$guid"

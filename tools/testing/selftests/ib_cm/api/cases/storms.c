@@ -3,7 +3,7 @@
 #include "selftest.h"
 
 /* The debug kernel is several times slower. */
-#define MANY(count)	((count) / (IS_ENABLED(CONFIG_KASAN) ? 4 : 1))
+#define MANY(count)	((count) / (IS_ENABLED(CONFIG_KASAN) ? 16 : 1))
 /* An interval of a second, sixteen times */
 #define UNHURRIED	18
 #define SILENT_LID	0x70
