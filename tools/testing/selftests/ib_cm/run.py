@@ -42,6 +42,8 @@ SUITES = [
     Suite("sample", "sample.sh", ALL, True, ("tools/samples",)),
     Suite("interop", "interop.py", DEBIAN, False, (f"{HERE}/peer",)),
 ]
+# On the debug kernel these take minutes each, so they must be asked for.
+SLOW_ON_DEBUG = "fabric", "events", "sample"
 
 
 def run_suite(suite: Suite, kernel: kernels.Kernel, cm: str,
@@ -108,8 +110,11 @@ def main() -> int:
     args = parser.parse_args()
     suites = choose("suite", args.suites, [suite.name for suite in SUITES])
     names = choose("kernel", args.kernels, ALL)
+    asked = args.suites or args.kernels
     jobs = [(suite, kernels.get(name)) for suite in SUITES
-            if suite.name in suites for name in suite.kernels if name in names]
+            if suite.name in suites for name in suite.kernels
+            if name in names and (asked or name != kernels.DEBUG
+                                  or suite.name not in SLOW_ON_DEBUG)]
     if not jobs:
         raise Failure(f"No suite among {', '.join(suites)} runs on "
                       + ", ".join(names))
