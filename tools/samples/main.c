@@ -17,7 +17,7 @@ static int parse_gids(char *text, union ib_gid *gids, int most)
 	int count = 0;
 	char *word;
 
-	while ((word = strsep(&text, " \n"))) {
+	while ((word = strsep(&text, "\n "))) {
 		if (!*word)
 			continue;
 		if (count == most || !in6_pton(word, -1, gids[count++].raw, -1, NULL))

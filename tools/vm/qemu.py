@@ -59,6 +59,9 @@ class Machine:
         if self.slab_checks:
             # Recording a stack for every object would triple the boot time.
             options.append("slub_debug=FZPU,ib_cm*;ZP,kmalloc-*")
+        if not self.counted_time:
+            # A busy host would make the guest distrust its clock, and warn.
+            options.append("tsc=nowatchdog")
         debug = self.kernel.name == DEBUG
         if debug:
             # With only the PIT, it calibrates wildly on a busy host.

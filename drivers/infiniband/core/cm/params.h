@@ -16,9 +16,9 @@ extern unsigned int cm_max_idle_ahs;
 extern unsigned int cm_gather_us;
 extern bool cm_strict_source;
 
-/* Each setting stands alone, so any mix of old and new ones will do. */
 static inline struct cm_settings cm_read_settings(void)
 {
+	/* Each setting stands alone, so any mix of old and new ones will do. */
 	return data_race(cm_settings);
 }
 
