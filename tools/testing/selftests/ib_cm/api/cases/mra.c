@@ -105,17 +105,23 @@ static void mra__postpones_the_repeat(void)
 	}
 }
 
-/* Were all 15 intervals stretched, the error would outlast our patience. */
+/* A slow guest may stretch some of the later intervals too, but not all. */
 static void mra__is_honoured_once(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
 	struct conn *c = repeating(hca, false);
+	unsigned long last = wait_out(c, 18)->time, shortest = ULONG_MAX;
+	struct packet repeat;
+	int count = 0;
 
-	static_assert(12 * MS(19) > PATIENCE / HZ * MSEC_PER_SEC);
-	wait_out(c, 19);
 	expect_event(c, MRA_RECEIVED);
 	expect_event(c, REQ_ERROR);
-	CHECK(drain(hca) < 15);
+	for (; mock_take(hca, CM_REQ_ATTR_ID, &repeat); count++) {
+		shortest = min(shortest, repeat.time - last);
+		last = repeat.time;
+	}
+	CHECK(count < 15);
+	CHECK(shortest < msecs_to_jiffies(MS(18)) * 3 / 4);
 }
 
 static void mra__second_one_extends_the_wait(void)

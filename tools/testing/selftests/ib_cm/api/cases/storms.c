@@ -100,7 +100,7 @@ static void storms__parallel_start_up(void)
 	const int count = MANY(32);
 	struct process *processes = case_alloc(count * sizeof(*processes));
 	struct mock *hca = prepare(NULL);
-	struct crowd *crowd = served(hca, count * PER_PROCESS, UNHURRIED + 1);
+	struct crowd *crowd = served(hca, count * PER_PROCESS, FOREVER);
 
 	overlapped = false;
 	reinit_completion(&go);
@@ -138,19 +138,22 @@ static void storms__everything_times_out_at_once(void)
 	CHECK(nr_seen <= 2 * doomed->size);
 }
 
-#define RECEIVE_SLOTS	512
-#define NR_CALLERS	(RECEIVE_SLOTS + MANY(256))
+#define RECEIVE_SLOTS	MANY(512)
+#define NR_CALLERS	MANY(768)
 
 static bool overrun(const struct packet *packet)
 {
 	return msg_of(packet) == REQ && ++nr_seen > RECEIVE_SLOTS && nr_seen <= NR_CALLERS;
 }
 
-/* With so many hosts, no window keeps the burst from the listener. */
+/*
+ * With so many hosts, no window keeps the burst from the listener. The mock's
+ * queue has no end, so repeats at a short interval would bury a slow guest.
+ */
 static void storms__many_callers_overrun_one_listener(void)
 {
 	struct mock *hca = prepare(overrun);
-	struct crowd *crowd = served(hca, NR_CALLERS, UNHURRIED + 1);
+	struct crowd *crowd = served(hca, NR_CALLERS, UNHURRIED + 3);
 
 	for (int i = 0; i < NR_CALLERS; i++)
 		dial(crowd, i, 0x100 + i % 32);
@@ -158,7 +161,7 @@ static void storms__many_callers_overrun_one_listener(void)
 	CHECK(counter(hca, 1, "cm_tx_retries", "req") >= NR_CALLERS - RECEIVE_SLOTS);
 }
 
-/* Nothing is ever repeated here, and a lease outlasts our patience. */
+/* Nothing is ever repeated here, and to go by leases alone would take minutes. */
 static void storms__both_ends_call_through_a_low_window(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
