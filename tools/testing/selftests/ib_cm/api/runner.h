@@ -57,7 +57,7 @@ extern const struct test_case rxe_cases[];
 extern bool stock;
 
 /* Only a failing case waits this long, so it can be generous. */
-#define PATIENCE	((IS_ENABLED(CONFIG_KASAN) ? 120 : 40) * HZ)
+#define PATIENCE	(20 * HZ)
 #define HERE		(KBUILD_BASENAME ".c:" __stringify(__LINE__))
 
 /* fail() works in any context. give_up() ends the case's own thread. */
