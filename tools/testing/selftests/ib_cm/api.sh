@@ -95,7 +95,7 @@ check "the modules load" load
 	check "bad settings are refused" bad_settings_are_refused
 mapfile -t cases < <(grep -E -e "${1-}" $CONTROL/cases)
 for name in "${cases[@]}"; do
-	# The debug kernel is too slow to serve a storm before the callers give up.
+	# Storms take the debug kernel minutes, so there they must be asked for.
 	[[ $name = storms__* && -d $FAILSLAB && $# = 0 ]] && continue
 	[[ $name = rxe__* ]] || check "$name" run_one "$name"
 done
