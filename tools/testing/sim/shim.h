@@ -38,6 +38,11 @@ typedef uint64_t u64, __be64;
 #define min_t(type, a, b)	((type)(a) < (type)(b) ? (type)(a) : (type)(b))
 #define max_t(type, a, b)	((type)(a) > (type)(b) ? (type)(a) : (type)(b))
 
+static inline int fls64(u64 word)
+{
+	return word ? 64 - __builtin_clzll(word) : 0;
+}
+
 /* The message layouts use these for 64 bits only. */
 static inline u64 get_unaligned(const void *from)
 {

@@ -87,7 +87,7 @@ static struct cm_id *make_child(struct cm_job *job)
 
 	/* Another port has just admitted its rival. A repeat will settle it. */
 	cm_packet_note(pkt, job->fx.cause);
-	cm_id_destroy(child);
+	cm_id_destroy(child, 0);
 	return NULL;
 }
 

@@ -10,7 +10,7 @@
 #include <linux/slab.h>
 #include <rdma/ib_cm_ext.h>
 
-#include "id.h"
+#include "diag/diag.h"
 
 #define MRA_SERVICE_TIMEOUT	GENMASK(4, 0)
 
@@ -57,7 +57,7 @@ EXPORT_SYMBOL(ib_create_cm_id);
  */
 void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 {
-	cm_id_destroy(to_cm_id(cm_id));
+	cm_id_destroy(to_cm_id(cm_id), 0);
 }
 EXPORT_SYMBOL(ib_destroy_cm_id);
 
@@ -86,6 +86,7 @@ static int send_on_paths(struct cm_id *id, struct cm_job *job,
 			 struct sa_path_rec *alternate)
 {
 	struct cm_device *dev = id->dev;
+	struct sa_path_rec *culprit = primary;
 	int err = -EINVAL;
 
 	if (!dev)
@@ -94,6 +95,7 @@ static int send_on_paths(struct cm_id *id, struct cm_job *job,
 	if (dev->running)
 		err = primary ? cm_path_init(job->path, dev, primary, sgid_attr) : 0;
 	if (!err && alternate) {
+		culprit = alternate;
 		job->alt_path = cm_path_alloc(dev, alternate);
 		err = PTR_ERR_OR_ZERO(job->alt_path);
 	}
@@ -101,9 +103,13 @@ static int send_on_paths(struct cm_id *id, struct cm_job *job,
 		err = job->in.type == CM_IN_SEND_REQ ? run_req(id, job) :
 						       cm_id_run(id, job);
 		cm_path_free(job->alt_path);
+		if (err && !job->fx.error && primary)
+			cm_record_call(id, job, primary, CM_CAUSE_SEND_FAILED, err);
 	} else if (!cm_id_accepts(id, job->in.type, job->in.msg)) {
 		/* A wrong state or length counts for more than a wrong path. */
 		err = -EINVAL;
+	} else {
+		cm_record_call(id, job, culprit, CM_CAUSE_NO_PATH, err);
 	}
 	if (primary)
 		cm_path_release(job->path);

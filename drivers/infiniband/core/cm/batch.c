@@ -52,6 +52,18 @@ static bool queue_runner(struct queue *queue)
 	return queue->runner_queued;
 }
 
+static void run_alone(struct work_struct *work)
+{
+	cm_deliver(container_of(work, struct cm_id, work));
+}
+
+/* The item may still be running, but has no more use for its memory. */
+static void queue_alone(struct cm_id *id)
+{
+	INIT_WORK(&id->work, run_alone);
+	queue_work(handler_wq, &id->work);
+}
+
 static struct cm_id *take_first(struct queue *queue)
 {
 	struct cm_id *id = list_first_entry_or_null(&queue->ids, struct cm_id,
@@ -74,7 +86,7 @@ static void run(struct work_struct *work)
 	for (count = 0; count < BATCH && (id = take_first(queue)); count++) {
 		if (!list_empty(&queue->ids) && !queue_runner(queue))
 			while ((other = take_first(queue)))
-				queue_work(handler_wq, &other->work);
+				queue_alone(other);
 		spin_unlock_irq(&queue->lock);
 		cm_deliver(id);
 		cond_resched();
@@ -82,11 +94,6 @@ static void run(struct work_struct *work)
 	}
 	runner->busy = false;
 	spin_unlock_irq(&queue->lock);
-}
-
-void cm_batch_own_work(struct work_struct *work)
-{
-	cm_deliver(container_of(work, struct cm_id, work));
 }
 
 /* Has cm_deliver() called for @id. Any context. */
@@ -104,7 +111,7 @@ void cm_batch_add(struct cm_id *id, bool in_burst)
 		spin_unlock_irqrestore(&queue->lock, flags);
 	}
 	if (!in_burst)
-		queue_work(handler_wq, &id->work);
+		queue_alone(id);
 }
 
 int cm_batch_init(void)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Each port's counters in sysfs. */
+/* Each port's counters, and their files in sysfs. */
 
 #include <rdma/ib_sysfs.h>
 
@@ -9,11 +9,22 @@
 
 /* The causes before this one are no errors. */
 #define FIRST_ERROR	CM_CAUSE_MALFORMED
-#define ERROR_GROUP	CM_MSG_GROUPS
-#define NR_GROUPS	(CM_MSG_GROUPS + 1)
-#define MAX_FILES	(CM_CAUSES - FIRST_ERROR)
+#define FIRST_FAILURE	CM_CAUSE_TIMEOUT
+#define MAX_FILES	(FIRST_FAILURE - FIRST_ERROR)
+#define SUB_BUCKET_BITS	2
 
-static_assert(MAX_FILES >= CM_MSG_TYPES);
+static_assert(MAX_FILES >= CM_MSG_TYPES && MAX_FILES >= CM_CAUSES - FIRST_FAILURE);
+
+const struct cm_counter_names cm_counter_names[CM_COUNTER_GROUPS] = {
+	[CM_TX_MSGS]	   = { "cm_tx_msgs", cm_msg_names, CM_MSG_TYPES },
+	[CM_TX_RETRIES]	   = { "cm_tx_retries", cm_msg_names, CM_MSG_TYPES },
+	[CM_RX_MSGS]	   = { "cm_rx_msgs", cm_msg_names, CM_MSG_TYPES },
+	[CM_RX_DUPLICATES] = { "cm_rx_duplicates", cm_msg_names, CM_MSG_TYPES },
+	[CM_RX_ERRORS]	   = { "cm_rx_errors", cm_cause_names + FIRST_ERROR,
+			       FIRST_FAILURE - FIRST_ERROR },
+	[CM_FAILURES]	   = { "cm_failures", cm_cause_names + FIRST_FAILURE,
+			       CM_CAUSES - FIRST_FAILURE },
+};
 
 struct counter_file {
 	struct ib_port_attribute attr;
@@ -21,46 +32,46 @@ struct counter_file {
 	u8 index;
 };
 
-static struct attribute_group groups[NR_GROUPS] = {
-	[CM_TX_MSGS]		= { .name = "cm_tx_msgs" },
-	[CM_TX_RETRIES]		= { .name = "cm_tx_retries" },
-	[CM_RX_MSGS]		= { .name = "cm_rx_msgs" },
-	[CM_RX_DUPLICATES]	= { .name = "cm_rx_duplicates" },
-	[ERROR_GROUP]		= { .name = "cm_rx_errors" },
-};
+static struct attribute_group groups[CM_COUNTER_GROUPS];
+static const struct attribute_group *group_list[CM_COUNTER_GROUPS + 1];
+static struct counter_file files[CM_COUNTER_GROUPS][MAX_FILES];
+static struct attribute *file_lists[CM_COUNTER_GROUPS][MAX_FILES + 1];
 
-static const struct attribute_group *group_list[NR_GROUPS + 1];
-static struct counter_file files[NR_GROUPS][MAX_FILES];
-static struct attribute *file_lists[NR_GROUPS][MAX_FILES + 1];
+/* @index is that of its name in cm_counter_names[group]. */
+atomic_long_t *cm_counter(struct cm_port *port, enum cm_counter_group group,
+			  unsigned int index)
+{
+	if (group < CM_MSG_GROUPS)
+		return &port->messages[group][index];
+	return &port->errors[(group == CM_RX_ERRORS ? FIRST_ERROR : FIRST_FAILURE) + index];
+}
 
 static ssize_t show(struct ib_device *ibdev, u32 port_num,
 		    struct ib_port_attribute *attr, char *buf)
 {
 	struct counter_file *file = container_of(attr, typeof(*file), attr);
 	struct cm_port *port = cm_port_of(ibdev, port_num);
-	atomic_long_t *counter;
 
-	if (file->group == ERROR_GROUP)
-		counter = &port->errors[FIRST_ERROR + file->index];
-	else
-		counter = &port->messages[file->group][file->index];
-	return sysfs_emit(buf, "%lu\n", atomic_long_read(counter));
+	return sysfs_emit(buf, "%lu\n",
+			  atomic_long_read(cm_counter(port, file->group, file->index)));
 }
 
-static void init_group(u8 group, const char *const *names, u8 count)
+static void init_group(u8 group)
 {
+	const struct cm_counter_names *names = &cm_counter_names[group];
 	u8 index;
 
-	for (index = 0; index < count; index++) {
+	for (index = 0; index < names->count; index++) {
 		struct counter_file *file = &files[group][index];
 
-		file->attr.attr.name = names[index];
+		file->attr.attr.name = names->files[index];
 		file->attr.attr.mode = 0444;
 		file->attr.show = show;
 		file->group = group;
 		file->index = index;
 		file_lists[group][index] = &file->attr.attr;
 	}
+	groups[group].name = names->folder;
 	groups[group].attrs = file_lists[group];
 	group_list[group] = &groups[group];
 }
@@ -69,9 +80,8 @@ void cm_counters_init(void)
 {
 	u8 group;
 
-	for (group = 0; group < CM_MSG_GROUPS; group++)
-		init_group(group, cm_msg_names, CM_MSG_TYPES);
-	init_group(ERROR_GROUP, cm_cause_names + FIRST_ERROR, MAX_FILES);
+	for (group = 0; group < CM_COUNTER_GROUPS; group++)
+		init_group(group);
 }
 
 int cm_counters_add(struct cm_port *port)
@@ -94,4 +104,28 @@ void cm_count_cause(struct cm_port *port, enum cm_msg_type type,
 		cm_count(port, CM_RX_DUPLICATES, type);
 	else if (cause != CM_CAUSE_NONE)
 		atomic_long_inc(&port->errors[cause]);
+}
+
+void cm_count_reject(struct cm_port *port, bool sent, u16 reason)
+{
+	atomic_long_inc(&port->rejects[sent][reason < CM_REJ_REASONS ? reason : 0]);
+}
+
+/* A bucket is a power of two, and the two bits that follow the highest. */
+void cm_count_connect(struct cm_port *port, bool passive, u64 ns)
+{
+	struct cm_times *times = &port->connect_times[passive];
+	u32 us = min_t(u64, div_u64(ns, NSEC_PER_USEC), U32_MAX);
+	u32 shift = fls(us >> (SUB_BUCKET_BITS + 1));
+
+	atomic_long_inc(&times->buckets[(shift << SUB_BUCKET_BITS) + (us >> shift)]);
+	atomic64_add(us, &times->sum_us);
+}
+
+/* The first microsecond that is not in it any more */
+u64 cm_time_bucket_end(unsigned int bucket)
+{
+	u32 shift = max(bucket >> SUB_BUCKET_BITS, 1U) - 1;
+
+	return (u64)(bucket - (shift << SUB_BUCKET_BITS) + 1) << shift;
 }

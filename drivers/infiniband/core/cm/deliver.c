@@ -31,10 +31,14 @@ void cm_deliver_start(struct cm_id *id)
 
 void cm_deliver_queue(struct cm_id *id, struct cm_event *event)
 {
+	struct cm_event **end = &id->events;
+
 	lockdep_assert_held(&id->lock);
 
 	cm_event_capture(id, event);
-	list_add_tail(&event->node, &id->events);
+	while (*end)
+		end = &(*end)->next;
+	*end = event;
 	if (!id->delivering) {
 		id->delivering = true;
 		cm_deliver_start(id);
@@ -49,19 +53,18 @@ static struct cm_event *next_event(struct cm_id *id, bool stop)
 
 	spin_lock_irq(&id->lock);
 	if (!stop) {
-		event = list_first_entry_or_null(&id->events, struct cm_event,
-						 node);
+		event = id->events;
 		id->delivering = event;
 	}
 	if (event)
-		list_del(&event->node);
+		id->events = event->next;
 	if (event && event->type == CM_EV_LAP_RECEIVED)
 		cm_conn_report_lap(&id->conn);
 	awaited = id->in_handler && id->cancelled;
 	id->in_handler = event;
 	spin_unlock_irq(&id->lock);
 	if (awaited)
-		wake_up_var(&id->in_handler);
+		wake_up_var(id);
 	return event;
 }
 
@@ -75,22 +78,28 @@ static int handle_event(struct cm_id *id, struct cm_event *event)
 }
 
 /* The listener has gone while the request waited for its turn. */
-static void refuse_orphan(struct cm_id *id)
+static noinline void refuse_orphan(struct cm_id *id)
 {
-	struct cm_msg rej = {
-		.type = CM_MSG_REJ,
-		.reason = CM_REJ_INVALID_SERVICE_ID,
+	bool sidr = READ_ONCE(id->pub.state) == IB_CM_SIDR_REQ_RCVD;
+	struct cm_msg answer = {
+		.type = sidr ? CM_MSG_SIDR_REP : CM_MSG_REJ,
+		.reason = sidr ? CM_SIDR_UNSUPPORTED : CM_REJ_INVALID_SERVICE_ID,
 	};
-	struct cm_msg sidr_rep = {
-		.type = CM_MSG_SIDR_REP,
-		.reason = CM_SIDR_UNSUPPORTED,
+	struct cm_job job = {
+		.in.type = sidr ? CM_IN_SEND_SIDR_REP : CM_IN_SEND_REJ,
+		.in.msg = &answer,
+		.blame = CM_CAUSE_NO_LISTENER,
 	};
 
-	if (READ_ONCE(id->pub.state) == IB_CM_SIDR_REQ_RCVD)
-		cm_id_input(id, CM_IN_SEND_SIDR_REP, &sidr_rep);
-	else
-		cm_id_input(id, CM_IN_SEND_REJ, &rej);
-	cm_count_cause(id->path.port, CM_MSG_REQ, CM_CAUSE_NO_LISTENER);
+	cm_id_run(id, &job);
+}
+
+/* A full backlog is no refusal: the peer's repeat may find room. */
+static noinline void forget_request(struct cm_id *id)
+{
+	struct cm_job job = { .in.type = CM_IN_FORGET, .blamed_error = -ENOMEM };
+
+	cm_id_run(id, &job);
 }
 
 /* The first event of a listener's child. Unless it returns 0, the id is ours. */
@@ -103,9 +112,8 @@ static int handle_request(struct cm_id *id)
 	cm_listener_leave(id, entered);
 	if (!entered)
 		refuse_orphan(id);
-	/* A full backlog is no refusal: the peer's repeat may find room. */
-	if (ret == -ENOMEM && !cm_id_input(id, CM_IN_FORGET, NULL))
-		cm_count_cause(id->path.port, CM_MSG_REQ, CM_CAUSE_BACKLOG_FULL);
+	if (ret == -ENOMEM)
+		forget_request(id);
 	return ret;
 }
 
@@ -118,20 +126,21 @@ void cm_deliver(struct cm_id *id)
 	while ((event = next_event(id, ret)))
 		ret = handle_event(id, event);
 	if (ret)
-		cm_id_destroy(id);
+		cm_id_destroy(id, ret);
 	cm_id_put(id);
 }
 
 static bool cancel_and_check_quiet(struct cm_id *id)
 {
-	struct cm_event *event, *next;
+	struct cm_event *event;
 	bool quiet;
 
 	spin_lock_irq(&id->lock);
 	id->cancelled = true;
-	list_for_each_entry_safe(event, next, &id->events, node)
+	while ((event = id->events)) {
+		id->events = event->next;
 		free_event(event);
-	INIT_LIST_HEAD(&id->events);
+	}
 	quiet = !id->in_handler;
 	spin_unlock_irq(&id->lock);
 	return quiet;
@@ -143,7 +152,7 @@ static bool cancel_and_check_quiet(struct cm_id *id)
  */
 void cm_deliver_cancel(struct cm_id *id)
 {
-	wait_var_event(&id->in_handler, cancel_and_check_quiet(id));
+	wait_var_event(id, cancel_and_check_quiet(id));
 }
 
 int cm_deliver_init(void)

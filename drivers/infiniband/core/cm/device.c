@@ -6,6 +6,8 @@
 #include "id.h"
 
 static struct ib_client cm_client;
+/* Those that run, by the index of their ib_device */
+static DEFINE_XARRAY(devices);
 
 static void free_device(struct kref *ref)
 {
@@ -35,6 +37,19 @@ struct cm_device *cm_device_get(struct ib_device *ibdev)
 	return dev;
 }
 
+/* Returns a reference to the first device from @index on, and leaves its index. */
+struct cm_device *cm_device_from(unsigned long *index)
+{
+	struct cm_device *dev;
+
+	xa_lock(&devices);
+	dev = xa_find(&devices, index, ULONG_MAX, XA_PRESENT);
+	if (dev)
+		kref_get(&dev->ref);
+	xa_unlock(&devices);
+	return dev;
+}
+
 /* For sysfs, whose files exist only while the port does */
 struct cm_port *cm_port_of(struct ib_device *ibdev, u32 num)
 {
@@ -57,6 +72,14 @@ void cm_port_expire_later(struct cm_port *port)
 	queue_delayed_work(system_unbound_wq, &port->expiry, CM_CACHE_LIFETIME);
 }
 
+static void read_lid(struct cm_port *port)
+{
+	struct ib_port_attr attr;
+
+	if (!port->roce && !ib_query_port(port->dev->ibdev, port->num, &attr))
+		WRITE_ONCE(port->lid, attr.lid);
+}
+
 /* ib_core calls this from a workqueue, after updating its own tables. */
 static void handle_event(struct ib_event_handler *handler,
 			 struct ib_event *event)
@@ -76,6 +99,7 @@ static void handle_event(struct ib_event_handler *handler,
 		if (port) {
 			cm_nexthops_outdate();
 			flush_caches(port);
+			read_lid(port);
 		}
 		break;
 	default:
@@ -156,6 +180,7 @@ static int add_port(struct cm_device *dev, u32 num)
 	cm_ah_cache_init(port);
 	cm_nexthop_cache_init(port);
 	cm_peers_init(port);
+	read_lid(port);
 
 	dev->ports[num] = port;
 	err = start_port(port);
@@ -181,6 +206,14 @@ static void give_up_device(struct cm_device *dev)
 	cm_device_put(dev);
 }
 
+static void copy_name(struct ib_device *ibdev, void *client_data)
+{
+	struct cm_device *dev = client_data;
+
+	if (dev)
+		strscpy_pad(dev->name, dev_name(&ibdev->dev), sizeof(dev->name));
+}
+
 static int add_device(struct ib_device *ibdev)
 {
 	u32 nr_ports = rdma_end_port(ibdev) + 1;
@@ -197,6 +230,8 @@ static int add_device(struct ib_device *ibdev)
 	init_rwsem(&dev->removal);
 	spin_lock_init(&dev->lock);
 	INIT_LIST_HEAD(&dev->ids);
+	INIT_LIST_HEAD(&dev->walks);
+	copy_name(ibdev, dev);
 	ib_set_client_data(ibdev, &cm_client, dev);
 
 	rdma_for_each_port(ibdev, num) {
@@ -210,6 +245,7 @@ static int add_device(struct ib_device *ibdev)
 			break;
 		}
 	}
+	err = err ?: xa_insert(&devices, ibdev->index, dev, GFP_KERNEL);
 	if (err) {
 		give_up_device(dev);
 		return err;
@@ -226,6 +262,7 @@ static void remove_device(struct ib_device *ibdev, void *client_data)
 {
 	struct cm_device *dev = client_data;
 
+	xa_erase(&devices, ibdev->index);
 	down_write(&dev->removal);
 	WRITE_ONCE(dev->running, false);
 	up_write(&dev->removal);
@@ -239,6 +276,7 @@ static struct ib_client cm_client = {
 	.name = "cm",
 	.add = add_device,
 	.remove = remove_device,
+	.rename = copy_name,
 };
 
 int cm_devices_init(void)

@@ -8,7 +8,7 @@
 
 #include <linux/slab.h>
 
-#include "id.h"
+#include "diag/diag.h"
 
 /* How soon a timeout is tried again if there was no memory for its event */
 #define NO_MEMORY_DELAY	(HZ / 10)
@@ -90,8 +90,10 @@ static bool refuses_source(struct cm_id *id, struct cm_job *job)
 	if (job->in.type == CM_IN_MESSAGE && !cm_msg_is_for(&id->conn, &pkt->msg))
 		return false;
 	cm_count_cause(pkt->port, pkt->msg.type, CM_CAUSE_FOREIGN_SOURCE);
-	return pkt->port->roce || id->path.port->roce ||
-	       READ_ONCE(cm_strict_source);
+	if (!pkt->port->roce && !id->path.port->roce && !READ_ONCE(cm_strict_source))
+		return false;
+	cm_record_packet(pkt, CM_CAUSE_FOREIGN_SOURCE, NULL);
+	return true;
 }
 
 /* Leaves only an error in job->fx if the id is to stay as it was. */
@@ -275,7 +277,9 @@ static void follow(struct cm_id *id, struct cm_job *job, const struct cm_conn *w
 
 	lockdep_assert_held(&id->lock);
 
-	if (conn->deadline != was->deadline || job->in.type == CM_IN_TIMER)
+	/* Letting go of the id will stop its timer. */
+	if ((conn->deadline != was->deadline && conn->state != CM_DESTROYED) ||
+	    job->in.type == CM_IN_TIMER)
 		update_timer(id, conn->deadline, job->in.now);
 	if (conn->saved != was->saved) {
 		kfree(was->saved);
@@ -293,6 +297,8 @@ static void follow(struct cm_id *id, struct cm_job *job, const struct cm_conn *w
 	}
 	if (job->fx.paths)
 		update_paths(id, job);
+	else if (job->in.type == CM_IN_LISTEN)
+		id->pub.service_id = cpu_to_be64(job->in.msg->service_id);
 	update_public(id);
 	if (was->state != CM_LINGERING && conn->state == CM_LINGERING)
 		cm_linger_begin(id);
@@ -310,6 +316,8 @@ static bool carry_out(struct cm_id *id, struct cm_job *job)
 	/* A step does at most one of these, so none has to be taken back. */
 	if (sends_new_message(fx)) {
 		job->error = send_message(id, job);
+		if (job->error && !job->needs_handle && !job->path)
+			cm_record_unsent(id, fx->msg.type, job->error);
 		return !job->error || (!job->needs_handle &&
 				       cm_step_unsent(&id->conn, &job->in, fx));
 	}
@@ -353,6 +361,7 @@ static bool step(struct cm_id *id, struct cm_job *job)
 		return false;
 	}
 	follow(id, job, &was);
+	cm_record_step(id, job, was.state);
 	if (job->fx.event)
 		raise_event(id, job);
 	return true;
@@ -456,7 +465,11 @@ void cm_id_timer(struct timer_list *timer)
 /* Without memory for the event, the repeats go on. */
 static noinline void fail_request(struct cm_id *id, enum ib_wc_status status)
 {
-	struct cm_job job = { .in.type = CM_IN_SEND_FAILED, .send_status = status };
+	struct cm_job job = {
+		.in.type = CM_IN_SEND_FAILED,
+		.send_status = status,
+		.blamed_error = -EIO,
+	};
 
 	run_locked(id, &job);
 }

@@ -75,9 +75,7 @@ struct cm_id *cm_id_create(struct ib_device *ibdev, struct cm_device *dev)
 	refcount_set(&id->ref, 1);
 	refcount_set(&id->holders, 1);
 	spin_lock_init(&id->lock);
-	INIT_LIST_HEAD(&id->events);
 	INIT_LIST_HEAD(&id->on_device);
-	INIT_WORK(&id->work, cm_batch_own_work);
 	timer_setup(&id->timer, cm_id_timer, 0);
 	if (add_to_table(id)) {
 		kmem_cache_free(id_slab, id);
@@ -114,7 +112,7 @@ static void free_id(struct rcu_head *rcu)
 	if (id->dev)
 		cm_device_put(id->dev);
 	kfree(id->conn.saved);
-	kfree(id->shelved);
+	kfree(id->ip_header);
 	kfree(id->alt_path);
 	kfree(id->new_path);
 	kfree(id->listener);
@@ -148,6 +146,18 @@ static void detach(struct cm_id *id)
 	spin_unlock_irq(&id->lock);
 }
 
+static void leave_device(struct cm_id *id)
+{
+	struct cm_id_walk *walk;
+
+	lockdep_assert_held(&id->dev->lock);
+
+	list_for_each_entry(walk, &id->dev->walks, on_device)
+		if (walk->next == &id->on_device)
+			walk->next = id->on_device.prev;
+	list_del_init(&id->on_device);
+}
+
 /* Process context. The last holder takes the id out of the tables. */
 void cm_id_let_go(struct cm_id *id)
 {
@@ -157,18 +167,20 @@ void cm_id_let_go(struct cm_id *id)
 	detach(id);
 	if (id->dev) {
 		spin_lock(&id->dev->lock);
-		list_del_init(&id->on_device);
+		leave_device(id);
 		spin_unlock(&id->dev->lock);
 	}
 	cm_id_put(id);
 }
 
 /* Waits for a running handler, and for nothing else. */
-void cm_id_destroy(struct cm_id *id)
+void cm_id_destroy(struct cm_id *id, int handler_error)
 {
 	struct cm_job job = {
 		.in.type = CM_IN_DESTROY,
 		.in.may_linger = cm_linger_has_room(),
+		.blame = handler_error ? CM_CAUSE_HANDLER_FAILED : CM_CAUSE_NONE,
+		.blamed_error = handler_error,
 	};
 
 	might_sleep();
@@ -191,7 +203,7 @@ void cm_ids_detach(struct cm_device *dev)
 	spin_lock(&dev->lock);
 	while (!list_empty(&dev->ids)) {
 		id = list_first_entry(&dev->ids, struct cm_id, on_device);
-		list_del_init(&id->on_device);
+		leave_device(id);
 		cm_id_get(id);
 		spin_unlock(&dev->lock);
 
@@ -203,6 +215,54 @@ void cm_ids_detach(struct cm_device *dev)
 		spin_lock(&dev->lock);
 	}
 	spin_unlock(&dev->lock);
+}
+
+/* Ends the walk, or its stay on one device. */
+void cm_id_walk_stop(struct cm_id_walk *walk)
+{
+	if (!walk->dev)
+		return;
+	spin_lock(&walk->dev->lock);
+	list_del(&walk->on_device);
+	spin_unlock(&walk->dev->lock);
+	cm_device_put(walk->dev);
+	walk->dev = NULL;
+	walk->index++;
+}
+
+static struct cm_id *next_on_device(struct cm_id_walk *walk)
+{
+	struct cm_device *dev = walk->dev;
+	struct cm_id *id = NULL;
+
+	spin_lock(&dev->lock);
+	if (walk->next != &dev->ids) {
+		id = list_entry(walk->next, struct cm_id, on_device);
+		walk->next = walk->next->prev;
+		cm_id_get(id);
+	}
+	spin_unlock(&dev->lock);
+	return id;
+}
+
+/* Returns a reference, or NULL at the end. New ids cannot put that off. */
+struct cm_id *cm_id_walk_next(struct cm_id_walk *walk)
+{
+	struct cm_id *id;
+
+	for (;;) {
+		id = walk->dev ? next_on_device(walk) : NULL;
+		if (id)
+			return id;
+		cm_id_walk_stop(walk);
+		walk->dev = cm_device_from(&walk->index);
+		if (!walk->dev)
+			return NULL;
+		spin_lock(&walk->dev->lock);
+		list_add(&walk->on_device, &walk->dev->walks);
+		walk->next = walk->dev->ids.prev;
+		spin_unlock(&walk->dev->lock);
+	}
 }
 
 int cm_ids_init(void)

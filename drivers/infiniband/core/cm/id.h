@@ -3,8 +3,8 @@
  * Communication identifiers, and the tables that find them.
  *
  * Lock order: the listener table, id->lock, peer->lock, then any one of a name
- * shard's, the suitors', a batch's, port->ahs.lock and port->tx.lock. The other
- * locks nest with none.
+ * shard's, the suitors', a batch's, port->ahs.lock, port->tx.lock and the
+ * failures'. The last also nests in port->nexthops.lock. The others nest with none.
  * Never hold two id locks, and hold no lock while a consumer's handler runs.
  */
 #ifndef CM_ID_H
@@ -17,6 +17,7 @@
 #include <rdma/ib_cm.h>
 
 #include "packet.h"
+#include "proto/history.h"
 
 enum cm_remote_kind {
 	CM_REMOTE_COMM_ID,
@@ -34,6 +35,7 @@ struct cm_remote {
 	bool remembered;		/* no id is behind it any more */
 };
 
+struct cm_ip_header;
 struct cm_listener;
 struct cm_suitor;
 
@@ -43,41 +45,58 @@ struct cm_id {
 	/* Its consumer, and its lingering. They share one of @ref. */
 	refcount_t holders;
 	/*
-	 * Guards the members down to @cancelled and the states in @pub.
+	 * Guards the members down to @history and the states in @pub.
 	 * ib_cm_notify() takes it in hard interrupts.
 	 */
 	spinlock_t lock;
+	bool request_posted:1;		/* so its completion frees it */
+	bool claimed:1;			/* @remote_id is in the name table */
+	bool delivering:1;		/* cm_deliver() runs or is to */
+	bool in_handler:1;
+	bool cancelled:1;		/* somebody waits for !in_handler */
 	struct cm_conn conn;
 	struct cm_path path;
 	struct cm_path *alt_path;	/* in use if conn.alt_ack_timeout */
 	struct cm_path *new_path;	/* that the latest LAP proposes */
 	struct cm_suitor *suitor;	/* while cm_conn_seeks_peer() */
-	struct cm_id *heir;		/* whose REQ waits for our DREP */
 	struct ib_mad_send_buf *request;	/* kept for repeating */
-	void *shelved;			/* a lingering id's, between copies */
-	struct list_head events;
-	bool request_posted;		/* so its completion frees it */
-	bool claimed;			/* @remote_id is in the name table */
-	bool delivering;		/* cm_deliver() runs or is to */
-	bool in_handler;
-	bool cancelled;			/* somebody waits for !in_handler */
+	struct cm_event *events;	/* oldest first; never many */
+	struct cm_ip_header *ip_header;	/* of the request, or NULL */
+	struct cm_history history;
 
 	struct cm_device *dev;		/* NULL on a device without a CM */
 	struct cm_listener *listener;	/* what this id listens on */
 	struct cm_listener *parent;	/* until the first event is handled */
 	struct timer_list timer;
-	struct work_struct work;
-	struct list_head in_batch;
+	union {
+		struct work_struct work;
+		struct list_head in_batch;
+	};
 	struct rhash_head by_local_id;
 	struct list_head on_device;
-	struct cm_remote remote_id;
+	union {
+		struct cm_remote remote_id;
+		/* Once it lingers, and so has given up that name */
+		struct {
+			struct cm_id *heir;	/* whose REQ waits for our DREP */
+			void *shelved;		/* our DREQ, between copies */
+			struct llist_node finished;
+		};
+	};
 	struct cm_remote remote_qpn;
-	struct llist_node finished;	/* with lingering */
 	union {
 		struct list_head on_backlog;
 		struct list_head in_lane;
 		struct rcu_head rcu;
 	};
+};
+
+/* Goes through the ids of all devices, each one's newest first. Zeroes start one. */
+struct cm_id_walk {
+	struct cm_device *dev;
+	unsigned long index;		/* of @dev, or of the next to look for */
+	struct list_head on_device;
+	struct list_head *next;		/* in dev->ids */
 };
 
 /* One input to one id, with what the protocol's plain structs cannot carry */
@@ -95,6 +114,9 @@ struct cm_job {
 	enum ib_wc_status send_status;
 	u32 stale_qpn;			/* set with CM_CAUSE_STALE */
 	bool dry_run;			/* decide, and change nothing */
+	/* If the input is a failure, what is behind it; by default the consumer */
+	u8 blame;			/* enum cm_cause */
+	int blamed_error;
 	/* The engine's own */
 	bool may_address;
 	bool needs_handle;
@@ -114,13 +136,21 @@ void cm_ids_exit(void);
 struct cm_id *cm_id_create(struct ib_device *ibdev, struct cm_device *dev);
 struct cm_id *cm_id_find(u32 local_id);
 void cm_id_put(struct cm_id *id);
-void cm_id_destroy(struct cm_id *id);
+void cm_id_destroy(struct cm_id *id, int handler_error);
 void cm_id_let_go(struct cm_id *id);
 void cm_ids_detach(struct cm_device *dev);
+struct cm_id *cm_id_walk_next(struct cm_id_walk *walk);
+void cm_id_walk_stop(struct cm_id_walk *walk);
 
 static inline void cm_id_get(struct cm_id *id)
 {
 	refcount_inc(&id->ref);
+}
+
+/* Only to name its module, which may have gone if the id lingers */
+static inline ib_cm_handler cm_id_handler(const struct cm_id *id)
+{
+	return id->cancelled ? NULL : READ_ONCE(id->pub.cm_handler);
 }
 
 /* engine.c */
@@ -147,7 +177,6 @@ void cm_deliver(struct cm_id *id);
 int cm_batch_init(void);
 void cm_batch_exit(void);
 void cm_batch_add(struct cm_id *id, bool in_burst);
-void cm_batch_own_work(struct work_struct *work);
 
 /* event.c */
 void cm_event_capture(struct cm_id *id, struct cm_event *event);
@@ -161,6 +190,7 @@ struct ib_cm_id *cm_listener_id(struct cm_listener *listener);
 void cm_listener_add_child(struct cm_listener *listener, struct cm_id *child);
 bool cm_listener_enter(struct cm_id *child);
 void cm_listener_leave(struct cm_id *child, bool entered);
+bool cm_listener_describe(struct cm_id *id, u64 *mask, unsigned int *backlog);
 bool cm_listener_release(struct cm_listener *listener);
 
 /* linger.c */

@@ -5,6 +5,7 @@
  */
 
 #include <linux/llist.h>
+#include <linux/slab.h>
 
 #include "id.h"
 
@@ -26,6 +27,8 @@ void cm_linger_begin(struct cm_id *id)
 
 	atomic_inc(&nr_lingering);
 	refcount_inc(&id->holders);
+	id->heir = NULL;
+	id->shelved = NULL;
 	cm_remote_add_own_qpn(id);
 }
 
@@ -52,6 +55,7 @@ static void reap(struct work_struct *work)
 	llist_for_each_entry_safe(id, next, llist_del_all(&finished), finished) {
 		if (id->heir)
 			release_heir(id->heir);
+		kfree(id->shelved);
 		cm_id_let_go(id);
 		atomic_dec(&nr_lingering);
 		cond_resched();

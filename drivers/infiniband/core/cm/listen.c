@@ -128,6 +128,8 @@ void cm_listener_add_child(struct cm_listener *listener, struct cm_id *child)
 	bool start;
 
 	child->parent = listener;
+	/* Until its turn, only to name its owner */
+	WRITE_ONCE(child->pub.cm_handler, READ_ONCE(listener->id->pub.cm_handler));
 	spin_lock(&listener->lock);
 	start = listener->nr_started < MAX_HANDLERS;
 	if (start) {
@@ -152,7 +154,7 @@ bool cm_listener_enter(struct cm_id *child)
 	listener->nr_in_handler += open;
 	spin_unlock(&listener->lock);
 
-	child->pub.cm_handler = READ_ONCE(listener->id->pub.cm_handler);
+	WRITE_ONCE(child->pub.cm_handler, READ_ONCE(listener->id->pub.cm_handler));
 	child->pub.context = READ_ONCE(listener->id->pub.context);
 	return open;
 }
@@ -183,6 +185,21 @@ void cm_listener_leave(struct cm_id *child, bool entered)
 	if (next)
 		cm_deliver_start(next);
 	cm_listener_put(listener);
+}
+
+/* Returns false if @id does not listen. */
+bool cm_listener_describe(struct cm_id *id, u64 *mask, unsigned int *backlog)
+{
+	struct cm_listener *listener;
+
+	spin_lock_irq(&table_lock);
+	listener = id->listener;
+	spin_unlock_irq(&table_lock);
+	if (!listener)
+		return false;
+	*mask = listener->mask;
+	*backlog = data_race(listener->nr_backlog + listener->nr_started);
+	return true;
 }
 
 static bool close_and_check_quiet(struct cm_listener *listener)
@@ -223,6 +240,8 @@ static bool is_reserved(__be64 service_id)
 
 static int start_listening(struct cm_id *id, __be64 wanted, u64 mask)
 {
+	struct cm_msg service = {};
+	struct cm_job job = { .in = { .type = CM_IN_LISTEN, .msg = &service } };
 	u64 service_id = be64_to_cpu(wanted);
 	struct cm_listener *listener;
 	int err;
@@ -239,7 +258,8 @@ static int start_listening(struct cm_id *id, __be64 wanted, u64 mask)
 	listener = kzalloc(sizeof(*listener), GFP_ATOMIC);
 	if (!listener)
 		return -ENOMEM;
-	err = cm_id_input(id, CM_IN_LISTEN, NULL);
+	service.service_id = service_id;
+	err = cm_id_run(id, &job);
 	if (err) {
 		kfree(listener);
 		return err;
@@ -252,7 +272,6 @@ static int start_listening(struct cm_id *id, __be64 wanted, u64 mask)
 	spin_lock_init(&listener->lock);
 	INIT_LIST_HEAD(&listener->backlog);
 	id->listener = listener;
-	id->pub.service_id = cpu_to_be64(service_id);
 	insert(listener);
 	return 0;
 }

@@ -3,7 +3,7 @@
 
 #include <linux/module.h>
 
-#include "id.h"
+#include "diag/diag.h"
 
 /* Each part uses only those above it. */
 static const struct {
@@ -17,6 +17,7 @@ static const struct {
 	{ cm_deliver_init,	cm_deliver_exit },
 	{ cm_batch_init,	cm_batch_exit },
 	{ cm_nexthops_init,	cm_nexthops_exit },
+	{ cm_netlink_init,	cm_netlink_exit },
 	{ cm_devices_init,	cm_devices_exit },
 };
 
@@ -24,6 +25,7 @@ static void exit_parts(size_t count)
 {
 	while (count--)
 		parts[count].exit();
+	cm_failures_exit();
 }
 
 static int __init cm_init(void)

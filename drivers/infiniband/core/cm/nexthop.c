@@ -126,10 +126,9 @@ static struct cm_packet *unpark(struct cm_nexthop *hop)
 	struct cm_packet *pkt;
 
 	spin_lock(&cache->lock);
-	pkt = list_first_entry_or_null(&hop->parked, struct cm_packet,
-				       event.node);
+	pkt = list_first_entry_or_null(&hop->parked, struct cm_packet, parked);
 	if (pkt) {
-		list_del(&pkt->event.node);
+		list_del(&pkt->parked);
 		cache->nr_parked--;
 	} else {
 		hop->resolving = false;
@@ -220,7 +219,7 @@ static void park(struct cm_packet *pkt, struct cm_nexthop *hop)
 		return;
 	}
 
-	list_add_tail(&pkt->event.node, &hop->parked);
+	list_add_tail(&pkt->parked, &hop->parked);
 	cache->nr_parked++;
 	if (!hop->resolving) {
 		hop->resolving = true;

@@ -10,7 +10,7 @@
 
 /* An event that waits for its turn in the consumer's handler */
 struct cm_event {
-	struct list_head node;
+	struct cm_event *next;
 	struct cm_packet *pkt;		/* that it is part of, or NULL */
 	enum cm_event_type type;
 	enum ib_wc_status send_status;
@@ -25,7 +25,8 @@ struct cm_roce_ends {
 };
 
 struct cm_packet {
-	struct cm_event event;		/* its node also parks the packet */
+	struct cm_event event;
+	struct list_head parked;
 	struct cm_port *port;
 	struct ib_mad_recv_wc *recv;
 	struct cm_roce_ends ends;
@@ -36,6 +37,7 @@ struct cm_packet {
 	/* The MAD has been overwritten with our answer, which is yet to go. */
 	bool answered;
 	bool duplicate;			/* so the answer is a repeat */
+	bool recorded;			/* in an id's history */
 	struct cm_msg msg;
 };
 

@@ -92,6 +92,11 @@ module_param_cb(max_idle_ahs, &range_ops, RANGE(cm_max_idle_ahs, 1, MAX_LIMIT), 
 MODULE_PARM_DESC(max_idle_ahs,
 		 "Unused address handles that a port may cache (default 1024)");
 
+unsigned int cm_max_failures = 256;
+module_param_cb(max_failures, &range_ops, RANGE(cm_max_failures, 0, 4096), 0644);
+MODULE_PARM_DESC(max_failures,
+		 "Different failures that are kept for \"ibcm why\" (default 256)");
+
 unsigned int cm_gather_us = 250;
 module_param_cb(gather_us, &range_ops, RANGE(cm_gather_us, 0, 10000), 0644);
 MODULE_PARM_DESC(gather_us,

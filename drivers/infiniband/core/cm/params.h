@@ -13,6 +13,7 @@ extern unsigned int cm_max_peers;
 extern unsigned int cm_max_backlog;
 extern unsigned int cm_max_remembered;
 extern unsigned int cm_max_idle_ahs;
+extern unsigned int cm_max_failures;
 extern unsigned int cm_gather_us;
 extern bool cm_strict_source;
 

@@ -8,6 +8,7 @@
 #include <linux/kref.h>
 #include <linux/rwsem.h>
 #include <linux/workqueue.h>
+#include <rdma/ib_cm.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_verbs.h>
 
@@ -25,7 +26,27 @@ enum cm_counter_group {
 	CM_TX_RETRIES,
 	CM_RX_MSGS,
 	CM_RX_DUPLICATES,
-	CM_MSG_GROUPS
+	CM_MSG_GROUPS,
+	/* These two count causes. */
+	CM_RX_ERRORS = CM_MSG_GROUPS,
+	CM_FAILURES,
+	CM_COUNTER_GROUPS
+};
+
+struct cm_counter_names {
+	const char *folder;
+	const char *const *files;
+	unsigned int count;
+};
+
+/* Reasons that IBA does not define count as 0. */
+#define CM_REJ_REASONS	(IB_CM_REJ_VENDOR_OPTION_NOT_SUPPORTED + 1)
+/* Four to each doubling of the microseconds, up to 71 minutes */
+#define CM_TIME_BUCKETS	124
+
+struct cm_times {
+	atomic_long_t buckets[CM_TIME_BUCKETS];
+	atomic64_t sum_us;
 };
 
 struct cm_ah_cache {
@@ -105,12 +126,15 @@ struct cm_port {
 	struct ib_mad_agent *agent;
 	struct cm_local local;
 	u32 num;
+	u32 lid;			/* only to show it */
 	bool roce;
 	atomic_t nr_packets;		/* received, and not yet done with */
 	struct cm_tx_queue tx;
 	struct delayed_work expiry;	/* of both caches */
 	atomic_long_t messages[CM_MSG_GROUPS][CM_MSG_TYPES];
 	atomic_long_t errors[CM_CAUSES];
+	atomic_long_t rejects[2][CM_REJ_REASONS];	/* received, sent */
+	struct cm_times connect_times[2];		/* active, passive */
 	struct cm_ah_cache ahs;
 	struct cm_nexthop_cache nexthops;
 	struct cm_peers peers;
@@ -123,9 +147,11 @@ struct cm_device {
 	/* A reader keeps @running as it is, and so @ibdev in existence. */
 	struct rw_semaphore removal;
 	bool running;
-	/* Guards @ids. Process context only. */
+	char name[IB_DEVICE_NAME_MAX];
+	/* Guards both lists, and each walk's place. Process context only. */
 	spinlock_t lock;
-	struct list_head ids;
+	struct list_head ids;		/* oldest first */
+	struct list_head walks;
 	struct ib_event_handler events;
 	struct rcu_head rcu;
 	u32 nr_ports;
@@ -156,6 +182,7 @@ struct cm_ah {
 int cm_devices_init(void);
 void cm_devices_exit(void);
 struct cm_device *cm_device_get(struct ib_device *ibdev);
+struct cm_device *cm_device_from(unsigned long *index);
 void cm_device_put(struct cm_device *dev);
 struct cm_port *cm_port_of(struct ib_device *ibdev, u32 num);
 void cm_port_expire_later(struct cm_port *port);
@@ -178,11 +205,18 @@ static inline bool cm_port_in_burst(const struct cm_port *port)
 }
 
 /* counters.c */
+extern const struct cm_counter_names cm_counter_names[CM_COUNTER_GROUPS];
+
 void cm_counters_init(void);
 int cm_counters_add(struct cm_port *port);
 void cm_counters_remove(struct cm_port *port);
 void cm_count_cause(struct cm_port *port, enum cm_msg_type type,
 		    enum cm_cause cause);
+void cm_count_reject(struct cm_port *port, bool sent, u16 reason);
+void cm_count_connect(struct cm_port *port, bool passive, u64 ns);
+atomic_long_t *cm_counter(struct cm_port *port, enum cm_counter_group group,
+			  unsigned int index);
+u64 cm_time_bucket_end(unsigned int bucket);
 
 static inline void cm_count(struct cm_port *port, enum cm_counter_group group,
 			    enum cm_msg_type type)

@@ -253,14 +253,15 @@ static void forget_after(struct memory *memory, u32 ms)
 /* Takes out the id's names, if any. @fx may ask to remember its request. */
 void cm_remote_release(struct cm_id *id, const struct cm_effects *fx)
 {
-	struct shard *shard = shard_of(id->remote_id.guid);
 	struct memory *memory = NULL;
+	struct shard *shard;
 
 	lockdep_assert_held(&id->lock);
 
 	if (!id->claimed)
 		return;
 	id->claimed = false;
+	shard = shard_of(id->remote_id.guid);
 	if (fx && fx->remember_ms)
 		memory = make_memory(id, fx);
 

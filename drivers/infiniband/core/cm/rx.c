@@ -6,7 +6,7 @@
 
 #include <linux/slab.h>
 
-#include "id.h"
+#include "diag/diag.h"
 
 #define GSI_QPN		1
 
@@ -36,7 +36,7 @@ void cm_packet_move(struct cm_packet *pkt, struct cm_port *port)
 /* Counts the packet under @cause, and frees it. */
 void cm_packet_drop(struct cm_packet *pkt, enum cm_cause cause)
 {
-	cm_count_cause(pkt->port, pkt->msg.type, cause);
+	cm_packet_note(pkt, cause);
 	cm_packet_free(pkt);
 }
 
@@ -48,11 +48,21 @@ void cm_packet_answer(struct cm_packet *pkt, const struct cm_msg *answer)
 	pkt->answered = true;
 }
 
-/* Records that @pkt did not have its usual effect, and why. */
-void cm_packet_note(struct cm_packet *pkt, enum cm_cause cause)
+/* @answer may be NULL, and is not in the packet yet. */
+static void note(struct cm_packet *pkt, enum cm_cause cause,
+		 const struct cm_msg *answer)
 {
 	cm_count_cause(pkt->port, pkt->msg.type, cause);
 	pkt->duplicate = cause == CM_CAUSE_DUPLICATE;
+	if (cause && !pkt->recorded)
+		cm_record_packet(pkt, cause, answer);
+	pkt->recorded = false;
+}
+
+/* Records that @pkt did not have its usual effect, and why. */
+void cm_packet_note(struct cm_packet *pkt, enum cm_cause cause)
+{
+	note(pkt, cause, NULL);
 }
 
 /* No id takes @pkt. @ari goes into the REJ, if that is the answer. */
@@ -63,7 +73,7 @@ void cm_rx_refuse(struct cm_packet *pkt, enum cm_cause cause,
 	struct cm_effects fx;
 
 	cm_refuse(&pkt->msg, cause, &settings, &fx);
-	cm_packet_note(pkt, fx.cause);
+	note(pkt, fx.cause, fx.send ? &fx.msg : NULL);
 	if (ari) {
 		fx.msg.info = ari;
 		fx.msg.info_len = sizeof(*ari);
@@ -142,7 +152,7 @@ bool cm_rx_to_id(struct cm_packet *pkt, struct cm_id *id)
 	if (job.fx.cause == CM_CAUSE_STALE)
 		cm_rx_refuse_stale(pkt, job.stale_qpn);
 	else
-		cm_packet_note(pkt, job.fx.cause);
+		note(pkt, job.fx.cause, job.fx.send == CM_SEND_ANSWER ? &job.fx.msg : NULL);
 	return false;
 }
 
@@ -185,18 +195,24 @@ static void send_answer(struct cm_packet *pkt)
 	};
 	struct cm_port *port = pkt->port;
 	struct ib_mad_send_buf *buf;
+	int err;
 
 	if (cm_tx_is_full(port)) {
-		cm_count_cause(port, pkt->msg.type, CM_CAUSE_BACKLOG_FULL);
+		cm_packet_note(pkt, CM_CAUSE_BACKLOG_FULL);
 		return;
 	}
 	buf = cm_buffer_get(port, &to);
-	if (IS_ERR(buf))
+	if (IS_ERR(buf)) {
+		cm_packet_note(pkt, CM_CAUSE_NO_MEMORY);
 		return;
+	}
 	memcpy(buf->mad, cm_packet_mad(pkt), CM_MAD_SIZE);
-	if (cm_buffer_address(buf) ||
-	    cm_tx_post(buf, NULL, pkt->duplicate ? CM_COPY_REPEAT : CM_COPY_FIRST))
+	err = cm_buffer_address(buf) ?:
+	      cm_tx_post(buf, NULL, pkt->duplicate ? CM_COPY_REPEAT : CM_COPY_FIRST);
+	if (err) {
+		cm_record_lost_send(buf, err);
 		cm_buffer_put(buf);
+	}
 }
 
 /* If not, the packet is dropped, or parked until the address is known. */
@@ -253,7 +269,11 @@ void cm_rx_received(struct ib_mad_agent *agent, struct ib_mad_send_buf *sent,
 	well_formed = cm_msg_decode(&pkt->msg, cm_packet_mad(pkt), max(len, 0));
 	if (pkt->msg.type != CM_MSG_TYPES)
 		cm_count(port, CM_RX_MSGS, pkt->msg.type);
-	if (!well_formed || (port->roce && cm_nexthop_read_ends(pkt)))
+	if (port->roce && cm_nexthop_read_ends(pkt))
+		well_formed = false;
+	if (unlikely(READ_ONCE(cm_capturing)))
+		cm_capture_received(pkt, max(len, 0));
+	if (!well_formed)
 		cm_packet_drop(pkt, CM_CAUSE_MALFORMED);
 	else if (!port->roce || !cm_nexthop_keep_order(pkt))
 		cm_rx_process(pkt);

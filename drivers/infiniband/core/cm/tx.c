@@ -8,7 +8,7 @@
  * which would otherwise cost an interrupt and several wake-ups each.
  */
 
-#include "id.h"
+#include "diag/diag.h"
 
 /* Half of QP1's send queue: subnet queries must not wait behind our storms. */
 #define MAX_POSTED		64
@@ -54,6 +54,8 @@ static void finish(struct ib_mad_send_buf *buf, enum ib_wc_status status)
 		cm_id_request_done(keeper, buf, status);
 		cm_id_put(keeper);
 	} else {
+		if (status != IB_WC_SUCCESS)
+			cm_record_lost_send(buf, -EIO);
 		cm_buffer_put(buf);
 	}
 	if (!list_empty(&port->ahs.dead))
@@ -67,6 +69,8 @@ void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 
 static int post(struct ib_mad_send_buf *buf)
 {
+	if (unlikely(READ_ONCE(cm_capturing)))
+		cm_capture_sent(buf);
 	buf->next = NULL;
 	return ib_post_send_mad(buf, NULL);
 }

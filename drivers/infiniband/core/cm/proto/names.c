@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The names that sysfs gives to messages and causes. They are ABI. */
+/* The names that sysfs, netlink and the tracepoints give things. They are ABI. */
 
 #include "names.h"
 
@@ -37,4 +37,55 @@ const char *const cm_cause_names[CM_CAUSES] = {
 	[CM_CAUSE_NO_MEMORY]		= "no_memory",
 	[CM_CAUSE_CROSSED]		= "crossed",
 	[CM_CAUSE_PEER_NOT_READY]	= "peer_not_ready",
+	[CM_CAUSE_TIMEOUT]		= "timeout",
+	[CM_CAUSE_PEER_REJECTED]	= "peer_rejected",
+	[CM_CAUSE_CONSUMER_REJECTED]	= "consumer_rejected",
+	[CM_CAUSE_HANDLER_FAILED]	= "handler_failed",
+	[CM_CAUSE_ID_DESTROYED]		= "id_destroyed",
+	[CM_CAUSE_SEND_FAILED]		= "send_failed",
+	[CM_CAUSE_NO_PATH]		= "no_path",
+};
+
+const char *const cm_state_names[CM_STATES] = {
+	[CM_IDLE]		= "idle",
+	[CM_LISTEN]		= "listen",
+	[CM_REQ_SENT]		= "req_sent",
+	[CM_REQ_RCVD]		= "req_rcvd",
+	[CM_MRA_REQ_SENT]	= "mra_req_sent",
+	[CM_MRA_REQ_RCVD]	= "mra_req_rcvd",
+	[CM_REP_SENT]		= "rep_sent",
+	[CM_REP_RCVD]		= "rep_rcvd",
+	[CM_MRA_REP_SENT]	= "mra_rep_sent",
+	[CM_MRA_REP_RCVD]	= "mra_rep_rcvd",
+	[CM_ESTABLISHED]	= "established",
+	[CM_DREQ_SENT]		= "dreq_sent",
+	[CM_DREQ_RCVD]		= "dreq_rcvd",
+	[CM_TIMEWAIT]		= "timewait",
+	[CM_SIDR_REQ_SENT]	= "sidr_req_sent",
+	[CM_SIDR_REQ_RCVD]	= "sidr_req_rcvd",
+	[CM_LAP_SENT]		= "lap_sent",
+	[CM_LAP_RCVD]		= "lap_rcvd",
+	[CM_MRA_LAP_SENT]	= "mra_lap_sent",
+	[CM_MRA_LAP_RCVD]	= "mra_lap_rcvd",
+	[CM_LINGERING]		= "lingering",
+	[CM_DESTROYED]		= "destroyed",
+};
+
+const char *const cm_fact_names[CM_FACTS] = {
+	[CM_FACT_NONE]		= "none",
+	[CM_FACT_SENT]		= "sent",
+	[CM_FACT_REPEATED]	= "repeated",
+	[CM_FACT_HELD]		= "held",
+	[CM_FACT_RECEIVED]	= "received",
+	[CM_FACT_DUPLICATE]	= "duplicate",
+	[CM_FACT_DROPPED]	= "dropped",
+	[CM_FACT_TIMED_OUT]	= "timed_out",
+	[CM_FACT_SEND_FAILED]	= "send_failed",
+	[CM_FACT_DATA_ARRIVED]	= "data_arrived",
+	[CM_FACT_MIGRATED]	= "migrated",
+	[CM_FACT_STALE]		= "stale",
+	[CM_FACT_DESTROYED]	= "destroyed",
+	[CM_FACT_OMITTED]	= "omitted",
+	[CM_FACT_STATE]		= "state",
+	[CM_FACT_FAILED]	= "failed",
 };
