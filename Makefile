@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # The commands for people. Kbuild holds what the kernel's build system reads.
 
-# Kernel headers for "make modules"
-KDIR ?= /lib/modules/$(shell uname -r)/build
+# The kernel for "make install", and the headers for "make modules"
+RELEASE ?= $(shell uname -r)
+KDIR ?= /lib/modules/$(RELEASE)/build
 # Test suites, kernels and CM (ours or stock) for the targets that boot guests
 T ?=
 K ?=
@@ -10,9 +11,10 @@ CM ?= ours
 
 PYTHON := PYTHONPATH=$(CURDIR)/tools PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3
 NEED := tools/vm/install-packages
-GUEST := $(PYTHON) -m vm --kernel '$(or $(K),6.12)' --cm '$(CM)'
+GUEST := $(PYTHON) -m vm --kernel '$(or $(K),6.12)' --cm '$(CM)' \
+	--build tools/samples --build tools/ibcm
 
-.PHONY: modules demo test shell bench lint docs clean help
+.PHONY: modules deb install uninstall demo test shell bench lint docs clean help
 
 modules:
 	@test -d '$(KDIR)' || { echo 'No kernel headers in $(KDIR).' \
@@ -20,18 +22,28 @@ modules:
 	$(MAKE) -C '$(KDIR)' M='$(CURDIR)' modules
 	scripts/check-crcs '$(KDIR)/Module.symvers' Module.symvers
 
+deb:
+	@$(NEED) tool deb
+	@scripts/make-debs build/deb
+
+install:
+	@scripts/install '$(RELEASE)'
+
+uninstall:
+	@scripts/install --remove
+
 demo:
-	@$(NEED) vm
-	@$(GUEST) --build tools/samples /src/tools/vm/guest/demo
+	@$(NEED) vm tool
+	@$(GUEST) /src/tools/vm/guest/demo
 
 test:
-	@$(NEED) vm test
+	@$(NEED) vm tool deb test
 	@$(PYTHON) tools/testing/selftests/ib_cm/run.py \
 		--suites '$(T)' --kernels '$(K)' --cm '$(CM)'
 
 shell:
-	@$(NEED) vm
-	@$(GUEST) --build tools/samples
+	@$(NEED) vm tool
+	@$(GUEST)
 
 bench:
 	@$(NEED) vm
@@ -40,7 +52,7 @@ bench:
 		--json build/bench.json --chart build/bench.svg
 
 lint:
-	@$(NEED) vm lint
+	@$(NEED) vm tool lint
 	@$(PYTHON) scripts/lint.py
 
 docs:
@@ -49,15 +61,19 @@ docs:
 
 clean:
 	rm -rf build .mypy_cache Module.symvers modules.order .*.cmd
+	$(MAKE) -s -C tools/ibcm clean
 	find drivers \( -name '*.o' -o -name '*.ko' -o -name '*.mod' \
 		-o -name '*.mod.c' -o -name '.*.cmd' \) -delete
 
 help:
-	@echo 'make demo     show rping, NVMe-oF and an InfiniBand failover in a guest'
-	@echo 'make test     run the tests; narrow with T=<suite> K=<6.1|6.12|debug>'
-	@echo 'make shell    get a shell in a guest with everything loaded'
-	@echo 'make bench    compare with the stock ib_cm; narrow with CASES= K='
-	@echo 'make lint     run the linters and type checkers'
-	@echo 'make docs     regenerate Documentation/state-table.md'
-	@echo 'make modules  build the modules against KDIR (default: running kernel)'
-	@echo 'make clean    remove build products; the cache stays'
+	@echo 'make demo       show rping, NVMe-oF, ibcm and a failover in a guest'
+	@echo 'make deb        build the packages ib-cm-dkms and ibcm, in build/deb'
+	@echo 'make install    install without packages, for RELEASE (default: running kernel)'
+	@echo 'make uninstall  undo that, for all kernels'
+	@echo 'make test       run the tests; narrow with T=<suite> K=<6.1|6.12|debug>'
+	@echo 'make shell      get a shell in a guest with everything loaded'
+	@echo 'make bench      compare with the stock ib_cm; narrow with CASES= K='
+	@echo 'make lint       run the linters and type checkers'
+	@echo 'make docs       regenerate Documentation/state-table.md'
+	@echo 'make modules    build the three modules against KDIR'
+	@echo 'make clean      remove build products; the cache stays'

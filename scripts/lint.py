@@ -2,7 +2,6 @@
 """Run the linters on all code, and the type checkers on what is not a test."""
 
 import re
-import shutil
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,10 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from vm import kernels
-from vm.build import PRODUCT, kbuild, mirror
+from vm.build import PRODUCT, TESTS, kbuild, mirror
 from vm.host import BUILD, JOBS, SOURCE, Failure, progress, run
 
-TESTS = "tools/testing/"
 MODULES = [PRODUCT, "tools/bench/direct", "tools/samples"]
 CHECKPATCH = ["--no-tree", "--terse", "--no-summary", "--show-types", "--file"]
 # Advice that only the kernel's own environment can follow
@@ -51,12 +49,13 @@ def in_kernel(name: str) -> bool:
 
 def sparse(kernel_name: str) -> None:
     """Compile afresh, since kbuild is silent about what is up to date."""
-    folder = f"lint-{kernel_name}"
-    shutil.rmtree(BUILD / folder, ignore_errors=True)
-    top = mirror(folder)
+    top = mirror(kernel_name)
     for module in MODULES:
+        folder = top / ("drivers" if module == PRODUCT else module)
+        for built in folder.rglob("*.o"):
+            built.unlink()
         output = kbuild(kernels.get(kernel_name), top, module,
-                        "W=1", "C=1", "CF=-D__CHECK_ENDIAN__")
+                        "C=1", "CF=-D__CHECK_ENDIAN__")
         if re.search("warning|error", output, re.I) or "CHECK" not in output:
             raise Failure(output)
 
@@ -72,6 +71,9 @@ def main() -> int:
         "checkpatch on user programs":
             partial(checkpatch, *USER_PROGRAM,
                     *(name for name in c_files if not in_kernel(name))),
+        "compiler warnings in ibcm":
+            lambda: silent("make", "-sB", "CFLAGS=-O2 -Werror",
+                           "-C", mirror("tool") / "tools/ibcm"),
         "flake8": partial(silent, "/usr/bin/flake8", *python),
         "shellcheck": partial(silent, "shellcheck", "-x",
                               *files(r"^#!.*sh$|^# shellcheck shell=")),

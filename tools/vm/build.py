@@ -8,8 +8,16 @@ from .host import BUILD, CACHE, JOBS, SOURCE, run
 from .kernels import DEBUG, Kernel
 
 PRODUCT = "."
+TESTS = "tools/testing/"
 SOURCES = ["Kbuild", "Makefile", "drivers", "include", "scripts", "tools"]
 SUFFIXES = {"", ".c", ".h"}
+
+
+def _is_source(path: Path) -> bool:
+    """A build in the source tree leaves .mod.c files and programs there."""
+    return (path.is_file() and path.suffix in SUFFIXES
+            and ".mod" not in path.suffixes
+            and not path.read_bytes().startswith(b"\x7fELF"))
 
 
 def mirror(name: str) -> Path:
@@ -22,10 +30,7 @@ def mirror(name: str) -> Path:
     for entry in SOURCES:
         for path in [SOURCE / entry, *(SOURCE / entry).rglob("*")]:
             link = top / path.relative_to(SOURCE)
-            # A plain kbuild run leaves .mod.c files in the source tree.
-            if (path.is_file() and path.suffix in SUFFIXES
-                    and ".mod" not in path.suffixes
-                    and not os.path.lexists(link)):
+            if not os.path.lexists(link) and _is_source(path):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(path)
     return top
@@ -36,6 +41,9 @@ def kbuild(kernel: Kernel, top: Path, folder: str, *options: str) -> str:
     symbols = "" if folder == PRODUCT else f"{top}/Module.symvers"
     compiler = ("CC=ccache gcc" if kernel.name == DEBUG
                 else "DEBIAN_KERNEL_USE_CCACHE=1")
+    # For make lint, whose objects the tests can then use
+    if not folder.startswith(TESTS):
+        options += "W=1",
     # Nothing here reads debug information, which takes a quarter of the time.
     return run("env", f"CCACHE_DIR={CACHE}/ccache", "make",
                "-C", kernel.headers, f"M={top / folder}", compiler,

@@ -47,6 +47,7 @@ class Machine:
     # The debug kernel patches next to nothing, and is there to find races.
     parallel: bool = False
     boot_options: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()  # besides those of every root
 
     def command(self, *boot_options: str) -> list[str]:
         def escape(path: Path) -> str:
@@ -74,7 +75,8 @@ class Machine:
                 "-initrd", str(root.initramfs(self.kernel)),
                 "-append", " ".join(options),
                 "-drive",
-                f"file={escape(root.disk())},format=raw,if=virtio,snapshot=on"]
+                f"file={escape(root.disk(self.packages))},format=raw,"
+                "if=virtio,snapshot=on"]
         if self.counted_time:
             argv += ["-accel", "tcg", "-icount", "shift=0,sleep=off"]
         else:

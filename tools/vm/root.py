@@ -13,7 +13,7 @@ BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic",
                 "ext4", "9pnet_virtio", "9p"]
 
 
-def disk() -> Path:
+def disk(packages: tuple[str, ...] = ()) -> Path:
     """Return the root file system. Guests write to a throw-away overlay."""
     script = HERE / "make-root"
 
@@ -22,9 +22,10 @@ def disk() -> Path:
         progress(f"Making the guests' Debian root in {folder}"
                  + (", through sudo" if sudo else ""))
         (folder / "root.img").touch()
-        run(*sudo, script, folder / "root.img")
+        run(*sudo, script, folder / "root.img", *packages)
 
-    return cached("root", script.read_text(), make) / "root.img"
+    recipe = script.read_text() + " ".join(packages)
+    return cached("root", recipe, make) / "root.img"
 
 
 def initramfs(kernel: Kernel) -> Path:

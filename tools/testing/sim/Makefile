@@ -8,8 +8,8 @@ CM := ../../../drivers/infiniband/core/cm
 SOURCES := $(wildcard *.c $(CM)/proto/*.c)
 LAYOUTS := include/rdma/iba.h include/rdma/ibta_vol1_c12.h
 # shim.h stands in for these.
-STUBS := $(addprefix include/linux/,bitfield.h bitops.h bits.h kernel.h \
-		     minmax.h string.h time64.h types.h unaligned.h) \
+STUBS := $(addprefix include/linux/,bitfield.h bitops.h bits.h compiler.h \
+		     kernel.h minmax.h string.h time64.h types.h unaligned.h) \
 	 $(addprefix include/rdma/,ib_mad.h opa_addr.h)
 
 CFLAGS := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -Werror \

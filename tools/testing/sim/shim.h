@@ -34,6 +34,7 @@ typedef uint64_t u64, __be64;
 #define FIELD_GET(mask, word)	(((word) & (mask)) >> __builtin_ctzll(mask))
 #define FIELD_PREP(mask, value)	(((u64)(value) << __builtin_ctzll(mask)) & (mask))
 #define BUILD_BUG_ON_ZERO(e)	(0 * sizeof(char[1 - 2 * !!(e)]))
+#define noinline		__attribute__((__noinline__))
 #define WARN_ON(condition)	assert(!(condition))
 #define min_t(type, a, b)	((type)(a) < (type)(b) ? (type)(a) : (type)(b))
 #define max_t(type, a, b)	((type)(a) > (type)(b) ? (type)(a) : (type)(b))

@@ -94,6 +94,9 @@ void burst_check(void);
 /* window.c */
 void window_check(void);
 
+/* history.c */
+void history_check(void);
+
 /* script.c */
 void script_run(const char *path);
 

@@ -7,7 +7,6 @@
  * because Soft-RoCE takes a lock there that is not safe against interrupts.
  */
 
-#include <linux/jhash.h>
 #include <linux/random.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
@@ -33,11 +32,7 @@ static bool matches(const struct cm_ah *ah, const struct cm_address *to)
 /* Of the attributes that differ most */
 static u32 hash_attr(const struct rdma_ah_attr *attr)
 {
-	u64 host = be64_to_cpu(attr->grh.dgid.global.interface_id);
-
-	return jhash_3words(upper_32_bits(host), lower_32_bits(host),
-			    attr->grh.flow_label ^ rdma_ah_get_dlid(attr),
-			    hash_seed);
+	return cm_hash_address(attr, attr->grh.flow_label, hash_seed);
 }
 
 static struct cm_ah *find(struct cm_ah_cache *cache, const struct cm_address *to)

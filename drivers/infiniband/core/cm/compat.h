@@ -3,7 +3,13 @@
 #ifndef CM_COMPAT_H
 #define CM_COMPAT_H
 
+#include <net/genetlink.h>
 #include <rdma/ib_verbs.h>
+
+/* Early in 6.1 a multicast group took the flags of a command. */
+#ifndef GENL_MCAST_CAP_NET_ADMIN
+#define GENL_MCAST_CAP_NET_ADMIN	GENL_UNS_ADMIN_PERM
+#endif
 
 /* ib_core exports these for us, but declares them in a private header. */
 int ib_port_register_client_groups(struct ib_device *ibdev, u32 port_num,

@@ -194,17 +194,19 @@ static void readdress_request(struct cm_id *id, const struct cm_address *to)
 	id->request = buf;
 }
 
-/* A copy that is still in the send queue stands for the repeat. */
-static noinline void post_kept(struct cm_id *id, enum cm_copy copy)
+/* Returns whether a copy has gone. One that is still in the send queue stands for it. */
+static noinline bool post_kept(struct cm_id *id, enum cm_copy copy)
 {
 	struct cm_address to = address_of(id, &id->path);
 
 	if (!id->request || (id->conn.rearms && !cm_buffer_goes_to(id->request, &to)))
 		readdress_request(id, &to);
-	if (id->request_posted)
+	if (id->request_posted) {
 		cm_tx_note_stuck(id->path.port);
-	else if (id->request)
-		id->request_posted = !cm_tx_post(id->request, id, copy);
+		return false;
+	}
+	id->request_posted = id->request && !cm_tx_post(id->request, id, copy);
+	return id->request_posted;
 }
 
 /* Closings behind a dead peer would otherwise use up the address handles. */
@@ -322,9 +324,9 @@ static bool carry_out(struct cm_id *id, struct cm_job *job)
 				       cm_step_unsent(&id->conn, &job->in, fx));
 	}
 	if (fx->send == CM_SEND_REPEAT) {
-		post_kept(id, CM_COPY_REPEAT);
+		job->copy_failed = !post_kept(id, CM_COPY_REPEAT);
 	} else if (fx->send == CM_SEND_HELD) {
-		post_kept(id, CM_COPY_RELEASED);
+		job->copy_failed = !post_kept(id, CM_COPY_RELEASED);
 	} else if (fx->send == CM_SEND_ANSWER) {
 		/* Now, because the saved private data may go once we unlock. */
 		cm_packet_answer(job->pkt, &fx->msg);
@@ -456,6 +458,11 @@ void cm_id_timer(struct timer_list *timer)
 	unsigned long flags;
 
 	spin_lock_irqsave(&id->lock, flags);
+	/* If this is the timeout, it is not the peer's fault. */
+	if (id->request_posted && READ_ONCE(id->path.port->tx.stuck_since)) {
+		job.blame = CM_CAUSE_SEND_FAILED;
+		job.blamed_error = -EBUSY;
+	}
 	run_locked(id, &job);
 	if (job.error == -ENOMEM)
 		mod_timer(timer, jiffies + NO_MEMORY_DELAY);

@@ -120,6 +120,7 @@ struct cm_job {
 	/* The engine's own */
 	bool may_address;
 	bool needs_handle;
+	bool copy_failed;		/* of the kept request */
 	int error;
 	struct ib_mad_send_buf *buf;
 	struct cm_event *event;

@@ -7,11 +7,6 @@
 
 #include "packet.h"
 
-static bool same_gid(const union ib_gid *a, const union ib_gid *b)
-{
-	return !memcmp(a, b, sizeof(*a));
-}
-
 /* Only the id's own device will do: the QP is on that one. */
 static struct cm_port *source_port(struct cm_device *dev,
 				   struct sa_path_rec *rec,
@@ -192,8 +187,8 @@ int cm_path_init_from_req(struct cm_path *path, const struct cm_packet *pkt)
 	cm_path_rec_primary(pkt, &rec);
 	/* Finding the reply address has proved the route between these two. */
 	if (rec.rec_type == SA_PATH_REC_TYPE_ROCE_V2)
-		rec.roce.route_resolved = same_gid(&rec.sgid, &pkt->ends.local) &&
-					  same_gid(&rec.dgid, &pkt->ends.remote);
+		rec.roce.route_resolved = cm_same_gid(&rec.sgid, &pkt->ends.local) &&
+					  cm_same_gid(&rec.dgid, &pkt->ends.remote);
 	path->data_dlid = sender_lid(pkt, &pkt->msg.primary);
 	err = cm_path_init(path, pkt->port->dev, &rec, pkt->reply.grh.sgid_attr);
 	return !err && both_are_limited(path, pkt) ? -ENOENT : err;
@@ -214,7 +209,7 @@ bool cm_path_leads_to_sender(const struct cm_path *path,
 	if (path->port->roce != pkt->port->roce)
 		return false;
 	if (path->port->roce)
-		return same_gid(&path->attr.grh.dgid, &pkt->ends.remote);
+		return cm_same_gid(&path->attr.grh.dgid, &pkt->ends.remote);
 	return slid == rdma_ah_get_dlid(&path->attr) || slid == path->data_dlid;
 }
 

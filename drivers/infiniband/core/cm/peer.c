@@ -6,7 +6,6 @@
  * frees those that only the table holds.
  */
 
-#include <linux/jhash.h>
 #include <linux/random.h>
 #include <linux/slab.h>
 
@@ -17,17 +16,15 @@
 static bool is_at(const struct cm_peer *peer, const struct rdma_ah_attr *attr)
 {
 	return peer->lid == rdma_ah_get_dlid(attr) &&
-	       !memcmp(&peer->gid, &attr->grh.dgid, sizeof(peer->gid));
+	       cm_same_gid(&peer->gid, &attr->grh.dgid);
 }
 
 static u32 hash_address(const struct cm_peers *peers,
 			const struct rdma_ah_attr *attr)
 {
-	u64 host = be64_to_cpu(attr->grh.dgid.global.interface_id);
 	u64 subnet = be64_to_cpu(attr->grh.dgid.global.subnet_prefix);
 
-	return jhash_3words(upper_32_bits(host), lower_32_bits(host),
-			    hash_64(subnet, 32) ^ rdma_ah_get_dlid(attr), peers->seed);
+	return cm_hash_address(attr, hash_64(subnet, 32), peers->seed);
 }
 
 static struct cm_peer *find(struct cm_peers *peers,

@@ -5,6 +5,7 @@
 
 #include <linux/hashtable.h>
 #include <linux/hrtimer.h>
+#include <linux/jhash.h>
 #include <linux/kref.h>
 #include <linux/rwsem.h>
 #include <linux/workqueue.h>
@@ -177,6 +178,21 @@ struct cm_ah {
 	u32 qpn;
 	struct rdma_ah_attr attr;
 };
+
+static inline bool cm_same_gid(const union ib_gid *a, const union ib_gid *b)
+{
+	return a->global.interface_id == b->global.interface_id &&
+	       a->global.subnet_prefix == b->global.subnet_prefix;
+}
+
+/* @rest is whatever else tells the table's entries apart. */
+static inline u32 cm_hash_address(const struct rdma_ah_attr *attr, u32 rest, u32 seed)
+{
+	u64 host = be64_to_cpu(attr->grh.dgid.global.interface_id);
+
+	return jhash_3words(upper_32_bits(host), lower_32_bits(host),
+			    rest ^ rdma_ah_get_dlid(attr), seed);
+}
 
 /* device.c */
 int cm_devices_init(void);

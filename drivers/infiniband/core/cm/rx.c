@@ -269,6 +269,8 @@ void cm_rx_received(struct ib_mad_agent *agent, struct ib_mad_send_buf *sent,
 	well_formed = cm_msg_decode(&pkt->msg, cm_packet_mad(pkt), max(len, 0));
 	if (pkt->msg.type != CM_MSG_TYPES)
 		cm_count(port, CM_RX_MSGS, pkt->msg.type);
+	if (pkt->msg.type == CM_MSG_REJ)
+		cm_count_reject(port, false, pkt->msg.reason);
 	if (port->roce && cm_nexthop_read_ends(pkt))
 		well_formed = false;
 	if (unlikely(READ_ONCE(cm_capturing)))

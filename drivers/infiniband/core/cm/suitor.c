@@ -80,7 +80,7 @@ struct cm_id *cm_suitor_find(const struct cm_packet *pkt)
 		if (suitor->id->dev != pkt->port->dev ||
 		    suitor->service_id != req->service_id ||
 		    suitor->partition != (req->pkey & CM_PARTITION_MASK) ||
-		    memcmp(&suitor->peer, peer, sizeof(*peer)))
+		    !cm_same_gid(&suitor->peer, peer))
 			continue;
 		id = suitor->id;
 		if (be32_to_cpu(id->pub.local_id) != req->local_id)

@@ -163,6 +163,7 @@ int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper,
 	       enum cm_copy copy)
 {
 	enum cm_msg_type type = cm_mad_type(buf->mad);
+	u16 reason = type == CM_MSG_REJ ? cm_mad_reject_reason(buf->mad) : 0;
 	struct cm_port *port = cm_buffer_ah(buf)->port;
 	int err = 0;
 
@@ -182,6 +183,8 @@ int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper,
 		return err;
 	}
 	cm_count(port, CM_TX_MSGS, type);
+	if (type == CM_MSG_REJ)
+		cm_count_reject(port, true, reason);
 	if (copy == CM_COPY_REPEAT)
 		cm_count(port, CM_TX_RETRIES, type);
 	return 0;

@@ -4,40 +4,10 @@
 
 # shellcheck source=tools/testing/selftests/ib_cm/lib.sh
 . /src/tools/testing/selftests/ib_cm/lib.sh
+# shellcheck source=tools/testing/selftests/ib_cm/api/module.sh
+. /src/tools/testing/selftests/ib_cm/api/module.sh
 
-MODULE=/build/tools/testing/selftests/ib_cm/api/ib_cm_selftest.ko
 CONTROL=/sys/kernel/debug/ib_cm_selftest
-PARAMETERS=/sys/module/ib_cm/parameters
-FAILSLAB=/sys/kernel/debug/failslab
-
-# The interface under the mock RoCE device, as api/mock.h describes it.
-add_mock_interface() {
-	modprobe dummy numdummies=0 && ip -batch - <<-END
-		link add mock0 arp on up type dummy
-		addr add 198.51.100.1/24 dev mock0
-		neigh add 198.51.100.2 dev mock0 lladdr 02:00:00:00:00:02
-		neigh add 198.51.100.3 dev mock0 lladdr 02:00:00:00:00:03
-	END
-}
-
-set_up() {
-	# Most cases add a device, and each receive buffer makes that slower.
-	modprobe ib_core recv_queue_size=64 && add_mock_interface || return
-	[ -d $FAILSLAB ] || return 0
-	echo N >$FAILSLAB/ignore-gfp-wait && echo 0 >$FAILSLAB/verbose
-}
-
-# Not cm_load: rdma_cm and its helpers would attach to every mock device.
-load() {
-	local stock=N
-
-	[ "$(</run/cm)" = ours ] || stock=Y
-	modprobe ib_cm && [ "$(cm_loaded)" = "$(</run/cm)" ] &&
-		insmod $MODULE stock=$stock || return
-	# A case expects every packet, so it turns these on only if it is about them.
-	[ $stock = Y ] || { echo 0 >$PARAMETERS/gather_us &&
-			    echo 0 >$PARAMETERS/early_repeats; }
-}
 
 # refused PARAMETER VALUE...: each is an error, and leaves the setting alone.
 refused() {
@@ -59,7 +29,7 @@ bad_settings_are_refused() {
 	refused window -1 4097 && refused early_repeats -1 5 &&
 	refused early_repeat_ms 0 9 10001 && refused replay maybe &&
 	refused connect_timeout_ms -1 3600001 1s &&
-	refused max_closings -1 16777217
+	refused max_closings -1 16777217 && refused max_failures -1 4097
 }
 
 run_one() {
@@ -93,7 +63,8 @@ check "the guest is set up" set_up
 check "the modules load" load
 [ "$(</run/cm)" = stock ] ||
 	check "bad settings are refused" bad_settings_are_refused
-mapfile -t cases < <(grep -E -e "${1-}" $CONTROL/cases)
+# The stages are for ibcm.py.
+mapfile -t cases < <(grep -E -e "${1-}" $CONTROL/cases | grep -v ^stage__)
 for name in "${cases[@]}"; do
 	# Storms take the debug kernel minutes, so there they must be asked for.
 	[[ $name = storms__* && -d $FAILSLAB && $# = 0 ]] && continue

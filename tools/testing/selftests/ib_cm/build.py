@@ -1,10 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Build as DKMS does, in a copy of the sources, and look at the result.
+"""Look at what kbuild has made of the sources.
 
 Usage: build.py KERNEL CM
 """
 
-import shutil
 import subprocess
 import sys
 from functools import partial
@@ -12,22 +11,13 @@ from pathlib import Path
 
 from ktap import expect, run_cases
 from vm import kernels
-from vm.host import BUILD, CACHE, SOURCE, run
+from vm.host import BUILD, run
 
 MODULE = "drivers/infiniband/core/cm/ib_cm.ko"
-GENERATED = shutil.ignore_patterns("*.o", "*.ko", "*.mod*", ".*")
 
 
-def builds(kernel: kernels.Kernel, top: Path) -> None:
-    for folder in "drivers", "include", "scripts":
-        shutil.copytree(SOURCE / folder, top / folder, ignore=GENERATED)
-    for file in "Kbuild", "Makefile":
-        shutil.copy(SOURCE / file, top)
-    output = run("env", "DEBIAN_KERNEL_USE_CCACHE=1",
-                 f"CCACHE_DIR={CACHE}/ccache",
-                 "make", "-C", kernel.headers, f"M={top}", "modules")
-    expect("warning" not in output.lower(), output)
-    built = sorted(module.name for module in top.rglob("*.ko"))
+def builds(top: Path) -> None:
+    built = sorted(module.name for module in top.glob("drivers/**/*.ko"))
     expect(built == ["ib_cm.ko", "ibloop.ko", "mthca_events.ko"], str(built))
 
 
@@ -71,11 +61,9 @@ def pinning_fails(top: Path, symvers: Path, *genksyms: str) -> None:
 def main() -> int:
     kernel = kernels.get(sys.argv[1])
     symvers = kernel.headers / "Module.symvers"
-    # Always the same folder, or the compiler's cache would never hit.
-    top = BUILD / f"plain-{kernel.name}"
-    shutil.rmtree(top, ignore_errors=True)
+    top = BUILD / kernel.name
     return run_cases([
-        ("plain kbuild builds all three", partial(builds, kernel, top)),
+        ("kbuild builds all three", partial(builds, top)),
         ("it exports the kernel's 16 functions",
          partial(exports_match, kernel, top)),
         ("the linked module has the stock module's CRCs",

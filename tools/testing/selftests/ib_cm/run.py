@@ -41,9 +41,15 @@ SUITES = [
     Suite("events", "events.sh", ALL, True, (f"{HERE}/events",)),
     Suite("sample", "sample.sh", ALL, True, ("tools/samples",)),
     Suite("interop", "interop.py", DEBIAN, False, (f"{HERE}/peer",)),
+    Suite("ibcm", "ibcm.py", ALL, False,
+          ("tools/ibcm", f"{HERE}/api", f"{HERE}/peer")),
+    Suite("packages", "packages.py", ("6.12",), False),
+    Suite("install", "install.py", DEBIAN, False),
 ]
+# Its guests compile the module, twice each, so it must be named.
+ON_REQUEST = "install",
 # On the debug kernel these take minutes each, so they must be asked for.
-SLOW_ON_DEBUG = "fabric", "events", "sample"
+SLOW_ON_DEBUG = "fabric", "events", "sample", "ibcm"
 
 
 def run_suite(suite: Suite, kernel: kernels.Kernel, cm: str,
@@ -110,6 +116,8 @@ def main() -> int:
     args = parser.parse_args()
     suites = choose("suite", args.suites, [suite.name for suite in SUITES])
     names = choose("kernel", args.kernels, ALL)
+    if not args.suites:
+        suites = [name for name in suites if name not in ON_REQUEST]
     asked = args.suites or args.kernels
     jobs = [(suite, kernels.get(name)) for suite in SUITES
             if suite.name in suites for name in suite.kernels

@@ -74,6 +74,8 @@ def main() -> int:
          partial(run, SIM, "check-bursts")),
         ("the window grows, halves and measures",
          partial(run, SIM, "check-window")),
+        ("a history keeps its times, and what matters most",
+         partial(run, SIM, "check-history")),
         ("the manual has the present state table",
          lambda: expect(MANUAL.read_text() == manual(), "run make docs")),
         *((f"{name} is noticed", partial(notices, *spoil))

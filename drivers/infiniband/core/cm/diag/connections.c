@@ -16,12 +16,6 @@ struct snapshot {
 	u8 retries_left;
 };
 
-/* Looking up a symbol is slow, and most ids have their neighbour's handler. */
-struct owner {
-	ib_cm_handler handler;
-	char name[MODULE_NAME_LEN];
-};
-
 static const char *waiting_for(const struct cm_id *id)
 {
 	const struct cm_conn *conn = &id->conn;
@@ -82,12 +76,9 @@ static bool put_progress(struct sk_buff *skb, const struct snapshot *shot)
 }
 
 static bool put_id(struct sk_buff *skb, struct cm_id *id,
-		   const struct snapshot *shot, struct owner *owner)
+		   const struct snapshot *shot, struct cm_owner *owner)
 {
-	if (owner->handler != shot->handler) {
-		owner->handler = shot->handler;
-		cm_owner_name(owner->name, shot->handler);
-	}
+	cm_owner_set(owner, shot->handler);
 	if (nla_put_string(skb, IB_CM_NL_A_STATE, cm_state_names[shot->state]) ||
 	    cm_nl_put_ends(skb, &shot->ends) ||
 	    (*owner->name && nla_put_string(skb, IB_CM_NL_A_OWNER, owner->name)))
@@ -103,7 +94,7 @@ static bool put_id(struct sk_buff *skb, struct cm_id *id,
 
 static int reply_with(struct cm_id *id, struct genl_info *info)
 {
-	struct owner owner = {};
+	struct cm_owner owner = {};
 	struct snapshot shot;
 	struct sk_buff *skb;
 	void *header;
@@ -159,7 +150,7 @@ int cm_nl_start_connections(struct netlink_callback *cb)
 int cm_nl_dump_connections(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct dump *dump = *dump_of(cb);
-	struct owner owner = {};
+	struct cm_owner owner = {};
 	struct snapshot shot;
 	void *header;
 

@@ -53,11 +53,17 @@ struct cm_report {
 	enum cm_state old_state, state;	/* of CM_FACT_STATE */
 };
 
+/* Looking up a handler's module is slow, and most ids have the last one's. */
+struct cm_owner {
+	ib_cm_handler handler;
+	char name[MODULE_NAME_LEN];	/* empty if it is in none */
+};
+
 /* Failures that differ only in their ids and IP source ports count as one. */
 struct cm_failure {
 	struct cm_report report;	/* of the latest, like its history */
 	struct cm_history history;
-	char owner[MODULE_NAME_LEN];
+	struct cm_owner owner;
 	u64 count;
 	ktime_t first, latest;		/* real time */
 };
@@ -74,7 +80,7 @@ void cm_ends_of_packet(struct cm_ends *ends, const struct cm_packet *pkt);
 void cm_ends_of_buffer(struct cm_ends *ends, const struct ib_mad_send_buf *buf);
 void cm_ends_of_call(struct cm_ends *ends, const struct cm_id *id,
 		     const struct cm_msg *request, struct sa_path_rec *rec);
-void cm_owner_name(char name[MODULE_NAME_LEN], ib_cm_handler handler);
+void cm_owner_set(struct cm_owner *owner, ib_cm_handler handler);
 
 /* record.c */
 void cm_record_step(struct cm_id *id, struct cm_job *job, enum cm_state before);

@@ -172,14 +172,17 @@ void cm_ends_of_call(struct cm_ends *ends, const struct cm_id *id,
 	ends->local.id = be32_to_cpu(id->pub.local_id);
 }
 
-/* Leaves @name empty for a handler that is in no module. */
-void cm_owner_name(char name[MODULE_NAME_LEN], ib_cm_handler handler)
+/* @owner has its last use in it, or zeroes. */
+void cm_owner_set(struct cm_owner *owner, ib_cm_handler handler)
 {
 	char symbol[2 * MODULE_NAME_LEN + 64], *module;
 
+	if (owner->handler == handler)
+		return;
+	owner->handler = handler;
 	/* No other way from an address to its module is exported. */
 	snprintf(symbol, sizeof(symbol), "%ps", handler);
 	module = strchrnul(symbol, '[');
 	module += !!*module;
-	strscpy(name, strsep(&module, "]"), MODULE_NAME_LEN);
+	strscpy(owner->name, strsep(&module, "]"), sizeof(owner->name));
 }

@@ -26,11 +26,12 @@ struct entry {
 	struct cm_failure failure;
 };
 
-/* Guards the three below, and their entries. No lock nests in it. */
+/* Guards the four below, and their entries. No lock nests in it. */
 static DEFINE_SPINLOCK(failures_lock);
 static DEFINE_HASHTABLE(by_kind, 8);
 static LIST_HEAD(by_time);		/* oldest first */
 static unsigned int nr_entries;
+static struct cm_owner last_owner;
 
 static void kind_of(struct kind *kind, const struct cm_report *report)
 {
@@ -65,7 +66,7 @@ static void keep_at_most(unsigned int limit)
 	}
 }
 
-static struct entry *find_or_add(const struct kind *kind, const struct cm_id *id)
+static struct entry *find_or_add(const struct kind *kind)
 {
 	u32 hash = jhash(kind, sizeof(*kind), 0);
 	struct entry *entry;
@@ -81,8 +82,6 @@ static struct entry *find_or_add(const struct kind *kind, const struct cm_id *id
 		return NULL;
 	entry->kind = *kind;
 	entry->failure.first = ktime_get_real();
-	if (id)
-		cm_owner_name(entry->failure.owner, cm_id_handler(id));
 	hash_add(by_kind, &entry->by_kind, hash);
 	list_add_tail(&entry->by_time, &by_time);
 	nr_entries++;
@@ -92,6 +91,7 @@ static struct entry *find_or_add(const struct kind *kind, const struct cm_id *id
 /* Any context. @id is locked, or NULL. Without memory, only the counter tells. */
 void cm_failure_add(const struct cm_report *report, const struct cm_id *id)
 {
+	ib_cm_handler handler = id ? cm_id_handler(id) : NULL;
 	unsigned int limit = READ_ONCE(cm_max_failures);
 	struct entry *entry;
 	unsigned long flags;
@@ -99,8 +99,11 @@ void cm_failure_add(const struct cm_report *report, const struct cm_id *id)
 
 	kind_of(&kind, report);
 	spin_lock_irqsave(&failures_lock, flags);
-	entry = limit ? find_or_add(&kind, id) : NULL;
+	entry = limit ? find_or_add(&kind) : NULL;
 	if (entry) {
+		if (handler)
+			cm_owner_set(&last_owner, handler);
+		entry->failure.owner = handler ? last_owner : (struct cm_owner){};
 		entry->failure.report = *report;
 		entry->failure.history = id ? id->history : (struct cm_history){};
 		entry->failure.latest = ktime_get_real();

@@ -3,6 +3,7 @@
 
 #include <net/ipv6.h>
 
+#include "../compat.h"
 #include "netlink.h"
 
 static bool put_unless_zero(struct sk_buff *skb, int type, u32 value)
@@ -136,8 +137,8 @@ static bool put_failure(struct sk_buff *skb, const struct cm_failure *failure)
 	       cm_nl_put_us(skb, IB_CM_NL_A_FIRST_TIME_US, failure->first) ||
 	       cm_nl_put_u64(skb, IB_CM_NL_A_COUNT, failure->count) ||
 	       cm_nl_put_report(skb, &failure->report) ||
-	       (*failure->owner &&
-		nla_put_string(skb, IB_CM_NL_A_OWNER, failure->owner)) ||
+	       (*failure->owner.name &&
+		nla_put_string(skb, IB_CM_NL_A_OWNER, failure->owner.name)) ||
 	       cm_nl_put_history(skb, &failure->history);
 }
 

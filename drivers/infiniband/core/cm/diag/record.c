@@ -38,16 +38,13 @@ static bool is_refusal(const struct cm_msg *msg)
 		msg->reason);
 }
 
-static void set_refusal(struct cm_report *report, struct cm_port *port,
-			const struct cm_msg *answer, bool sent)
+static void set_refusal(struct cm_report *report, const struct cm_msg *answer)
 {
 	if (!is_refusal(answer))
 		return;
 	report->refused = true;
 	report->answer = answer->type;
 	report->reason = answer->reason;
-	if (answer->type == CM_MSG_REJ)
-		cm_count_reject(port, sent, answer->reason);
 }
 
 /* @id is locked, or NULL. */
@@ -118,13 +115,12 @@ static noinline void end_badly(struct cm_id *id, struct cm_job *job,
 		.cause = job->blame ?: cause,
 		.error = job->blamed_error,
 	};
-	struct cm_port *port = id->path.port;
 
 	if (cause == CM_CAUSE_PEER_REJECTED)
-		set_refusal(&report, port, job->in.msg, false);
+		set_refusal(&report, job->in.msg);
 	else if (job->fx.send == CM_SEND_ONCE && !job->error)
-		set_refusal(&report, port, &job->fx.msg, true);
-	cm_count_cause(port, report.msg, report.cause);
+		set_refusal(&report, &job->fx.msg);
+	cm_count_cause(id->path.port, report.msg, report.cause);
 	cm_ends_of_id(&report.ends, id);
 	fail(&report, id);
 }
@@ -228,13 +224,17 @@ void cm_record_step(struct cm_id *id, struct cm_job *job, enum cm_state before)
 
 	lockdep_assert_held(&id->lock);
 
-	/* It has only met the id: its sender knows of none, or of another. */
-	if (job->fx.cause == CM_CAUSE_NO_CONNECTION)
+	/* It has only met the id: its sender means another connection. */
+	if (job->fx.cause && job->in.type == CM_IN_MESSAGE && id->conn.state == before &&
+	    (job->fx.cause == CM_CAUSE_NO_CONNECTION ||
+	     !cm_msg_is_for(&id->conn, job->in.msg)))
 		return;
 	if (job->fx.paths == CM_PATHS_NEW)
 		begin_attempt(id, job->in.msg);
 	failure = note_input(id, job, before);
-	if (!job->error)
+	if (job->copy_failed)
+		note(id, CM_FACT_SEND_FAILED, open_request(before), 0);
+	else if (!job->error)
 		note_output(id, &job->fx, before);
 
 	if (id->conn.state == before)
@@ -273,12 +273,14 @@ void cm_record_call(struct cm_id *id, struct cm_job *job, struct sa_path_rec *re
 		.cause = cause,
 		.error = error,
 	};
+	u32 num;
 
 	cm_ends_of_call(&report.ends, id, job->in.msg, rec);
-	if (port) {
-		report.ends.port = port->num;
-		cm_count_cause(port, report.msg, cause);
-	}
+	report.ends.port = port ? port->num : 0;
+	/* If the path names none of its ports, the device's first one counts it. */
+	for (num = 0; !port; num++)
+		port = id->dev->ports[num];
+	cm_count_cause(port, report.msg, cause);
 	fail(&report, NULL);
 }
 
@@ -295,7 +297,7 @@ void cm_record_packet(struct cm_packet *pkt, enum cm_cause cause,
 	};
 
 	if (answer)
-		set_refusal(&report, pkt->port, answer, true);
+		set_refusal(&report, answer);
 	if (BIT(cause) & HARMLESS && !observed())
 		return;
 	cm_ends_of_packet(&report.ends, pkt);

@@ -6,6 +6,7 @@
 
 #include <linux/bitops.h>
 #include <linux/bits.h>
+#include <linux/compiler.h>
 #include <linux/minmax.h>
 #include <linux/string.h>
 
@@ -36,7 +37,7 @@ static u64 ticks_since_latest(const struct cm_history *history, u64 now)
 }
 
 /* Joins the latest two entries that are alike, or else omits an early one. */
-static void make_room(struct cm_history *history)
+static noinline void make_room(struct cm_history *history)
 {
 	struct cm_history_entry *entries = history->entries, *first;
 	struct cm_history_entry *last = entries + CM_HISTORY_LENGTH - 1;

@@ -384,6 +384,11 @@ enum cm_msg_type cm_mad_type(const void *mad)
 	return type < CM_MSG_TYPES ? type : CM_MSG_TYPES;
 }
 
+u16 cm_mad_reject_reason(const void *mad)
+{
+	return IBA_GET(CM_REJ_REASON, mad);
+}
+
 bool cm_msg_fits(const struct cm_msg *msg)
 {
 	return msg->data_len <= formats[msg->type].data_size &&

@@ -123,6 +123,7 @@ struct cm_msg {
 };
 
 enum cm_msg_type cm_mad_type(const void *mad);
+u16 cm_mad_reject_reason(const void *mad);
 bool cm_msg_fits(const struct cm_msg *msg);
 bool cm_msg_decode(struct cm_msg *msg, const void *mad, size_t len);
 void cm_msg_encode(const struct cm_msg *msg, void *mad);

@@ -20,15 +20,6 @@ bool stock;
 module_param(stock, bool, 0444);
 MODULE_PARM_DESC(stock, "Leave out the cases that the stock ib_cm cannot pass");
 
-static const struct test_case *const subjects[] = {
-	connect_cases, reject_cases, mra_cases, disconnect_cases, sidr_cases,
-	duplicates_cases, timeouts_cases, limits_cases, states_cases, qp_attr_cases,
-	paths_cases, addressing_cases, listen_cases, delivery_cases, contexts_cases,
-	failures_cases, device_cases, counters_cases, malformed_cases, caches_cases,
-	bursts_cases, lap_cases, masks_cases, peers_cases, window_cases, early_cases,
-	closing_cases, storms_cases, rxe_cases,
-};
-
 struct block {
 	struct llist_node node;
 	u64 data[];
@@ -317,7 +308,7 @@ static int run_case(const struct test_case *test)
 
 static const struct test_case *find_case(const char *name)
 {
-	for_each_row(subject, subjects)
+	for (const struct test_case *const *subject = subjects; *subject; subject++)
 		for (const struct test_case *test = *subject; test->name; test++)
 			if (sysfs_streq(test->name, name))
 				return test;
@@ -349,7 +340,7 @@ static const struct file_operations run_fops = {
 
 static int cases_show(struct seq_file *seq, void *unused)
 {
-	for_each_row(subject, subjects)
+	for (const struct test_case *const *subject = subjects; *subject; subject++)
 		for (const struct test_case *test = *subject; test->name; test++)
 			if (!(stock && test->ours_only))
 				seq_printf(seq, "%s\n", test->name);

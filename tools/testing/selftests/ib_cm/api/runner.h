@@ -19,36 +19,8 @@ struct test_case {
 /* For behaviour in which this module differs from the stock one on purpose. */
 #define OURS(fn)	{ .name = #fn, .run = fn, .ours_only = true }
 
-/* One for each file in cases/. runner.c lists them too. */
-extern const struct test_case connect_cases[];
-extern const struct test_case reject_cases[];
-extern const struct test_case mra_cases[];
-extern const struct test_case disconnect_cases[];
-extern const struct test_case sidr_cases[];
-extern const struct test_case duplicates_cases[];
-extern const struct test_case timeouts_cases[];
-extern const struct test_case limits_cases[];
-extern const struct test_case states_cases[];
-extern const struct test_case qp_attr_cases[];
-extern const struct test_case paths_cases[];
-extern const struct test_case lap_cases[];
-extern const struct test_case masks_cases[];
-extern const struct test_case peers_cases[];
-extern const struct test_case addressing_cases[];
-extern const struct test_case listen_cases[];
-extern const struct test_case delivery_cases[];
-extern const struct test_case contexts_cases[];
-extern const struct test_case failures_cases[];
-extern const struct test_case device_cases[];
-extern const struct test_case counters_cases[];
-extern const struct test_case malformed_cases[];
-extern const struct test_case caches_cases[];
-extern const struct test_case bursts_cases[];
-extern const struct test_case window_cases[];
-extern const struct test_case early_cases[];
-extern const struct test_case closing_cases[];
-extern const struct test_case storms_cases[];
-extern const struct test_case rxe_cases[];
+/* One list for each file in cases/, and then NULL */
+extern const struct test_case *const subjects[];
 
 #define for_each_row(row, table) \
 	for (typeof(&(table)[0]) row = (table); row < (table) + ARRAY_SIZE(table); row++)
@@ -58,7 +30,7 @@ extern bool stock;
 
 /* Only a failing case waits this long, so it can be generous. */
 #define PATIENCE	(20 * HZ)
-#define HERE		(KBUILD_BASENAME ".c:" __stringify(__LINE__))
+#define HERE		(__FILE_NAME__ ":" __stringify(__LINE__))
 
 /* fail() works in any context. give_up() ends the case's own thread. */
 __printf(2, 3) void fail(const char *where, const char *fmt, ...);

@@ -165,6 +165,8 @@ unload_under_load() {
 	# ib_srp waits out a command that was under way.
 	echo 3 >/sys/block/sda/device/timeout
 	unload ibloop
+	# Left running by nvme_within_port
+	nvme_target_stop
 	fails compgen -G '/sys/class/infiniband/*'
 	fails test -e /sys/class/net/ipoib0
 	wait_for "$PATIENCE" test ! -e /dev/sda

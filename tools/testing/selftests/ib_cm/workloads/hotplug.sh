@@ -3,8 +3,7 @@
 # The device and the module come and go in either order.
 
 replug() {
-	rxe_single
-	nvme_attach
+	nvme_over_rxe
 	write_random "$NVME_DISK"
 	# Without a count, both ends run until they are told of the removal.
 	serve 7174 rping -s -a "$RXE_ADDR" -p 7174

@@ -2,20 +2,29 @@
 # shellcheck shell=bash
 # Kernel consumers. Each reconnects, and must then find the data it wrote.
 
+# Stop the target only once its device has gone, and its listener with that.
+# nvmet destroys a listener under its configuration lock, and takes that lock in a
+# connection's handler if a command overtakes the RTU. To lockdep all ids have the
+# same mutex, so it would now and then report a deadlock, whatever the CM.
 nvme_attach() {
 	# The debug kernel is built without it.
 	expect_log '^nvme nvme[0-9]+: Please enable CONFIG_NVME_MULTIPATH '
 	nvme_target_start
-	defer nvme_target_stop
 	nvme_connect
 	defer nvme_disconnect
+}
+
+nvme_over_rxe() {
+	rxe_single
+	defer nvme_target_stop
+	defer rxe_remove
+	nvme_attach
 }
 
 nvme_with_reset() {
 	local queues
 
-	rxe_single
-	nvme_attach
+	nvme_over_rxe
 	queues=$(<"/sys/class/nvme/${NVME_CONTROLLER##*/}/queue_count")
 	write_random "$NVME_DISK"
 	reads_back "$NVME_DISK"

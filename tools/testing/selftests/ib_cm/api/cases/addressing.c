@@ -382,7 +382,7 @@ static void addressing__ib_with_strict_source(void)
 	advance(c, IB_CM_TIMEWAIT);
 }
 
-const struct test_case addressing_cases[] = {
+static const struct test_case addressing_cases[] = {
 	CASE(addressing__port_follows_the_source_gid),
 	OURS(addressing__only_ports_of_the_own_device),
 	CASE(addressing__full_membership_is_preferred),

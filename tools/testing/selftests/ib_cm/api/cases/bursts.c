@@ -8,7 +8,7 @@
 
 #define BURST	32
 
-static struct mock *prepare(struct conn **conns)
+static struct mock *gathering_hca(struct conn **conns)
 {
 	struct mock *hca = mock_add(MOCK_IB);
 
@@ -30,7 +30,7 @@ static void expect_next(struct mock *hca, enum message msg, struct conn *c)
 static void bursts__messages_keep_their_order(void)
 {
 	struct conn *conns[BURST];
-	struct mock *hca = prepare(conns);
+	struct mock *hca = gathering_hca(conns);
 
 	for_each_row(c, conns) {
 		CHECK_EQ(call(*c, REQ), 0);
@@ -47,7 +47,7 @@ static void bursts__messages_keep_their_order(void)
 static void bursts__failures_are_reported(void)
 {
 	struct conn *conns[BURST];
-	struct mock *hca = prepare(conns);
+	struct mock *hca = gathering_hca(conns);
 	int results[BURST];
 
 	hca->post_send_error = -ECOMM;
@@ -66,7 +66,7 @@ static void bursts__failures_are_reported(void)
 static void bursts__the_device_goes_meanwhile(void)
 {
 	struct conn *conns[BURST];
-	struct mock *hca = prepare(conns);
+	struct mock *hca = gathering_hca(conns);
 
 	for_each_row(c, conns)
 		CHECK_EQ(call(*c, REQ), 0);
@@ -75,7 +75,7 @@ static void bursts__the_device_goes_meanwhile(void)
 	CHECK_EQ(atomic_read(&hca->live_ahs), 0);
 }
 
-const struct test_case bursts_cases[] = {
+static const struct test_case bursts_cases[] = {
 	OURS(bursts__messages_keep_their_order),
 	OURS(bursts__failures_are_reported),
 	OURS(bursts__the_device_goes_meanwhile),

@@ -174,7 +174,7 @@ static void caches__remembered_requests_are_capped(void)
 	receive(second, REQ);
 }
 
-const struct test_case caches_cases[] = {
+static const struct test_case caches_cases[] = {
 	OURS(caches__a_handle_serves_many_connections),
 	OURS(caches__idle_handles_are_capped),
 	CASE(caches__a_connection_at_rest_holds_no_handle),

@@ -223,7 +223,7 @@ static void closing__the_waiting_req_goes_away(void)
 	sent_next(old, DREQ);
 }
 
-const struct test_case closing_cases[] = {
+static const struct test_case closing_cases[] = {
 	OURS(closing__the_dreq_is_repeated_until_answered),
 	OURS(closing__the_retries_end),
 	OURS(closing__what_ends_it),

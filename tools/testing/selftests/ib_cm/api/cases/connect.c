@@ -256,6 +256,7 @@ static void connect__bad_parameters(void)
 	c = active(hca);
 	c->path.sgid = make_gid(1);
 	check_refused(c, -EINVAL);
+	CHECK(stock || counter(hca, 1, "cm_failures", "no_path") == 1);
 
 	note("alternate source GID");
 	c = active(hca);
@@ -319,7 +320,7 @@ static void connect__unknown_ids_are_ignored(void)
 	receive(c, RTU);
 }
 
-const struct test_case connect_cases[] = {
+static const struct test_case connect_cases[] = {
 	CASE(connect__new_id),
 	CASE(connect__active),
 	CASE(connect__passive),

@@ -99,7 +99,7 @@ static void contexts__listen_and_qp_attr(void)
 	}
 }
 
-const struct test_case contexts_cases[] = {
+static const struct test_case contexts_cases[] = {
 	CASE(contexts__notify_establishes),
 	OURS(contexts__user_established_is_never_lost),
 	CASE(contexts__sends_on_ib),

@@ -137,7 +137,7 @@ static void counters__errors(void)
 	}
 }
 
-const struct test_case counters_cases[] = {
+static const struct test_case counters_cases[] = {
 	CASE(counters__start_at_zero_on_each_port),
 	CASE(counters__every_message),
 	CASE(counters__repeats),

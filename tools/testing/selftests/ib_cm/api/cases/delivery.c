@@ -274,7 +274,7 @@ static void delivery__many_connections_in_loopback(void)
 	}
 }
 
-const struct test_case delivery_cases[] = {
+static const struct test_case delivery_cases[] = {
 	CASE(delivery__error_return_destroys_the_id),
 	CASE(delivery__enomem_forgets_the_req),
 	CASE(delivery__enomem_otherwise_rejects),

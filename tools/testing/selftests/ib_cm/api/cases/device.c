@@ -124,7 +124,7 @@ static void device__works_while_consumers_are_removed(void)
 	CHECK(!doomed->id);
 }
 
-const struct test_case device_cases[] = {
+static const struct test_case device_cases[] = {
 	CASE(device__is_cm_supported),
 	CASE(device__one_that_fails_spares_the_next),
 	CASE(device__each_uses_its_own_operations),

@@ -204,7 +204,7 @@ static void disconnect__the_last_event_comes_once(void)
 	outlast(hca, 2 * MS(BRIEF + 4));
 }
 
-const struct test_case disconnect_cases[] = {
+static const struct test_case disconnect_cases[] = {
 	CASE(disconnect__by_us),
 	CASE(disconnect__by_the_peer),
 	CASE(disconnect__simultaneous_with_their_drep_first),

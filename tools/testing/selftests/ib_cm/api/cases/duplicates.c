@@ -195,7 +195,7 @@ static void duplicates__rep_with_a_known_comm_id_is_dropped(void)
 	advance(c, IB_CM_ESTABLISHED);
 }
 
-const struct test_case duplicates_cases[] = {
+static const struct test_case duplicates_cases[] = {
 	CASE(duplicates__req_is_dropped),
 	CASE(duplicates__burst_of_reqs_makes_one_id),
 	OURS(duplicates__req_draws_the_rep_again),

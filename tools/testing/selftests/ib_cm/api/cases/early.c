@@ -135,7 +135,7 @@ static void early__a_stray_rep_is_rejected(void)
 	expect_sent(want);
 }
 
-const struct test_case early_cases[] = {
+static const struct test_case early_cases[] = {
 	OURS(early__a_req_on_evidence),
 	OURS(early__reqs_without_evidence_wait_and_spread),
 	OURS(early__a_rep_a_dreq_and_a_lap),

@@ -218,7 +218,7 @@ static void failures__memory_on_receipt(void)
 }
 #endif
 
-const struct test_case failures_cases[] = {
+static const struct test_case failures_cases[] = {
 	CASE(failures__post_send),
 	CASE(failures__create_ah),
 	CASE(failures__send_completion),

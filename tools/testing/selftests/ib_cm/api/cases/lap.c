@@ -374,7 +374,7 @@ static void lap__again_and_again(void)
 	}
 }
 
-const struct test_case lap_cases[] = {
+static const struct test_case lap_cases[] = {
 	OURS(lap__sent_and_accepted),
 	OURS(lap__refused_keeps_the_old_alternate),
 	OURS(lap__unanswered),

@@ -22,7 +22,7 @@ static const struct limit {
 };
 
 /* From a buffer of just that size, which is gone when the call returns */
-static void check_sends(struct conn *c, enum message msg, u8 len)
+static void check_carries(struct conn *c, enum message msg, u8 len)
 {
 	struct packet *want = with_data(to_peer(c, msg), len);
 	void *data = kmemdup(pattern(), len, GFP_KERNEL);
@@ -44,7 +44,7 @@ static void limits__one_byte_too_many_then_full(void)
 		CHECK_EQ(call_with(c, limit->msg, pattern(), U8_MAX), -EINVAL);
 		CHECK_EQ(c->id->state, limit->send.state);
 		expect_quiet();
-		check_sends(c, limit->msg, limit->size);
+		check_carries(c, limit->msg, limit->size);
 	}
 }
 
@@ -53,7 +53,7 @@ static void limits__short_data_is_padded(void)
 	struct mock *hca = mock_add(MOCK_IB);
 
 	for_each_row(limit, limits)
-		check_sends(reach(hca, limit->send), limit->msg, 1);
+		check_carries(reach(hca, limit->send), limit->msg, 1);
 }
 
 static void limits__length_without_data_is_ignored(void)
@@ -144,7 +144,7 @@ static void limits__received_lengths_are_clamped(void)
 	}
 }
 
-const struct test_case limits_cases[] = {
+static const struct test_case limits_cases[] = {
 	CASE(limits__one_byte_too_many_then_full),
 	CASE(limits__short_data_is_padded),
 	CASE(limits__length_without_data_is_ignored),

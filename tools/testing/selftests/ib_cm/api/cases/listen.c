@@ -228,7 +228,7 @@ static void listen__stuck_send_queue_admits_no_more(void)
 	advance(dropped, IB_CM_ESTABLISHED);
 }
 
-const struct test_case listen_cases[] = {
+static const struct test_case listen_cases[] = {
 	CASE(listen__service_id_is_exclusive),
 	CASE(listen__match_is_exact),
 	CASE(listen__each_device_has_its_own),

@@ -74,7 +74,7 @@ static void malformed__all_zeros_or_all_ones(void)
 	advance(c, IB_CM_TIMEWAIT);
 }
 
-const struct test_case malformed_cases[] = {
+static const struct test_case malformed_cases[] = {
 	CASE(malformed__unknown_attribute),
 	CASE(malformed__mra_for_a_reserved_message),
 	OURS(malformed__truncated),

@@ -95,7 +95,7 @@ static void masks__sidr(void)
 	transmit(c, SIDR_REP);
 }
 
-const struct test_case masks_cases[] = {
+static const struct test_case masks_cases[] = {
 	OURS(masks__the_most_specific_wins),
 	OURS(masks__a_tie_goes_to_the_higher_bits),
 	OURS(masks__refusals),

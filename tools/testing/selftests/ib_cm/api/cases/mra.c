@@ -154,7 +154,7 @@ static void mra__cannot_extend_without_end(void)
 	drain(hca);
 }
 
-const struct test_case mra_cases[] = {
+static const struct test_case mra_cases[] = {
 	CASE(mra__sent_at_once),
 	CASE(mra__delayed_until_a_duplicate),
 	CASE(mra__received),

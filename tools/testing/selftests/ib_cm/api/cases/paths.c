@@ -182,7 +182,7 @@ static void paths__rej_after_migration(void)
 	CHECK_STATE(c, TIMEWAIT);
 }
 
-const struct test_case paths_cases[] = {
+static const struct test_case paths_cases[] = {
 	CASE(paths__in_a_req),
 	CASE(paths__routed_alternate),
 	CASE(paths__lap),

@@ -172,7 +172,7 @@ static void peers__on_one_port(void)
 	}
 }
 
-const struct test_case peers_cases[] = {
+static const struct test_case peers_cases[] = {
 	OURS(peers__the_larger_guid_stays_active),
 	OURS(peers__the_smaller_guid_turns_passive),
 	OURS(peers__others_are_no_rivals),

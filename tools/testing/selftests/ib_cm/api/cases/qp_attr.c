@@ -311,7 +311,7 @@ static void qp_attr__flush_access(void)
 }
 #endif
 
-const struct test_case qp_attr_cases[] = {
+static const struct test_case qp_attr_cases[] = {
 	CASE(qp_attr__rc),
 	CASE(qp_attr__uc),
 	CASE(qp_attr__xrc),

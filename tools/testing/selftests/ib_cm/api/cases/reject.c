@@ -236,7 +236,7 @@ static void reject__reason_texts(void)
 	CHECK(!strcmp(ibcm_reject_msg(INT_MAX), unknown));
 }
 
-const struct test_case reject_cases[] = {
+static const struct test_case reject_cases[] = {
 	CASE(reject__sent),
 	CASE(reject__received),
 	CASE(reject__timeout_is_matched_by_guid),

@@ -55,7 +55,7 @@ static struct conn *set_up(void)
 }
 
 /* Sends a request to the listener, and returns its sender. */
-static struct conn *request(struct conn *parent, enum message msg)
+static struct conn *ask_for(struct conn *parent, enum message msg)
 {
 	struct conn *c = new_conn(parent->device, NULL, false);
 	struct event *event;
@@ -84,7 +84,7 @@ static void pass(enum context context, struct conn *from, enum message msg)
 
 static void check_exchanges(enum context context)
 {
-	struct conn *parent = set_up(), *c = request(parent, REQ);
+	struct conn *parent = set_up(), *c = ask_for(parent, REQ);
 
 	pass(context, c->other, MRA);
 	pass(context, c->other, REP);
@@ -93,8 +93,8 @@ static void check_exchanges(enum context context)
 	pass(context, c, DREP);
 	expect_event(c, TIMEWAIT_EXIT);
 	expect_event(c->other, TIMEWAIT_EXIT);
-	pass(context, request(parent, REQ)->other, REJ);
-	pass(context, request(parent, SIDR_REQ)->other, SIDR_REP);
+	pass(context, ask_for(parent, REQ)->other, REJ);
+	pass(context, ask_for(parent, SIDR_REQ)->other, SIDR_REP);
 }
 
 static void rxe__from_a_thread(void)
@@ -115,7 +115,7 @@ static void rxe__under_a_spinlock(void)
 
 static void rxe__notify_from_an_interrupt(void)
 {
-	struct conn *c = request(set_up(), REQ);
+	struct conn *c = ask_for(set_up(), REQ);
 
 	pass(IN_THREAD, c->other, REP);
 	CHECK_EQ(establish_in(IN_HARDIRQ, c->other), 0);
@@ -123,7 +123,7 @@ static void rxe__notify_from_an_interrupt(void)
 	CHECK_EQ(call(c, RTU), 0);
 }
 
-const struct test_case rxe_cases[] = {
+static const struct test_case rxe_cases[] = {
 	CASE(rxe__from_a_thread),
 	OURS(rxe__from_a_softirq),
 	OURS(rxe__under_a_spinlock),

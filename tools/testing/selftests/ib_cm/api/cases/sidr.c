@@ -153,7 +153,7 @@ static void sidr__info_length_and_vendor_id(void)
 	transmit(c, SIDR_REP);
 }
 
-const struct test_case sidr_cases[] = {
+static const struct test_case sidr_cases[] = {
 	CASE(sidr__active),
 	CASE(sidr__passive),
 	CASE(sidr__no_listener),

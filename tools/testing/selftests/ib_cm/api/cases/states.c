@@ -215,7 +215,7 @@ static void states__connected_ids_outlive_the_device(void)
 	check_ids_outlive_the_device(true);
 }
 
-const struct test_case states_cases[] = {
+static const struct test_case states_cases[] = {
 	CASE(states__wrong_calls),
 	CASE(states__messages_without_effect),
 	CASE(states__destroy),

@@ -264,7 +264,7 @@ static void storms__nobody_listens(void)
 	CHECK_EQ(log_lines_with(dev_name(&hca->device->dev)), lines);
 }
 
-const struct test_case storms_cases[] = {
+static const struct test_case storms_cases[] = {
 	OURS(storms__parallel_start_up),
 	OURS(storms__everything_times_out_at_once),
 	OURS(storms__many_callers_overrun_one_listener),

@@ -301,7 +301,7 @@ static void timeouts__connects_can_be_capped(void)
 	gives_up(active(hca), SIDR_REQ, 0, 100, IB_CM_SIDR_REQ_ERROR);
 }
 
-const struct test_case timeouts_cases[] = {
+static const struct test_case timeouts_cases[] = {
 	CASE(timeouts__req),
 	CASE(timeouts__rep),
 	CASE(timeouts__dreq),

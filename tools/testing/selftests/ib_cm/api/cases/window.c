@@ -323,7 +323,7 @@ static void window__a_port_posts_64_sends(void)
 	}
 }
 
-const struct test_case window_cases[] = {
+static const struct test_case window_cases[] = {
 	OURS(window__holds_and_releases),
 	OURS(window__a_held_request_is_sent_as_it_was_given),
 	OURS(window__starts_at_64_and_an_answer_frees_earlier_slots),

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Whatever the kernel sends becomes a JSON object at once. Filters and the text
+ * output work from those, so -j always has all that the text has.
+ */
+#ifndef IBCM_H
+#define IBCM_H
+
+#include <err.h>
+#include <inttypes.h>
+#include <json.h>
+#include <netinet/in.h>
+#include <rdma/ib_cm_netlink.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
+#define PRINTF_LIKE(n)		__attribute__((format(printf, n, n + 1)))
+#define EXIT_USAGE		2
+#define US_PER_SECOND		1000000
+
+/* Returned by value, so that a call can be an argument: words(...).text */
+struct words {
+	char text[160];
+};
+
+struct filter {
+	const char *device;
+	unsigned int device_port;	/* 0 for any */
+	const char *state;
+	const char *cause;
+	/* The peer is one of these three. */
+	struct in6_addr address;	/* an IP address or a GID */
+	unsigned int address_bits;
+	uint64_t guid;
+	uint32_t lid;
+	bool has_address;
+	unsigned int peer_port;		/* 0 for any */
+	bool has_port, has_service, has_id;
+	unsigned int port;
+	uint64_t service_id;
+	uint32_t id;
+};
+
+extern struct options {
+	bool json, pretty, colour, prometheus;
+	const char *file;
+	uint64_t count;			/* 0 for no limit */
+	unsigned int buffer_kib;
+	struct filter filter;
+} options;
+
+/* It must take a reference to keep the object. */
+typedef void receiver(json_object *object, void *context);
+
+/* The commands. Each returns the exit status. */
+int run_list(void);
+int run_why(void);
+int run_show(void);
+int run_watch(void);
+int run_capture(void);
+int run_stats(void);
+int run_status(void);
+
+/* parse.c. All but the first exit if the text is no good. */
+bool read_ip(const char *text, struct in6_addr *address);
+uint64_t parse_number(const char *what, const char *text, uint64_t least, uint64_t most);
+void parse_device(const char *text);
+void parse_state(const char *text);
+void parse_cause(const char *text);
+void parse_peer(const char *text);
+void parse_port(const char *text);
+void parse_service(const char *text);
+void parse_id(const char *text);
+
+/* filter.c */
+bool passes_filter(json_object *object);
+
+/* netlink.c */
+struct tally {
+	uint64_t shown, missed;
+};
+
+void dump(uint8_t command, receiver *receive, void *context);
+json_object *get_connection(uint32_t id);
+void join(const char *group);
+struct tally follow(receiver *receive, void (*note_gap)(uint64_t missed), void *context);
+
+/* attributes.c */
+struct nlmsghdr;
+json_object *message_to_object(const struct nlmsghdr *header);
+
+/* object.c. A member that is missing reads as NULL, "" or 0. */
+json_object *new_object(void);
+json_object *member(json_object *object, const char *name);
+json_object *child(json_object *object, const char *name, json_type type);
+const char *string(json_object *object, const char *name);
+uint64_t number(json_object *object, const char *name);
+bool is(json_object *object, const char *name, const char *value);
+void set(json_object *object, const char *name, json_object *value);
+void set_string(json_object *object, const char *name, const char *value);
+void set_number(json_object *object, const char *name, uint64_t value);
+size_t length(json_object *array);
+json_object *element(json_object *array, size_t index);
+void print_json(json_object *object);
+void print_json_element(json_object *object);
+void end_json_array(void);
+
+/* words.c */
+enum colour { PLAIN, BOLD, FAINT, RED, GREEN, YELLOW };
+
+const char *paint(enum colour colour);
+enum colour colour_of_state(const char *state);
+PRINTF_LIKE(1) struct words words(const char *format, ...);
+struct words upper(const char *name);
+struct words duration(uint64_t us);
+struct words clock_time(uint64_t us, bool precise);
+struct words place(json_object *object);
+struct words host(json_object *end);
+struct words endpoint(json_object *end);
+struct words service(json_object *object);
+struct words awaited(json_object *connection);
+
+/* explain.c */
+void explain(json_object *failure);
+
+/* stats.c */
+#define PERCENTILES	4
+
+extern const struct percentile {
+	const char *name;
+	unsigned int percent;
+} percentiles[PERCENTILES];
+
+/* prometheus.c */
+void print_prometheus(json_object *ports);
+
+/* status.c */
+void exit_unless_ours_is_loaded(void);
+
+#endif /* IBCM_H */

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The command line. */
+
+#include <getopt.h>
+#include <unistd.h>
+
+#include "ibcm.h"
+
+struct options options = { .buffer_kib = 16384 };
+
+enum keyword {
+	DEV, STATE, PEER, PORT, SERVICE, CAUSE, ID, COUNT, BUFFER, WRITE, PROMETHEUS, KEYWORDS
+};
+
+#define TAKES(keyword)	(1U << (keyword))
+#define SELECTION	(TAKES(DEV) | TAKES(PEER) | TAKES(PORT) | TAKES(SERVICE) | TAKES(ID))
+#define FOLLOWING	(TAKES(COUNT) | TAKES(BUFFER))
+/* For getopt, past all letters */
+#define OPTION(keyword)	(0x100 + (keyword))
+
+/* An abbreviation means the first that it fits, so new ones go last. */
+static const struct command {
+	const char *name;
+	int (*run)(void);
+	unsigned int keywords;
+} commands[] = {
+	{ "list", run_list, SELECTION | TAKES(STATE) },
+	{ "why", run_why, SELECTION | TAKES(CAUSE) },
+	{ "show", run_show, TAKES(ID) },
+	{ "watch", run_watch, SELECTION | TAKES(STATE) | TAKES(CAUSE) | FOLLOWING },
+	{ "capture", run_capture, TAKES(DEV) | TAKES(PEER) | TAKES(WRITE) | FOLLOWING },
+	{ "stats", run_stats, TAKES(DEV) | TAKES(PROMETHEUS) },
+	{ "status", run_status },
+};
+
+/* Each keyword is a long option too. */
+static const struct option long_options[] = {
+	[DEV] = { "dev", required_argument, NULL, OPTION(DEV) },
+	[STATE] = { "state", required_argument, NULL, OPTION(STATE) },
+	[PEER] = { "peer", required_argument, NULL, OPTION(PEER) },
+	[PORT] = { "port", required_argument, NULL, OPTION(PORT) },
+	[SERVICE] = { "service", required_argument, NULL, OPTION(SERVICE) },
+	[CAUSE] = { "cause", required_argument, NULL, OPTION(CAUSE) },
+	[ID] = { "id", required_argument, NULL, OPTION(ID) },
+	[COUNT] = { "count", required_argument, NULL, OPTION(COUNT) },
+	[BUFFER] = { "buffer", required_argument, NULL, OPTION(BUFFER) },
+	[WRITE] = { "write", required_argument, NULL, OPTION(WRITE) },
+	[PROMETHEUS] = { "prometheus", no_argument, NULL, OPTION(PROMETHEUS) },
+	{ "device", required_argument, NULL, OPTION(DEV) },
+	{ "json", no_argument, NULL, 'j' },
+	{ "pretty", no_argument, NULL, 'p' },
+	{ "color", optional_argument, NULL, 'c' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },
+	{}
+};
+
+static const char *const usage[] = {
+	"Usage: ibcm [OPTIONS] COMMAND [FILTER]...",
+	"",
+	"  list                 listeners and connections",
+	"  why                  recent failures, and what to check",
+	"  show ID              one connection's messages, as a ladder",
+	"  watch                events as they happen; takes count N and buffer KIB",
+	"  capture -w FILE      CM messages as a pcap file; takes those too",
+	"  stats [prometheus]   counters and connect times of each port",
+	"  status               which ib_cm is loaded, which would be, and its settings",
+	"",
+	"FILTER   dev NAME[/PORT]   peer {IP[/BITS] | GID | GUID | LID}   port IP-PORT",
+	"         service SERVICE-ID   id ID   state STATE   cause CAUSE",
+	"OPTIONS  -j[son]   -p[retty]   -c[olor][={always|auto|never}]   -V[ersion]",
+};
+
+static unsigned int given;
+
+static void __attribute__((noreturn)) exit_with_usage(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(usage); i++)
+		puts(usage[i]);
+	exit(EXIT_SUCCESS);
+}
+
+static void __attribute__((noreturn)) refuse(const char *problem, const char *word)
+{
+	errx(EXIT_USAGE, "%s '%s': try \"ibcm help\"", problem, words("%s", word).text);
+}
+
+static void parse_count(const char *text)
+{
+	options.count = parse_number("count", text, 1, UINT32_MAX);
+}
+
+static void parse_buffer(const char *text)
+{
+	options.buffer_kib = parse_number("buffer size in KiB", text, 16, 1 << 20);
+}
+
+static void parse_file(const char *text)
+{
+	options.file = text;
+}
+
+static void take(enum keyword keyword, const char *value)
+{
+	static void (*const parsers[KEYWORDS])(const char *text) = {
+		[DEV] = parse_device, [STATE] = parse_state, [PEER] = parse_peer,
+		[PORT] = parse_port, [SERVICE] = parse_service, [CAUSE] = parse_cause,
+		[ID] = parse_id, [COUNT] = parse_count, [BUFFER] = parse_buffer,
+		[WRITE] = parse_file,
+	};
+
+	if (given & TAKES(keyword))
+		refuse("more than one", long_options[keyword].name);
+	given |= TAKES(keyword);
+	if (keyword == PROMETHEUS)
+		options.prometheus = true;
+	else
+		parsers[keyword](value);
+}
+
+static bool wants_colour(const char *when)
+{
+	const char *no_color = getenv("NO_COLOR");
+
+	when += *when == '=';
+	if (!strcmp(when, "auto"))
+		return isatty(STDOUT_FILENO) && !(no_color && *no_color);
+	if (strcmp(when, "always") && strcmp(when, "never"))
+		refuse("no colour setting", when);
+	return !strcmp(when, "always");
+}
+
+static void parse_options(int argc, char **argv)
+{
+	int option;
+
+	options.colour = wants_colour("auto");
+	while ((option = getopt_long_only(argc, argv, ":jpc::w:hV", long_options, NULL)) > 0) {
+		switch (option) {
+		case 'j':
+			options.json = true;
+			break;
+		case 'p':
+			options.pretty = true;
+			break;
+		case 'c':
+			options.colour = wants_colour(optarg ?: "always");
+			break;
+		case 'w':
+			take(WRITE, optarg);
+			break;
+		case 'h':
+			exit_with_usage();
+		case 'V':
+			puts("ibcm " VERSION);
+			exit(EXIT_SUCCESS);
+		case ':':
+			refuse("no value after", argv[optind - 1]);
+		case '?':
+			refuse("unknown option", optopt > 0 && optopt < OPTION(0) ?
+			       words("-%c", optopt).text : argv[optind - 1]);
+		default:
+			take(option - OPTION(0), optarg);
+		}
+	}
+}
+
+static const struct command *find_command(const char *word)
+{
+	if (!strcmp(word, "help"))
+		exit_with_usage();
+	for (size_t i = 0; *word && i < ARRAY_SIZE(commands); i++)
+		if (!strncmp(commands[i].name, word, strlen(word)))
+			return &commands[i];
+	refuse("unknown command", word);
+}
+
+static void parse_keywords(const struct command *command, char **rest)
+{
+	for (; *rest; rest++) {
+		const struct option *option = long_options;
+
+		while (option->val >= OPTION(0) && strcmp(option->name, *rest))
+			option++;
+		if (!strcmp(*rest, "help"))
+			exit_with_usage();
+		if (option->val < OPTION(0) && command->run == run_show)
+			take(ID, *rest);
+		else if (option->val < OPTION(0))
+			refuse("unknown word", *rest);
+		else if (option->has_arg && !rest[1])
+			refuse("no value after", *rest);
+		else
+			take(option->val - OPTION(0), option->has_arg ? *++rest : NULL);
+	}
+	for (enum keyword keyword = 0; keyword < KEYWORDS; keyword++)
+		if (given & ~command->keywords & TAKES(keyword))
+			refuse(words("%s takes no", command->name).text, long_options[keyword].name);
+}
+
+int main(int argc, char **argv)
+{
+	const struct command *command = commands;
+	int status;
+
+	parse_options(argc, argv);
+	if (argv[optind])
+		command = find_command(argv[optind++]);
+	parse_keywords(command, argv + optind);
+	status = command->run();
+	if (fflush(stdout) || ferror(stdout))
+		err(EXIT_FAILURE, "cannot write");
+	return status;
+}

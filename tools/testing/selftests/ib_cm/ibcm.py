@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The operator's command, the netlink family behind it, and the tracepoints.
+
+Usage: ibcm.py KERNEL CM
+"""
+
+import sys
+from functools import partial
+
+from guests import LIB
+from ibcm_cases import arguments, mock, soft_roce
+from ibcm_cases.host import Host
+from ktap import run_cases
+from vm import kernels
+from vm.host import Failure
+from vm.qemu import Guest, Machine
+
+
+def checks(host):
+    yield "the guest boots", partial(host.run, f"{LIB}; boot_is_clean")
+    for module in arguments, mock, soft_roce:
+        for case in module.CASES:
+            yield case.__doc__, partial(host.play, case)
+    yield ("ib_cm unloads, with a clean log",
+           partial(host.run, f"{LIB}; unloads_cleanly"))
+
+
+def main(kernel_name, cm):
+    with Guest(Machine(kernels.get(kernel_name), cm)) as guest:
+        return run_cases(checks(Host(guest)))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    try:
+        sys.exit(main(*sys.argv[1:]))
+    except Failure as error:
+        sys.exit("\n".join(f"# {line}" for line in str(error).splitlines()))

@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What ibcm says when it cannot do its job."""
+
+import json
+import re
+import subprocess
+
+from guests import HERE, LIB, expect
+from vm.host import BUILD, SOURCE, run
+
+from .host import IBCM, has, matches
+
+COMMANDS = "list", "why", "show 1", "watch", "capture -w /tmp/kept", "stats"
+NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+
+BAD = {
+    "lust": "unknown command 'lust'",
+    "-x list": "unknown option '-x'",
+    "list --colour": "unknown option '--colour'",
+    "-color=red": "no colour setting 'red'",
+    "list peer": "no value after 'peer'",
+    "list pear 1": "unknown word 'pear'",
+    "list peer 1.2.3": "is no peer: give an IP address, a GID",
+    "list peer fe80::1::2": "is no peer",
+    "list peer 0": "is no peer",
+    "list peer 192.0.2.1/33": "is no prefix length: give a number from 0 to",
+    "list peer 192.0.2.1:0": "is no port",
+    "list port 65536": "is no port: give a number from 0 to 65535",
+    "list port 0x": "is no port",
+    "list port 1 port 2": "more than one 'port'",
+    "list service 0x10000000000000000": "is no service id",
+    "list state up": "is no state: give listen, connecting",
+    "list dev rxe0/x": "is no device port",
+    "why state idle": "why takes no 'state'",
+    "why cause \033[2J": r"'\?\[2J' is no cause",
+    "show": "show needs an id",
+    "show 123456789": "is no id",
+    "watch count 0": "is no count",
+    "capture": "capture needs -w FILE",
+    "-j capture -w -": "needs a pipe",
+    "-j stats prometheus": "not both",
+}
+
+
+def on_this_machine(host):
+    return BUILD / host.guest.machine.kernel.name / "tools/ibcm/ibcm"
+
+
+def bad_arguments(host):
+    """a bad argument is named, with what would do"""
+    for arguments, complaint in BAD.items():
+        done = subprocess.run([on_this_machine(host), *arguments.split()],
+                              capture_output=True, text=True)
+        expect(f"status and output of {arguments}",
+               (done.returncode, done.stdout), (2, ""))
+        matches(done.stderr, rf"\Aibcm: .*{complaint}.*\n\Z")
+
+
+def every_name_is_known(host):
+    """the filters, the completion and the manual know the module's names"""
+    names = (SOURCE / "drivers/infiniband/core/cm/proto/names.c").read_text()
+    manual = (SOURCE / "Documentation/troubleshooting.md").read_text()
+    causes = set(re.findall(r'CM_CAUSE_\w+\]\s*= "(\w+)"', names)) - {"none"}
+    states = re.findall(r'"(\w+)"', names.split("cm_state_names")[1]
+                        .split("};")[0])
+
+    def completions(*words):
+        return set(run("bash", "-c", '. "$1"; COMP_WORDS=("${@:2}" ""); '
+                       'COMP_CWORD=$(($# - 1)); _ibcm "$2" "" "${!#}"; '
+                       'echo "${COMPREPLY[@]}"', "bash",
+                       SOURCE / "tools/ibcm/completion.bash",
+                       on_this_machine(host), *words).split())
+
+    expect("causes", completions("why", "cause"), causes)
+    expect("states", completions("list", "state"),
+           {*states, "connecting", "closing"})
+    expect("keywords", completions("-j", "stats"), {"dev", "prometheus"})
+    expect("not in the manual",
+           [cause for cause in causes if f"`{cause}`" not in manual], [])
+
+
+def each_command_says(host, complaint, prefix=""):
+    host.run("echo precious >/tmp/kept; chmod 666 /tmp/kept")
+    for command in COMMANDS:
+        status, output = host.attempt(f"{prefix} {IBCM} {command}")
+        expect(f"status of {command}", status, 1)
+        matches(output, rf"\Aibcm: {complaint}\Z")
+    expect("the old capture", host.run("cat /tmp/kept"), "precious")
+
+
+def not_loaded(host):
+    """without ib_cm, it says so"""
+    each_command_says(host, 'ib_cm is not loaded: run "sudo modprobe ib_cm"')
+
+
+def stock_is_loaded(host):
+    """with the stock module, it says so, and what to do"""
+    host.defer(f"unload ib_cm; cm_select {host.guest.machine.cm}")
+    host.run("cm_select stock && cm_load")
+    each_command_says(host, "the stock ib_cm is loaded.*: install ours.*")
+    status, output = host.attempt(f"{IBCM} -j status")
+    expect("status", status, 1)
+    has(json.loads(output), loaded={"module": "stock", "used_by": ["rdma_cm"]},
+        next={"module": "stock"}, settings={})
+
+
+def unprivileged(host):
+    """only status works without CAP_NET_ADMIN"""
+    host.defer("unload ib_cm")
+    host.run("cm_load")
+    each_command_says(host, "this needs CAP_NET_ADMIN: run it with sudo",
+                      NOBODY)
+    host.set("window", 7)
+    has(json.loads(host.run(f"{NOBODY} {IBCM} -j status")),
+        loaded={"module": "ours", "version": run(SOURCE / "scripts/version")
+                .strip()},
+        settings={"window": 7, "replay": True, "strict_source": False})
+    matches(host.text("status"),
+            r"\ALoaded: +ours, version [\d.]+, used by rdma_cm$")
+    # ibcm would give up before it tried these.
+    expect("raw requests",
+           host.run(f"python3 -B /src/{HERE}/ibcm_cases/raw_netlink.py"),
+           "as root: EINVAL EINVAL EINVAL ENOTSUP\n"
+           "as nobody: EPERM EPERM EPERM")
+
+
+def watcher_notices_unloading(host):
+    """watch keeps no module loaded, and ends when it goes"""
+    host.run("cm_load")
+    pid = host.start("watch", "/tmp/watch")
+    matches(host.run(f"{LIB}; unload ib_cm && wait_for 60 test ! -e "
+                     f"/proc/{pid} && cat /tmp/watch.err"),
+            "^ibcm: ib_cm is not loaded")
+
+
+CASES = [bad_arguments, every_name_is_known, not_loaded, stock_is_loaded,
+         unprivileged, watcher_notices_unloading]

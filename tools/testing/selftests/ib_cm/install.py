@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Install as a user would, in a guest that has its kernel as Debian packages.
+
+Usage: install.py KERNEL CM
+"""
+
+import sys
+
+from guests import HERE
+from vm import kernels
+from vm.host import BUILD, SOURCE, Failure, run
+from vm.qemu import Guest, Machine
+
+# Besides the kernel: what the README asks for, and what apt would bring along
+PACKAGES = ("dkms", "initramfs-tools", "git", "make", "pkgconf", "openssl",
+            "libmnl-dev", "libpcap-dev", "libjson-c-dev")
+PATIENCE = 7200
+
+
+def main(kernel_name, cm):
+    kernel = kernels.get(kernel_name)
+    shared = BUILD / kernel.name / "install"
+    run(SOURCE / "scripts/make-debs", shared)
+    run("git", "-C", SOURCE, "bundle", "create", shared / "ib-cm.bundle",
+        "HEAD")
+    machine = Machine(kernel, "stock", slab_checks=False, packages=(
+        f"linux-image-{kernel.release}", f"linux-headers-{kernel.release}",
+        *PACKAGES))
+    with Guest(machine) as guest:
+        return guest.stream(f"/src/{HERE}/install.sh",
+                            lambda line: print(line, flush=True), PATIENCE)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    try:
+        sys.exit(main(*sys.argv[1:]))
+    except Failure as error:
+        sys.exit("\n".join(f"# {line}" for line in str(error).splitlines()))

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Checks a connection's history, on a virtual clock. */
+
+#include "proto/history.h"
+#include "sim.h"
+
+#define TICK	1024ULL
+
+static bool is_near(u64 found, u64 wanted)
+{
+	return found <= wanted + TICK && found + TICK + wanted / 500 >= wanted;
+}
+
+static bool has(const struct cm_history *history, u32 index, enum cm_fact fact,
+		enum cm_msg_type msg, u32 count)
+{
+	const struct cm_history_entry *entry = &history->entries[index];
+
+	return entry->fact == fact && entry->msg == msg && entry->count == count;
+}
+
+/* From a microsecond to years, also where the 48 bits of its clock wrap */
+static void check_gaps(u64 start)
+{
+	for (u64 gap = 1000; gap < TICK << 47; gap += gap / 3) {
+		struct cm_history history = {};
+
+		cm_history_add(&history, CM_FACT_SENT, CM_MSG_REQ, start);
+		cm_history_add(&history, CM_FACT_RECEIVED, CM_MSG_REP, start + gap);
+		assert(is_near(cm_history_span(&history), gap));
+		assert(is_near(cm_history_age(&history, start + gap + 5 * TICK), gap + 5 * TICK));
+	}
+}
+
+static void check_repeats_are_joined(void)
+{
+	struct cm_history history = {};
+	u64 now = 0;
+
+	cm_history_add(&history, CM_FACT_SENT, CM_MSG_REQ, now);
+	for (int i = 0; i < 15; i++)
+		cm_history_add(&history, CM_FACT_REPEATED, CM_MSG_REQ, now += 16 * TICK);
+	cm_history_add(&history, CM_FACT_TIMED_OUT, CM_MSG_REQ, now += 16 * TICK);
+
+	assert(history.length == CM_HISTORY_LENGTH && history.repeats == 15);
+	assert(has(&history, 0, CM_FACT_SENT, CM_MSG_REQ, 1));
+	assert(has(&history, 7, CM_FACT_REPEATED, CM_MSG_REQ, 1));
+	assert(has(&history, 8, CM_FACT_REPEATED, CM_MSG_REQ, 8));
+	assert(has(&history, 9, CM_FACT_TIMED_OUT, CM_MSG_REQ, 1));
+	assert(cm_history_span(&history) == now);
+}
+
+static void check_the_middle_is_omitted(void)
+{
+	struct cm_history history = {};
+
+	cm_history_add(&history, CM_FACT_SENT, CM_MSG_REQ, 0);
+	cm_history_add(&history, CM_FACT_RECEIVED, CM_MSG_REP, 0);
+	cm_history_add(&history, CM_FACT_SENT, CM_MSG_RTU, 0);
+	for (int i = 1; i <= 300; i++) {
+		cm_history_add(&history, CM_FACT_DUPLICATE, CM_MSG_REP, i * TICK);
+		cm_history_add(&history, CM_FACT_REPEATED, CM_MSG_RTU, i * TICK);
+		if (i == 10)
+			assert(has(&history, 3, CM_FACT_OMITTED, CM_MSG_TYPES, 14));
+	}
+	assert(has(&history, 2, CM_FACT_SENT, CM_MSG_RTU, 1));
+	assert(has(&history, 3, CM_FACT_OMITTED, CM_MSG_TYPES, 255));
+	assert(has(&history, 9, CM_FACT_REPEATED, CM_MSG_RTU, 1));
+	assert(history.repeats == 255 && cm_history_span(&history) == 300 * TICK);
+}
+
+void history_check(void)
+{
+	check_gaps(0);
+	check_gaps((TICK << 48) - 3 * TICK);
+	check_repeats_are_joined();
+	check_the_middle_is_omitted();
+}
