@@ -55,8 +55,9 @@ class Machine:
 
         options = ["console=ttyS0", "quiet", "panic=-1", "oops=panic",
                    "mitigations=off", "cryptomgr.notests", "no_timer_check",
-                   "log_buf_len=4M", f"CM={self.cm}", *self.boot_options,
-                   *boot_options]
+                   # At a new address, QEMU must translate a program anew.
+                   "norandmaps", "log_buf_len=4M", f"CM={self.cm}",
+                   *self.boot_options, *boot_options]
         if self.slab_checks:
             # Recording a stack for every object would triple the boot time.
             options.append("slub_debug=FZPU,ib_cm*;ZP,kmalloc-*")

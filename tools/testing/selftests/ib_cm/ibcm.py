@@ -4,15 +4,13 @@
 Usage: ibcm.py KERNEL CM
 """
 
-import sys
 from functools import partial
 
 from guests import LIB
 from ibcm_cases import arguments, mock, soft_roce
 from ibcm_cases.host import Host
-from ktap import run_cases
+from ktap import run_cases, run_suite
 from vm import kernels
-from vm.host import Failure
 from vm.qemu import Guest, Machine
 
 
@@ -31,9 +29,4 @@ def main(kernel_name, cm):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit(__doc__)
-    try:
-        sys.exit(main(*sys.argv[1:]))
-    except Failure as error:
-        sys.exit("\n".join(f"# {line}" for line in str(error).splitlines()))
+    run_suite(main, __doc__)

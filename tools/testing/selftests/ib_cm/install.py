@@ -4,11 +4,10 @@
 Usage: install.py KERNEL CM
 """
 
-import sys
-
 from guests import HERE
+from ktap import run_suite
 from vm import kernels
-from vm.host import BUILD, SOURCE, Failure, run
+from vm.host import BUILD, SOURCE, run
 from vm.qemu import Guest, Machine
 
 # Besides the kernel: what the README asks for, and what apt would bring along
@@ -32,9 +31,4 @@ def main(kernel_name, cm):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit(__doc__)
-    try:
-        sys.exit(main(*sys.argv[1:]))
-    except Failure as error:
-        sys.exit("\n".join(f"# {line}" for line in str(error).splitlines()))
+    run_suite(main, __doc__)

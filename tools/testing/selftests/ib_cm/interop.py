@@ -9,7 +9,6 @@ settings unless a case says otherwise.
 
 import itertools
 import string
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,7 +16,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from guests import ADDRESSES, LIB, PATIENCE, Peer, expect
-from ktap import run_cases
+from ktap import run_cases, run_suite
 from vm import kernels
 from vm.cable import Cable
 from vm.host import Failure
@@ -401,9 +400,4 @@ def main(kernel_name: str, cm: str) -> int:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit(__doc__)
-    try:
-        sys.exit(main(*sys.argv[1:]))
-    except Failure as error:
-        sys.exit("\n".join(f"# {line}" for line in str(error).splitlines()))
+    run_suite(main, __doc__)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """KTAP output for the suites that run on the host."""
 
+import sys
 from collections.abc import Callable, Iterable
 
 from vm.host import Failure
@@ -25,3 +26,13 @@ def run_cases(cases: Iterable[tuple[str, Callable[[], object]]]) -> int:
                   f"not ok {number} {name}", sep="\n", flush=True)
     print(f"1..{number}")
     return 1 if failed else 0
+
+
+def run_suite(main: Callable[[str, str], int], usage: str | None) -> None:
+    """Call main(KERNEL, CM) with the command line's, and exit."""
+    if len(sys.argv) != 3:
+        sys.exit(usage)
+    try:
+        sys.exit(main(*sys.argv[1:]))
+    except Failure as error:
+        sys.exit("\n".join(f"# {line}" for line in str(error).splitlines()))

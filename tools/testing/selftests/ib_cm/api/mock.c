@@ -5,6 +5,7 @@
 #include <net/ipv6.h>
 #include <rdma/opa_addr.h>
 
+#include "../mock_verbs.h"
 #include "selftest.h"
 
 #define RECV_SLOTS	1024
@@ -12,10 +13,6 @@
 struct mock_device {
 	struct ib_device ib;
 	struct mock *hca;
-};
-
-struct mock_pd {
-	struct ib_pd ib;
 };
 
 struct mock_qp {
@@ -166,11 +163,6 @@ static int modify_port(struct ib_device *device, u32 port, int mask,
 	return 0;
 }
 
-static int pd_nothing(struct ib_pd *pd, struct ib_udata *udata)
-{
-	return 0;
-}
-
 static int create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init,
 		     struct ib_udata *udata)
 {
@@ -193,18 +185,10 @@ static int destroy_ah(struct ib_ah *ah, u32 flags)
 	return 0;
 }
 
-static int create_cq_udata(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
-			   struct ib_udata *udata)
+static void init_cq(struct ib_cq *cq)
 {
 	INIT_LIST_HEAD(&to_cq(cq)->completions);
 	INIT_LIST_HEAD(&to_cq(cq)->arrivals);
-	return 0;
-}
-
-static int create_cq_bundle(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
-			    struct uverbs_attr_bundle *attrs)
-{
-	return create_cq_udata(cq, attr, NULL);
 }
 
 static int destroy_cq(struct ib_cq *cq, struct ib_udata *udata)
@@ -225,12 +209,6 @@ static int create_qp(struct ib_qp *qp, struct ib_qp_init_attr *init,
 		to_cq(init->recv_cq)->qp = qp;
 		to_mock(qp->device)->cq[init->port_num] = to_cq(init->recv_cq);
 	}
-	return 0;
-}
-
-static int modify_qp(struct ib_qp *qp, struct ib_qp_attr *attr, int mask,
-		     struct ib_udata *udata)
-{
 	return 0;
 }
 
@@ -410,23 +388,6 @@ static int req_notify_cq(struct ib_cq *cq, enum ib_cq_notify_flags notify)
 	return missed && notify & IB_CQ_REPORT_MISSED_EVENTS;
 }
 
-/* Never called, but kernel clients skip a device that lacks them. */
-static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
-{
-	return ERR_PTR(-EOPNOTSUPP);
-}
-
-static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				 int access, struct ib_udata *udata)
-{
-	return ERR_PTR(-EOPNOTSUPP);
-}
-
-static int dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
-{
-	return -EOPNOTSUPP;
-}
-
 static const struct ib_device_ops mock_ops = {
 	.owner = THIS_MODULE,
 	.query_device = query_device,
@@ -436,25 +397,15 @@ static const struct ib_device_ops mock_ops = {
 	.query_gid = query_gid,
 	.query_pkey = query_pkey,
 	.modify_port = modify_port,
-	.alloc_pd = pd_nothing,
-	.dealloc_pd = pd_nothing,
 	.create_ah = create_ah,
 	.destroy_ah = destroy_ah,
-	/* The last parameter's type depends on the kernel. */
-	.create_cq = __builtin_choose_expr(__same_type(mock_ops.create_cq, &create_cq_udata),
-					   create_cq_udata, create_cq_bundle),
 	.destroy_cq = destroy_cq,
 	.poll_cq = poll_cq,
 	.req_notify_cq = req_notify_cq,
 	.create_qp = create_qp,
-	.modify_qp = modify_qp,
 	.destroy_qp = destroy_qp,
 	.post_send = post_send,
 	.post_recv = post_recv,
-	.get_dma_mr = get_dma_mr,
-	.reg_user_mr = reg_user_mr,
-	.dereg_mr = dereg_mr,
-	INIT_RDMA_OBJ_SIZE(ib_pd, mock_pd, ib),
 	INIT_RDMA_OBJ_SIZE(ib_ah, mock_ah, ib),
 	INIT_RDMA_OBJ_SIZE(ib_cq, mock_cq, ib),
 	INIT_RDMA_OBJ_SIZE(ib_qp, mock_qp, ib),
@@ -481,6 +432,7 @@ struct mock *mock_prepare(enum flavour flavour)
 	device->ib.phys_port_cnt = flavour == MOCK_ROCE ? 1 : MOCK_PORTS;
 	device->ib.num_comp_vectors = 1;
 	ib_set_device_ops(&device->ib, &mock_ops);
+	ib_set_device_ops(&device->ib, &idle_ops);
 	return hca;
 }
 

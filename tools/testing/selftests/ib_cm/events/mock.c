@@ -6,11 +6,8 @@
 #include <linux/delay.h>
 #include <linux/module.h>
 
+#include "../mock_verbs.h"
 #include "selftest.h"
-
-struct mock_pd {
-	struct ib_pd ib;
-};
 
 struct mock_qp {
 	struct ib_qp ib;
@@ -265,17 +262,9 @@ static int poll_cq(struct ib_cq *cq, int entries, struct ib_wc *wc)
 	return n;
 }
 
-static int create_cq_udata(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
-			   struct ib_udata *udata)
+static void init_cq(struct ib_cq *cq)
 {
 	INIT_LIST_HEAD(&to_cq(cq)->sends);
-	return 0;
-}
-
-static int create_cq_bundle(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
-			    struct uverbs_attr_bundle *attrs)
-{
-	return create_cq_udata(cq, attr, NULL);
 }
 
 static int destroy_cq(struct ib_cq *cq, struct ib_udata *udata)
@@ -290,21 +279,10 @@ static int req_notify_cq(struct ib_cq *cq, enum ib_cq_notify_flags notify)
 	return 0;
 }
 
-static int pd_nothing(struct ib_pd *pd, struct ib_udata *udata)
-{
-	return 0;
-}
-
 static int create_qp(struct ib_qp *qp, struct ib_qp_init_attr *init,
 		     struct ib_udata *udata)
 {
 	qp->qp_num = init->qp_type == IB_QPT_GSI;
-	return 0;
-}
-
-static int modify_qp(struct ib_qp *qp, struct ib_qp_attr *attr, int mask,
-		     struct ib_udata *udata)
-{
 	return 0;
 }
 
@@ -317,23 +295,6 @@ static int post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
 		     const struct ib_recv_wr **bad)
 {
 	return 0;
-}
-
-/* Never called, but kernel clients skip a device that lacks them. */
-static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
-{
-	return ERR_PTR(-EOPNOTSUPP);
-}
-
-static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				 int access, struct ib_udata *udata)
-{
-	return ERR_PTR(-EOPNOTSUPP);
-}
-
-static int dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
-{
-	return -EOPNOTSUPP;
 }
 
 static const struct ib_device_ops mock_ops = {
@@ -349,21 +310,11 @@ static const struct ib_device_ops mock_ops = {
 	.destroy_ah = destroy_ah,
 	.post_send = post_send,
 	.poll_cq = poll_cq,
-	/* The last parameter's type depends on the kernel. */
-	.create_cq = __builtin_choose_expr(__same_type(mock_ops.create_cq, &create_cq_udata),
-					   create_cq_udata, create_cq_bundle),
 	.destroy_cq = destroy_cq,
 	.req_notify_cq = req_notify_cq,
-	.alloc_pd = pd_nothing,
-	.dealloc_pd = pd_nothing,
 	.create_qp = create_qp,
-	.modify_qp = modify_qp,
 	.destroy_qp = destroy_qp,
 	.post_recv = post_recv,
-	.get_dma_mr = get_dma_mr,
-	.reg_user_mr = reg_user_mr,
-	.dereg_mr = dereg_mr,
-	INIT_RDMA_OBJ_SIZE(ib_pd, mock_pd, ib),
 	INIT_RDMA_OBJ_SIZE(ib_ah, mock_ah, ib),
 	INIT_RDMA_OBJ_SIZE(ib_cq, mock_cq, ib),
 	INIT_RDMA_OBJ_SIZE(ib_qp, mock_qp, ib),
@@ -381,6 +332,7 @@ struct mock *mock_create(void)
 	hca->ib.phys_port_cnt = MOCK_PORTS;
 	hca->ib.num_comp_vectors = 1;
 	ib_set_device_ops(&hca->ib, &mock_ops);
+	ib_set_device_ops(&hca->ib, &idle_ops);
 
 	for (u32 num = 1; num <= MOCK_PORTS; num++) {
 		struct mthca_events *hook = mthca_events_create(&hca->ib, num);
