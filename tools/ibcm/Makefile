@@ -14,7 +14,7 @@ INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/ibcm share/man/man8/ibcm.8 \
 
 ibcm: $(SOURCES) ibcm.h $(TOP)/include/uapi/rdma/ib_cm_netlink.h
 	@$(PKG_CONFIG) --exists $(LIBRARIES) || { echo 'ibcm needs these packages:' \
-		'pkgconf libmnl-dev libpcap-dev libjson-c-dev' >&2; exit 1; }
+		'gcc pkgconf libmnl-dev libpcap-dev libjson-c-dev' >&2; exit 1; }
 	$(CC) -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Wall -Wextra \
 		-Wno-unused-parameter -Wno-missing-field-initializers \
 		-I$(TOP)/include/uapi $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \

@@ -25,7 +25,7 @@ static void print_failure(json_object *failure, void *context)
 static void print_violations(json_object *port, void *context)
 {
 	if (number(port, "pkey_violations"))
-		printf("%s has dropped %s packets whose P_Key it lacks, before the CM could see them.\n",
+		printf("%s has dropped %s packets for their P_Key, before the CM could see them.\n",
 		       place(port).text, string(port, "pkey_violations"));
 }
 

@@ -10,9 +10,9 @@ from vm import kernels
 from vm.host import BUILD, SOURCE, run
 from vm.qemu import Guest, Machine
 
-# Besides the kernel: what the README asks for, and what apt would bring along
-PACKAGES = ("dkms", "initramfs-tools", "git", "make", "pkgconf", "openssl",
-            "libmnl-dev", "libpcap-dev", "libjson-c-dev")
+# Besides the kernel: what the manual asks for, and what apt would bring along
+PACKAGES = ("dkms", "openssl", "initramfs-tools", "git", "gcc", "make",
+            "pkgconf", "libmnl-dev", "libpcap-dev", "libjson-c-dev")
 PATIENCE = 7200
 
 

@@ -39,7 +39,7 @@ SUITES = [
     Suite("workloads", "workloads.sh", ALL, True),
     Suite("fabric", "fabric.sh", ALL, True),
     Suite("events", "events.sh", ALL, True, (f"{HERE}/events",)),
-    Suite("sample", "sample.sh", ALL, True, ("tools/samples",)),
+    Suite("sample", "sample.sh", ALL, True, ("tools/samples", "tools/ibcm")),
     Suite("interop", "interop.py", DEBIAN, False, (f"{HERE}/peer",)),
     Suite("ibcm", "ibcm.py", ALL, False,
           ("tools/ibcm", f"{HERE}/api", f"{HERE}/peer")),

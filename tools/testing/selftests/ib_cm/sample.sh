@@ -169,6 +169,9 @@ pkey_fault() {
 	(($(cm_counter ibloop1 cm_rx_msgs req) == received))
 	kill -KILL $caller
 	wait $caller || (($? == 128 + 9))
+	/build/tools/ibcm/ibcm why >/tmp/why
+	grep -A 1 "REQ to lid:$(port_lid ibloop1 1) " /tmp/why | grep 'P_Key 0x8001'
+	grep '^ibloop1/1 has dropped [0-9]* packets for their P_Key' /tmp/why
 	fails_with 'No route to host' sample_connect ibloop0 "$(port_gid ibloop1 1)"
 }
 
