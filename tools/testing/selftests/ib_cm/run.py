@@ -108,6 +108,12 @@ def run_job(suite: Suite, kernel: kernels.Kernel, cm: str) -> Outcome:
     return judge(lines, status)
 
 
+def is_long(job: tuple[Suite, kernels.Kernel]) -> bool:
+    """These start first, or the end would wait for them alone."""
+    suite, kernel = job
+    return kernel.name == kernels.DEBUG or suite.name == "interop"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suites", default="")
@@ -136,10 +142,12 @@ def main() -> int:
 
     print(f"KTAP version 1\n1..{len(jobs)}", flush=True)
     passed = failed = 0
-    with ThreadPoolExecutor(JOBS) as pool:
-        outcomes = pool.map(lambda job: run_job(*job, args.cm), jobs)
-        for number, ((suite, kernel), outcome) in enumerate(
-                zip(jobs, outcomes), 1):
+    # One more than there are CPUs, since guests also wait for timers
+    with ThreadPoolExecutor(JOBS + 1) as pool:
+        running = {job: pool.submit(run_job, *job, args.cm)
+                   for job in sorted(jobs, key=is_long, reverse=True)}
+        for number, (suite, kernel) in enumerate(jobs, 1):
+            outcome = running[suite, kernel].result()
             print(*(f"  {line}" for line in outcome.lines), sep="\n")
             print(f"{'not ok' if outcome.failed else 'ok'} {number} "
                   f"{suite.name} on {kernel.name}", flush=True)

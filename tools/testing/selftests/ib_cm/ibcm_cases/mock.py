@@ -232,10 +232,11 @@ def lost_reader(host):
            sum(counters["tx_msgs"].values())
            + sum(counters["rx_msgs"].values()))
     expect(f"some of each in {totals}", all(totals.values()), True)
-    gap = json.loads(only(host.finish(pids["watch"], "/tmp/watch").split()))
-    has(gap, event="missed")
+    gaps = [json.loads(line)
+            for line in host.finish(pids["watch"], "/tmp/watch").split()]
+    expect("events", {gap["event"] for gap in gaps}, {"missed"})
     matches(host.run("cat /tmp/watch.err"),
-            rf"^0 events shown, {gap['count']} missed$")
+            rf"^0 events shown, {sum(gap['count'] for gap in gaps)} missed$")
 
 
 CASES = [set_up, missing_pkey, unanswered, rejects, failed_sends, stuck_queue,

@@ -133,7 +133,8 @@ def full_backlog(host):
     host.peer(f"-s -w {SERVER} 7006")
     host.run(f"cmtime -s {SERVER} -p 7006 -c 12 -t 60000 &>/dev/null & "
              "echo $! >/tmp/cmtime")
-    host.defer("kill -KILL $(</tmp/cmtime)")
+    # It may end by itself once the server has gone.
+    host.defer("kill -KILL $(</tmp/cmtime) 2>/dev/null; true")
     has(host.why("port 7006", f"REQ from {CLIENT} for TCP port 7006 dropped: "
                  "the backlog of its listener is full"), cause="backlog_full")
     # The server has taken one, and its backlog is 8.
