@@ -4,6 +4,7 @@
 Usage: install.py KERNEL CM
 """
 
+import packages
 from guests import HERE
 from ktap import run_suite
 from vm import kernels
@@ -16,10 +17,32 @@ PACKAGES = ("dkms", "openssl", "initramfs-tools", "git", "gcc", "make",
 PATIENCE = 7200
 
 
+def lend_objects(kernel, top, folder):
+    """An emulated guest takes half a minute to compile a file.
+
+    So it gets most objects from the same build on the host, with kbuild's
+    records of them in its own paths. It compiles api.c, which has the exports,
+    and links the module. kbuild would also redo any that did not match.
+    """
+    for built in top.rglob("*.o"):
+        record = built.with_name(f".{built.name}.cmd")
+        if built.stem == "api" or not built.with_suffix(".c").exists() \
+                or ".mod" in built.suffixes:
+            continue
+        copy = folder / built.relative_to(top)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(built.read_bytes())
+        copy.with_name(record.name).write_text(
+            record.read_text().replace(str(top), "@M@")
+            .replace(str(kernel.root), "").replace("ccache ", ""))
+
+
 def main(kernel_name, cm):
     kernel = kernels.get(kernel_name)
     shared = BUILD / kernel.name / "install"
-    run(SOURCE / "scripts/make-debs", shared)
+    packages.builds(shared)
+    lend_objects(kernel, packages.sources_build(kernel, shared),
+                 shared / "objects")
     run("git", "-C", SOURCE, "bundle", "create", shared / "ib-cm.bundle",
         "HEAD")
     machine = Machine(kernel, "stock", slab_checks=False, packages=(

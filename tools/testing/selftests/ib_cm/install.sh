@@ -11,6 +11,7 @@ set -o pipefail
 . /src/tools/testing/selftests/ib_cm/workloads/programs.sh
 
 RELEASE=$(uname -r)
+VERSION=$(/src/scripts/version)
 FROM_HOST=/build/install
 PATH=/usr/local/bin:$PATH
 export DEBIAN_FRONTEND=noninteractive
@@ -30,10 +31,18 @@ refuses() {
 	grep -Eq "$1" /tmp/said
 }
 
+# borrow_objects FOLDER M: for sources in FOLDER that will be built in M
+borrow_objects() {
+	mkdir -p "$1"
+	cp -rT $FROM_HOST/objects "$1"
+	find "$1" -name '.*.cmd' -exec sed -i "s|@M@|$2|g" {} +
+}
+
 set_up() {
 	# The root's own modules, not the host's copy
 	umount -l "/usr/lib/modules/$RELEASE"
 	echo ib_cm >>/etc/initramfs-tools/modules
+	borrow_objects "/usr/src/ib-cm-$VERSION" "/var/lib/dkms/ib-cm/$VERSION/build"
 	cm_load
 	rxe_single
 }
@@ -89,13 +98,13 @@ untested_kernel_with_dkms() {
 	add_untested_kernel
 	says 'not installing for Linux 9.9.9: its <rdma/ib_cm.h> differs' \
 		run-parts --exit-on-error --arg=9.9.9 /etc/kernel/header_postinst.d
-	refuses 'should not be built' dkms install "ib-cm/$(/src/scripts/version)" -k 9.9.9
+	refuses 'should not be built' dkms install "ib-cm/$VERSION" -k 9.9.9
 	[ ! -e /lib/modules/9.9.9/updates ]
 }
 
 # With what DKMS has built already, which saves compiling it again
 new_kernel_gets_it() {
-	dkms uninstall "ib-cm/$(/src/scripts/version)" -k "$RELEASE"
+	dkms uninstall "ib-cm/$VERSION" -k "$RELEASE"
 	modinfo -n ib_cm | grep /kernel/
 	/etc/kernel/postinst.d/dkms-ib-cm "$RELEASE"
 	modinfo -n ib_cm | grep /updates/dkms/
@@ -103,6 +112,7 @@ new_kernel_gets_it() {
 
 clone() {
 	git clone $FROM_HOST/ib-cm.bundle /root/ib-cm
+	borrow_objects /root/ib-cm /root/ib-cm
 }
 
 refusals_of_make_install() {

@@ -15,12 +15,12 @@ from vm.host import BUILD, CACHE, SOURCE, run
 FOLDER = BUILD / "packages"
 
 
-def builds():
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    run(SOURCE / "scripts/make-debs", FOLDER)
+def builds(folder=FOLDER):
+    shutil.rmtree(folder, ignore_errors=True)
+    run(SOURCE / "scripts/make-debs", folder)
     for package in "ib-cm-dkms", "ibcm":
-        run("dpkg-deb", "-x", *FOLDER.glob(f"{package}_*.deb"),
-            FOLDER / package)
+        run("dpkg-deb", "-x", *folder.glob(f"{package}_*.deb"),
+            folder / package)
 
 
 def has_the_command():
@@ -31,15 +31,16 @@ def has_the_command():
         expect((root / "share" / file).is_file(), f"no {file}")
 
 
-def sources_build(kernel):
-    """With nothing but the kernel's own flags, unlike the tests' builds."""
-    top, = FOLDER.glob("ib-cm-dkms/usr/src/ib-cm-*")
+def sources_build(kernel, folder=FOLDER):
+    """With the kernel's own flags, unlike the tests' builds. Returns M=."""
+    top, = folder.glob("ib-cm-dkms/usr/src/ib-cm-*")
     output = run("env", "DEBIAN_KERNEL_USE_CCACHE=1",
                  f"CCACHE_DIR={CACHE}/ccache", "make", "-C", kernel.headers,
                  f"M={top}", "IB_CM_ONLY=y", "modules")
     expect("warning" not in output.lower(), output)
     run(SOURCE / "scripts/check-crcs", kernel.headers / "Module.symvers",
         top / "Module.symvers")
+    return top
 
 
 def main():

@@ -46,7 +46,7 @@ SUITES = [
     Suite("packages", "packages.py", ("6.12",), False),
     Suite("install", "install.py", DEBIAN, False),
 ]
-# Its guests compile the module, twice each, so it must be named.
+# It takes too long for every run, so it must be named.
 ON_REQUEST = "install",
 # On the debug kernel these take minutes each, so they must be asked for.
 SLOW_ON_DEBUG = "fabric", "events", "sample", "ibcm"
