@@ -6,6 +6,7 @@
 #include <linux/genetlink.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 
 #include "ibcm.h"
 
@@ -23,7 +24,7 @@ static uint16_t family;
 static const char *group_name;
 static uint32_t group;
 static uint64_t sequence;
-static volatile sig_atomic_t interrupted;
+static atomic_bool interrupted;
 
 static struct mnl_socket *open_socket(void)
 {

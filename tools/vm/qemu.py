@@ -68,10 +68,16 @@ class Machine:
         if debug:
             # With only the PIT, it calibrates wildly on a busy host.
             options.append(f"tsc_early_khz={_tsc_khz()}")
+        # Without RDRAND the guest's random pool is never ready.
+        cpu = "Nehalem,+rdrand"
+        if not self.counted_time:
+            # QEMU 7.2's CMPXCHG16B can leave rubbish in the flags, and an
+            # interrupt just then crashes the guest. The counted benchmark
+            # keeps it, because the allocator costs more without.
+            cpu += ",-cx16"
         argv = ["qemu-system-x86_64", "-nodefaults", "-display", "none",
                 "-no-reboot", "-m", str(self.memory_mib),
-                # Without RDRAND the guest's random pool is never ready.
-                "-cpu", "Nehalem,+rdrand",
+                "-cpu", cpu,
                 "-kernel", str(self.kernel.image),
                 "-initrd", str(root.initramfs(self.kernel)),
                 "-append", " ".join(options),

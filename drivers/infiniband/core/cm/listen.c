@@ -198,6 +198,7 @@ bool cm_listener_describe(struct cm_id *id, u64 *mask, unsigned int *backlog)
 	if (!listener)
 		return false;
 	*mask = listener->mask;
+	/* It is only shown. */
 	*backlog = data_race(listener->nr_backlog + listener->nr_started);
 	return true;
 }

@@ -64,9 +64,10 @@ static void set_ips(struct cm_ends *ends, const struct cm_ip_header *header,
 static void start(struct cm_ends *ends, const struct cm_device *dev)
 {
 	memset(ends, 0, sizeof(*ends));
+	if (!dev)
+		return;
 	/* A rename at this moment gives a mix of both names. */
-	if (dev)
-		data_race(strscpy(ends->device, dev->name, sizeof(ends->device)));
+	data_race(strscpy(ends->device, dev->name, sizeof(ends->device)));
 }
 
 void cm_ends_of_port(struct cm_ends *ends, const struct cm_port *port)

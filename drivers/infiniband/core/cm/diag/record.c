@@ -14,7 +14,7 @@
 			 BIT(CM_CAUSE_OLD_TRANSACTION) | BIT(CM_CAUSE_CROSSED) | \
 			 BIT(CM_CAUSE_PEER_NOT_READY))
 
-static_assert(CM_CAUSES <= BITS_PER_TYPE(u32));
+static_assert(BITS_PER_TYPE(u32) >= CM_CAUSES);
 
 atomic_t cm_observers;
 

@@ -14,21 +14,6 @@
 #define CM_TRACE_NAME	20
 
 /* An address is the IP address, or else the GID. InfiniBand may have only LIDs. */
-#define CM_ENDS_FIELDS							\
-	__array(char, device, IB_DEVICE_NAME_MAX)			\
-	__array(u8, local, 16)						\
-	__array(u8, remote, 16)						\
-	__field(u64, service_id)					\
-	__field(u32, port)						\
-	__field(u32, local_lid)						\
-	__field(u32, remote_lid)					\
-	__field(u32, local_id)						\
-	__field(u32, remote_id)						\
-	__field(u32, local_qpn)						\
-	__field(u32, remote_qpn)					\
-	__field(u16, local_port)					\
-	__field(u16, remote_port)
-
 #define CM_END_ASSIGN(ends, side)					\
 do {									\
 	const struct cm_ends *both = (ends);				\
@@ -58,7 +43,19 @@ do {									\
 DECLARE_EVENT_CLASS(ib_cm_state_class,
 	TP_PROTO(const struct cm_report *report),
 	TP_ARGS(report),
-	TP_STRUCT__entry(CM_ENDS_FIELDS
+	TP_STRUCT__entry(__array(char, device, IB_DEVICE_NAME_MAX)
+			 __array(u8, local, 16)
+			 __array(u8, remote, 16)
+			 __field(u64, service_id)
+			 __field(u32, port)
+			 __field(u32, local_lid)
+			 __field(u32, remote_lid)
+			 __field(u32, local_id)
+			 __field(u32, remote_id)
+			 __field(u32, local_qpn)
+			 __field(u32, remote_qpn)
+			 __field(u16, local_port)
+			 __field(u16, remote_port)
 			 __array(char, old_state, CM_TRACE_NAME)
 			 __array(char, state, CM_TRACE_NAME)),
 	TP_fast_assign(CM_ENDS_ASSIGN(report);
@@ -76,7 +73,19 @@ DECLARE_EVENT_CLASS(ib_cm_state_class,
 DECLARE_EVENT_CLASS(ib_cm_message_class,
 	TP_PROTO(const struct cm_report *report),
 	TP_ARGS(report),
-	TP_STRUCT__entry(CM_ENDS_FIELDS
+	TP_STRUCT__entry(__array(char, device, IB_DEVICE_NAME_MAX)
+			 __array(u8, local, 16)
+			 __array(u8, remote, 16)
+			 __field(u64, service_id)
+			 __field(u32, port)
+			 __field(u32, local_lid)
+			 __field(u32, remote_lid)
+			 __field(u32, local_id)
+			 __field(u32, remote_id)
+			 __field(u32, local_qpn)
+			 __field(u32, remote_qpn)
+			 __field(u16, local_port)
+			 __field(u16, remote_port)
 			 __array(char, event, CM_TRACE_NAME)
 			 __array(char, message, CM_TRACE_NAME)
 			 __array(char, cause, CM_TRACE_NAME)
