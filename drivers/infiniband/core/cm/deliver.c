@@ -54,14 +54,14 @@ static struct cm_event *next_event(struct cm_id *id, bool stop)
 	spin_lock_irq(&id->lock);
 	if (!stop) {
 		event = id->events;
-		id->delivering = event;
+		id->delivering = !!event;
 	}
 	if (event)
 		id->events = event->next;
 	if (event && event->type == CM_EV_LAP_RECEIVED)
 		cm_conn_report_lap(&id->conn);
 	awaited = id->in_handler && id->cancelled;
-	id->in_handler = event;
+	id->in_handler = !!event;
 	spin_unlock_irq(&id->lock);
 	if (awaited)
 		wake_up_var(id);

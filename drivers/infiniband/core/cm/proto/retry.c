@@ -364,7 +364,8 @@ void cm_retry_answered(struct cm_conn *conn, const struct cm_input *in)
 
 	if (!in->window || retry->held || retry->answered)
 		return;
-	if (!retry->repeated)
+	/* An answer that others have overtaken may be a repeat, and so took too long. */
+	if (!retry->repeated && !cm_window_has_overtaken(in->window, retry->number))
 		cm_window_measure(in->window, in->now - retry->sent_at);
 	cm_window_answered(in->window, in->now);
 	if (!retry->ambiguous)
