@@ -39,9 +39,9 @@ static void __attribute__((noreturn)) give_up(int error)
 {
 	if (error == EPERM)
 		errx(EXIT_FAILURE, "this needs CAP_NET_ADMIN: run it with sudo");
-	exit_unless_ours_is_loaded();
 	if (error == ENOENT && family)
-		errx(EXIT_FAILURE, "ib_cm has been reloaded: start again");
+		errx(EXIT_FAILURE, "ib_cm has been unloaded: start again once it is back");
+	exit_unless_ours_is_loaded();
 	if (error == ENOENT)
 		errx(EXIT_FAILURE,
 		     "ib_cm does not answer: run this in the host's network namespace, or reload ib_cm if it has just been upgraded");

@@ -218,6 +218,8 @@ new_addresses() {
 	saw ibloop1 1 PORT_ERR
 	[[ $(port_gid ibloop1 1) = fe80:* ]]
 	put ibloop1/events hook
+	# opensm asks only a port that is new to it to register again.
+	wait_for "$PATIENCE" grep -q "Removed port with GUID:$(port_guid ibloop1 1)" "$SM_DIR/log"
 	cable ibloop1 1 1
 	cable ibloop1 2 1
 	wait_for "$PATIENCE" cabled_ports_are_active

@@ -130,7 +130,7 @@ def watcher_notices_unloading(host):
     pid = host.start("watch", "/tmp/watch")
     matches(host.run(f"{LIB}; unload ib_cm && wait_for 60 test ! -e "
                      f"/proc/{pid} && cat /tmp/watch.err"),
-            "^ibcm: ib_cm is not loaded")
+            "^ibcm: ib_cm has been unloaded")
 
 
 CASES = [bad_arguments, every_name_is_known, not_loaded, stock_is_loaded,
