@@ -51,9 +51,18 @@ plant_fault() {
 	esac
 }
 
+# removals DEVICE PORT: how often opensm has struck the port off
+removals() {
+	grep -c "Removed port with GUID:$(port_guid "$1" "$2")" "$SM_DIR/log" || true
+}
+
+removed_more_than() {
+	(($(removals "$2" "$3") > $1))
+}
+
 # The client hears of its own cable at once, and of the peer's only by silence.
 failover_rounds() {
-	local round port device mover
+	local round port device mover removed
 
 	failover_connect
 	: >/run/round-trips
@@ -62,9 +71,12 @@ failover_rounds() {
 	for ((round = 1; round <= ROUNDS; round++)); do
 		port=$((2 - round % 2)) device=ibloop$((round / 2 % 2))
 		plant_fault $round
+		removed=$(removals $device $port)
 		cable $device $port 0
 		wait_for $PATIENCE grep -q "migrations $round," $SAMPLE/ibloop0/status
 		data_still_moves
+		# Or it might take the port's routes away after the path is loaded again.
+		wait_for $PATIENCE removed_more_than "$removed" $device $port
 		cable $device $port 1
 		wait_for $PATIENCE port_is $device $port ACTIVE
 		wait_for $PATIENCE sample_is_armed ibloop0 $round
