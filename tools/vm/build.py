@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from .host import BUILD, CACHE, JOBS, SOURCE, run
-from .kernels import DEBUG, Kernel
+from .kernels import GCOV, Kernel
 
 PRODUCT = "."
 TESTS = "tools/testing/"
@@ -39,8 +39,10 @@ def mirror(name: str) -> Path:
 def kbuild(kernel: Kernel, top: Path, folder: str, *options: str) -> str:
     """Build the modules in top/folder. The product must be built first."""
     symbols = "" if folder == PRODUCT else f"{top}/Module.symvers"
-    compiler = ("CC=ccache gcc" if kernel.name == DEBUG
-                else "DEBIAN_KERNEL_USE_CCACHE=1")
+    compiler = ("DEBIAN_KERNEL_USE_CCACHE=1" if kernel.is_debians
+                else "CC=ccache gcc")
+    if kernel.name == GCOV and folder == PRODUCT:
+        options += "GCOV_PROFILE=y",
     # For make lint, whose objects the tests can then use
     if not folder.startswith(TESTS):
         options += "W=1",

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The kernels that guests boot: Debian's two, and one built for checking."""
+"""The kernels that guests boot: Debian's two, and two built for checking."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .apt import Archive
@@ -11,7 +11,13 @@ from .host import HERE, JOBS, Failure, cached, progress, run
 # Debian's metapackages, less the linux-image- or linux-headers- prefix.
 DEBIAN = {"6.1": "amd64", "6.12": "6.12-amd64"}
 DEBUG = "debug"
-NAMES = [*DEBIAN, DEBUG]
+KCSAN = "kcsan"
+# Built from source, with these arguments to make. Only our modules are
+# instrumented for KCSAN, so that the kernel's own races stay out of the log.
+BUILT = {DEBUG: [], KCSAN: ["KCSAN_SANITIZE=n"]}
+NAMES = [*DEBIAN, *BUILT]
+# The debug kernel again, with a build of our modules that counts for gcov
+GCOV = "gcov"
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,10 @@ class Kernel:
     release: str
     root: Path      # holds boot/ and lib/modules/
     headers: Path   # what make -C takes
+
+    @property
+    def is_debians(self) -> bool:
+        return self.name in DEBIAN
 
     @property
     def image(self) -> Path:
@@ -61,19 +71,20 @@ def source() -> Path:
     return cached("source", "6.12", fetch) / "linux-source-6.12"
 
 
-def _build_debug(root: Path) -> None:
+def _build(name: str, wanted: str, root: Path) -> None:
     objects = root / "objects"
-    make = ["make", "-s", f"-j{JOBS}", "-C", str(source()), f"O={objects}"]
-    progress(f"Building the debug kernel in {root} "
-             "(once; about twenty minutes on two cores)")
-    wanted = HERE / "debug.config"
-    run(*make, f"KCONFIG_ALLCONFIG={wanted}", "allnoconfig")
+    make = ["make", "-s", f"-j{JOBS}", "-C", str(source()), f"O={objects}",
+            *BUILT[name]]
+    progress(f"Building the {name} kernel in {root} "
+             "(once; up to twenty minutes on two cores)")
+    (root / "wanted.config").write_text(wanted)
+    run(*make, f"KCONFIG_ALLCONFIG={root}/wanted.config", "allnoconfig")
     # Kconfig silently drops an option whose dependencies are unmet.
     config = (objects / ".config").read_text().splitlines()
-    dropped = [line for line in wanted.read_text().splitlines()
+    dropped = [line for line in wanted.splitlines()
                if line.startswith("CONFIG_") and line not in config]
     if dropped:
-        raise Failure(f"{wanted}: Kconfig dropped {' '.join(dropped)}")
+        raise Failure(f"{name} kernel: Kconfig dropped {' '.join(dropped)}")
     run(*make, "bzImage", "modules")
     run(*make, f"INSTALL_MOD_PATH={root}", "modules_install")
     (root / "boot").mkdir()
@@ -83,9 +94,13 @@ def _build_debug(root: Path) -> None:
 
 def get(name: str) -> Kernel:
     """Return a kernel from the cache, fetching or building it if need be."""
-    if name == DEBUG:
-        root = cached("kernel-debug", (HERE / "debug.config").read_text(),
-                      _build_debug)
+    if name == GCOV:
+        return replace(get(DEBUG), name=GCOV)
+    if name in BUILT:
+        wanted = "".join((HERE / f"{part}.config").read_text()
+                         for part in ("common", name))
+        root = cached(f"kernel-{name}", wanted,
+                      lambda folder: _build(name, wanted, folder))
         return Kernel(name, _release(root), root, root / "objects")
     if name not in DEBIAN:
         raise Failure(f"No kernel '{name}': choose from {', '.join(NAMES)}")

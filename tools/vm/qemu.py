@@ -13,7 +13,7 @@ from pathlib import Path
 
 from . import root
 from .host import BUILD, SOURCE, Failure
-from .kernels import DEBUG, Kernel
+from .kernels import Kernel
 
 END_OF_OUTPUT = "\036"
 
@@ -64,7 +64,7 @@ class Machine:
         if not self.counted_time:
             # A busy host would make the guest distrust its clock, and warn.
             options.append("tsc=nowatchdog")
-        debug = self.kernel.name == DEBUG
+        debug = not self.kernel.is_debians
         if debug:
             # With only the PIT, it calibrates wildly on a busy host.
             options.append(f"tsc_early_khz={_tsc_khz()}")

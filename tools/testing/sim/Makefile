@@ -1,23 +1,45 @@
 # SPDX-License-Identifier: GPL-2.0
-# Builds proto/ as a user program. "make test T=scenarios" drives this.
+# Builds proto/ and the PortInfo parser into user programs. The test suites drive this.
 
-# A kernel's include folder, for its two headers of message layouts
+# A kernel's include folder, for its headers of message layouts
 KERNEL_INCLUDE ?= /lib/modules/$(shell uname -r)/source/include
+# The fuzzers need CC=clang, and fuzzer-no-link among these.
+CHECKS ?= -O1 -fsanitize=address,undefined
 
-CM := ../../../drivers/infiniband/core/cm
-SOURCES := $(wildcard *.c $(CM)/proto/*.c)
-LAYOUTS := include/rdma/iba.h include/rdma/ibta_vol1_c12.h
+DRIVERS := ../../../drivers/infiniband
+CM := $(DRIVERS)/core/cm
+EVENTS := $(DRIVERS)/hw/mthca_events
+LAYOUTS := $(addprefix include/rdma/,iba.h ibta_vol1_c12.h ib_smi.h)
 # shim.h stands in for these.
 STUBS := $(addprefix include/linux/,bitfield.h bitops.h bits.h compiler.h \
 		     kernel.h minmax.h string.h time64.h types.h unaligned.h) \
 	 $(addprefix include/rdma/,ib_mad.h opa_addr.h)
 
-CFLAGS := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -Werror \
-	  -fno-strict-aliasing \
-	  -fsanitize=address,undefined -fno-sanitize-recover=all
+CPPFLAGS := -D_GNU_SOURCE -I. -Iinclude -I$(CM) -I$(EVENTS) -include shim.h
+CFLAGS := -std=gnu11 -g -Wall -Wextra -Wno-unused-parameter \
+	  -Wno-missing-field-initializers -Werror -fno-strict-aliasing \
+	  -fno-sanitize-recover=all $(CHECKS)
 
-cm-sim: $(SOURCES) $(wildcard *.h $(CM)/proto/*.h) $(LAYOUTS) $(STUBS)
-	$(CC) $(CFLAGS) -Iinclude -I$(CM) -include shim.h -o $@ $(SOURCES)
+objects = $(patsubst %.c,%.o,$(wildcard $(1)))
+PROTO := $(call objects,$(CM)/proto/*.c)
+SIM := $(call objects,*.c)
+NET := $(call objects,net/*.c)
+FUZZ := $(call objects,fuzz/*.c)
+
+all: cm-sim cm-net
+fuzzers: fuzz-proto fuzz-smp
+.PHONY: all fuzzers
+
+cm-sim: $(SIM) $(PROTO)
+cm-net: $(NET) saved.o words.o $(PROTO)
+fuzz-proto: fuzz/proto.o host.o invariants.o saved.o words.o $(PROTO)
+fuzz-smp: fuzz/smp.o $(EVENTS)/smp.o
+fuzz-%: LDFLAGS := -fsanitize=fuzzer
+cm-sim cm-net fuzz-proto fuzz-smp:
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+$(PROTO) $(SIM) $(NET) $(FUZZ) $(EVENTS)/smp.o: $(LAYOUTS) $(STUBS) Makefile \
+	$(wildcard *.h net/*.h $(CM)/proto/*.h) $(EVENTS)/smp.h
 
 $(LAYOUTS): include/%: $(KERNEL_INCLUDE)/%
 	install -D -m 644 $< $@

@@ -69,10 +69,21 @@ static void check_the_middle_is_omitted(void)
 	assert(history.repeats == 255 && cm_history_span(&history) == 300 * TICK);
 }
 
+static void check_other_messages_are_not_joined(void)
+{
+	struct cm_history history = {};
+
+	for (int msg = 0; msg <= CM_HISTORY_LENGTH; msg++)
+		cm_history_add(&history, CM_FACT_DROPPED, msg, 0);
+	assert(has(&history, 3, CM_FACT_OMITTED, CM_MSG_TYPES, 2));
+	assert(has(&history, 9, CM_FACT_DROPPED, CM_HISTORY_LENGTH, 1));
+}
+
 void history_check(void)
 {
 	check_gaps(0);
 	check_gaps((TICK << 48) - 3 * TICK);
 	check_repeats_are_joined();
 	check_the_middle_is_omitted();
+	check_other_messages_are_not_joined();
 }

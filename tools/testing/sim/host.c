@@ -2,7 +2,6 @@
 /* Carries out the protocol's effects on a virtual clock, as the module would. */
 
 #include <errno.h>
-#include <stdlib.h>
 
 #include "sim.h"
 
@@ -18,6 +17,7 @@ static const struct cm_local local = {
 /* With stock's timing, until a script says otherwise */
 void host_init(struct host *host)
 {
+	memset(host, 0, offsetof(struct host, outputs));
 	host->settings.early_repeat_ms = 100;
 	host->settings.replay = true;
 	cm_window_init(&host->window);
@@ -60,17 +60,24 @@ static void carry_out(struct host *host, struct sim_id *id,
 		id->request = (struct mad){};
 		cm_msg_encode(&fx->msg, &id->request);
 		id->turn = ++host->turns;
+		id->copies = 0;
 	} else if (fx->send) {
 		out = add_output(host, fx->send == CM_SEND_ANSWER ? OUT_ANSWERED :
 								    OUT_SENT);
-		if (fx->send == CM_SEND_REPEAT || fx->send == CM_SEND_HELD)
+		if (fx->send == CM_SEND_REPEAT || fx->send == CM_SEND_HELD) {
 			out->mad = id->request;
-		else
+			id->copies++;
+		} else {
+			assert(cm_msg_fits(&fx->msg));
 			cm_msg_encode(&fx->msg, &out->mad);
-		if (fx->send == CM_SEND_REQUEST)
+		}
+		if (fx->send == CM_SEND_REQUEST) {
 			id->request = out->mad;
+			id->copies = 1;
+		}
 	}
 	if (fx->event) {
+		assert(!(BIT(id->conn.state) & S_GONE));
 		out = add_output(host, OUT_EVENT);
 		out->id = id;
 		out->what = fx->event;
@@ -88,7 +95,7 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	in->now = host->now;
 	in->local = &local;
 	in->settings = host->settings;
-	in->window = cm_step_uses_window(&next, in->type) ? &window : NULL;
+	in->window = !host->past_max_peers && cm_step_uses_window(&next, in->type) ? &window : NULL;
 	in->may_linger = host->linger;
 	cm_step(&next, in, &fx);
 	if (fx.error) {
@@ -96,6 +103,8 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 		assert(!fx.send && !fx.event);
 		return fx.error;
 	}
+	send_fails &= fx.send == CM_SEND_ONCE || fx.send == CM_SEND_REQUEST ||
+		      fx.send == CM_SEND_LATER;
 	if (send_fails && !cm_step_unsent(&next, in, &fx))
 		return -EIO;
 
@@ -129,38 +138,18 @@ static void release_held(struct host *host)
 	}
 }
 
-static struct cm_saved *save(const struct cm_msg *msg)
-{
-	struct cm_saved *saved;
-
-	saved = malloc(sizeof(*saved) + msg->data_len + msg->info_len);
-	assert(saved);
-	saved->data_len = msg->data_len;
-	saved->info_len = msg->info_len;
-	if (msg->data_len)
-		memcpy(saved->bytes, msg->data, msg->data_len);
-	if (msg->info_len)
-		memcpy(saved->bytes + msg->data_len, msg->info, msg->info_len);
-	return saved;
-}
-
-/* Frees what the protocol has let go of, so that the sanitizer sees any use. */
 int host_input(struct host *host, struct sim_id *id, struct cm_input *in,
 	       bool send_fails)
 {
 	bool call = in->type <= CM_IN_DESTROY && in->msg;
-	struct cm_saved *saved = call ? save(in->msg) : NULL;
+	struct cm_saved *saved = call ? save_data(in->msg) : NULL;
 	int err;
 
 	in->saved = saved;
 	err = run(host, id, in, send_fails);
-	if (id->conn.saved != id->saved) {
-		free(id->saved);
-		id->saved = id->conn.saved ? saved : NULL;
-	}
-	if (id->saved != saved)
-		free(saved);
+	keep_saved(&id->conn, &id->saved, saved);
 	release_held(host);
+	host_check(host);
 	return err;
 }
 
@@ -209,16 +198,6 @@ static struct sim_id *find_suitor(struct host *host, const struct cm_msg *msg)
 	return found;
 }
 
-static u32 digest(const struct mad *mad)
-{
-	u32 sum = 0;
-	size_t i;
-
-	for (i = 0; i < CM_MAD_SIZE; i++)
-		sum = sum * 31 + mad->bytes[i];
-	return sum;
-}
-
 void host_receive(struct host *host, const struct mad *mad, size_t len)
 {
 	struct cm_msg msg;
@@ -229,7 +208,10 @@ void host_receive(struct host *host, const struct mad *mad, size_t len)
 		add_output(host, OUT_CAUSE)->what = CM_CAUSE_MALFORMED;
 		return;
 	}
-	in.digest = digest(mad);
+	in.digest = mad_digest(mad);
+	/* As the module does with a path that it cannot use */
+	if (msg.type == CM_MSG_LAP && msg.alternate.local_lid == CM_LID_PERMISSIVE)
+		msg.alternate.present = false;
 	id = find_addressee(host, &msg);
 	if (!id) {
 		id = find_suitor(host, &msg);
@@ -241,6 +223,8 @@ void host_receive(struct host *host, const struct mad *mad, size_t len)
 		refuse(host, &msg, CM_CAUSE_NO_CONNECTION);
 	} else if (!has_listener(host, msg.service_id)) {
 		refuse(host, &msg, CM_CAUSE_NO_LISTENER);
+	} else if (host->nr_ids == MAX_IDS) {
+		refuse(host, &msg, CM_CAUSE_BACKLOG_FULL);
 	} else {
 		in.type = msg.type == CM_MSG_REQ ? CM_IN_NEW_REQ :
 						   CM_IN_NEW_SIDR_REQ;

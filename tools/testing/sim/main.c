@@ -39,13 +39,21 @@ int main(int argc, char **argv)
 		history_check();
 		return EXIT_SUCCESS;
 	}
+	if (argc == 2 && !strcmp(command, "check-refusals")) {
+		refusals_check();
+		return EXIT_SUCCESS;
+	}
+	if (argc == 2 && !strcmp(command, "check-cells")) {
+		cells_check();
+		return EXIT_SUCCESS;
+	}
 	if (argc == 2 && !strcmp(command, "check-table"))
 		return !!table_check(cm_rules);
 	if (argc == 2 && !strcmp(command, "check-damaged-table"))
 		return !!check_damaged_table(CM_IN_RX_RTU);
 
 	fprintf(stderr,
-		"usage: %s run SCRIPT | print-table | check-{bursts,window,history,table,damaged-table}\n",
+		"usage: %s run SCRIPT | print-table | check-{bursts,window,history,refusals,cells,table,damaged-table}\n",
 		argv[0]);
 	return 2;
 }

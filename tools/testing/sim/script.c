@@ -300,27 +300,31 @@ static void do_set(void)
 static void do_receive(void)
 {
 	struct cm_msg msg = { .type = need_one_of(&msg_words, "a message") };
-	size_t len = CM_MAD_SIZE, offset = 0;
+	size_t len = CM_MAD_SIZE, offset;
+	struct mad mad = {}, pokes = {};
+	bool poked[CM_MAD_SIZE] = {};
 	const char *key, *text;
-	struct mad mad = {};
-	u8 poke = 0;
 
 	while (next_pair(&key, &text)) {
 		if (!strcmp(key, "length")) {
 			len = parse_value(text, NULL);
 		} else if (key[0] == '@') {
-			offset = parse_value(key + 1, NULL) + 1;
-			poke = parse_value(text, NULL);
+			offset = parse_value(key + 1, NULL);
+			if (offset >= CM_MAD_SIZE)
+				fail("that does not fit in a MAD");
+			pokes.bytes[offset] = parse_value(text, NULL);
+			poked[offset] = true;
 		} else {
 			set_msg_field(&msg, key, text);
 		}
 	}
 	supply_filler(&msg);
-	if (!cm_msg_fits(&msg) || offset > CM_MAD_SIZE || len > CM_MAD_SIZE)
+	if (!cm_msg_fits(&msg) || len > CM_MAD_SIZE)
 		fail("that does not fit in a MAD");
 	cm_msg_encode(&msg, &mad);
-	if (offset)
-		mad.bytes[offset - 1] = poke;
+	for (offset = 0; offset < CM_MAD_SIZE; offset++)
+		if (poked[offset])
+			mad.bytes[offset] = pokes.bytes[offset];
 	expect_quiet();
 	host_receive(&host, &mad, len);
 }

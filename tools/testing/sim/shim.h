@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What proto/ takes from the kernel's headers, for a user program. */
+/* What proto/ and the PortInfo parser take from the kernel's headers, for a user program. */
 #ifndef SIM_SHIM_H
 #define SIM_SHIM_H
 
@@ -35,9 +35,15 @@ typedef uint64_t u64, __be64;
 #define FIELD_PREP(mask, value)	(((u64)(value) << __builtin_ctzll(mask)) & (mask))
 #define BUILD_BUG_ON_ZERO(e)	(0 * sizeof(char[1 - 2 * !!(e)]))
 #define noinline		__attribute__((__noinline__))
+#define __packed		__attribute__((__packed__))
+#define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
 #define WARN_ON(condition)	assert(!(condition))
 #define min_t(type, a, b)	((type)(a) < (type)(b) ? (type)(a) : (type)(b))
 #define max_t(type, a, b)	((type)(a) > (type)(b) ? (type)(a) : (type)(b))
+
+/* The kernel's needs no message. */
+#undef static_assert
+#define static_assert(e, ...)	_Static_assert(e, #e)
 
 static inline int fls64(u64 word)
 {
@@ -61,10 +67,16 @@ static inline void put_unaligned(u64 value, void *to)
 #define get_unaligned_be64(from)	be64_to_cpu(get_unaligned(from))
 #define put_unaligned_be64(value, to)	put_unaligned(cpu_to_be64(value), to)
 
-#define IB_MGMT_BASE_VERSION	1
-#define IB_MGMT_CLASS_CM	0x07
-#define IB_MGMT_METHOD_SEND	0x03
-#define OPA_SPECIAL_OUI		0x00066a
+#define IB_MGMT_BASE_VERSION			1
+#define IB_MGMT_CLASS_SUBN_LID_ROUTED		0x01
+#define IB_MGMT_CLASS_CM			0x07
+#define IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE	0x81
+#define IB_MGMT_METHOD_GET			0x01
+#define IB_MGMT_METHOD_SET			0x02
+#define IB_MGMT_METHOD_SEND			0x03
+#define IB_MGMT_METHOD_TRAP			0x05
+#define IB_MGMT_METHOD_GET_RESP			0x81
+#define OPA_SPECIAL_OUI				0x00066a
 
 struct ib_mad_hdr {
 	u8 base_version, mgmt_class, class_version, method;

@@ -8,7 +8,7 @@
 #include "proto/table.h"
 
 #define MAX_IDS		16
-#define MAX_OUTPUTS	64
+#define MAX_OUTPUTS	(MAX_IDS * (UINT8_MAX + 3))
 
 /* The node that scripts talk to */
 #define SIM_GUID	0x1111
@@ -19,12 +19,22 @@ struct mad {
 	u8 bytes[CM_MAD_SIZE];
 } __attribute__((aligned(8)));
 
+static inline u32 mad_digest(const struct mad *mad)
+{
+	u64 sum = 0;
+
+	for (size_t i = 0; i < CM_MAD_SIZE; i += sizeof(sum))
+		sum = (sum ^ sum >> 29 ^ get_unaligned(mad->bytes + i)) * 0x9e3779b97f4a7c15;
+	return sum >> 32;
+}
+
 struct sim_id {
 	struct cm_conn conn;
 	struct mad request;
 	struct cm_saved *saved;		/* what conn.saved points to */
 	u64 listens_on;
 	u64 turn;			/* while it is held */
+	unsigned int copies;		/* of @request, so far */
 	/* What the protocol last asked to have remembered */
 	u32 remember_ms;
 	u32 replay;		/* enum cm_msg_type; CM_MSG_TYPES for nothing */
@@ -50,12 +60,13 @@ struct host {
 	u64 now;
 	struct cm_settings settings;
 	bool linger;
+	bool past_max_peers;		/* so the peer has no window */
 	struct cm_window window;	/* of the one peer */
 	u64 turns;			/* in its queue, so far */
 	struct sim_id ids[MAX_IDS];
 	unsigned int nr_ids;
-	struct output outputs[MAX_OUTPUTS];
 	unsigned int nr_made, nr_taken;
+	struct output outputs[MAX_OUTPUTS];
 };
 
 /* host.c */
@@ -66,6 +77,20 @@ int host_input(struct host *host, struct sim_id *id, struct cm_input *in,
 void host_receive(struct host *host, const struct mad *mad, size_t len);
 void host_advance(struct host *host, u64 time);
 const struct output *host_take_output(struct host *host);
+
+/* saved.c */
+struct cm_saved *save_data(const struct cm_msg *msg);
+void keep_saved(const struct cm_conn *conn, struct cm_saved **kept, struct cm_saved *offered);
+
+/* invariants.c */
+void host_check(const struct host *host);
+void host_finish(struct host *host);
+
+/* refusals.c */
+void refusals_check(void);
+
+/* cells.c */
+void cells_check(void);
 
 /* words.c */
 struct words {

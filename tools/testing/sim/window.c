@@ -69,6 +69,30 @@ static void check_timeout(void)
 	for (i = 0; i < 100; i++)
 		cm_window_measure(&window, 0);
 	assert(cm_window_timeout(&window, 100 * MS) == 100 * MS);
+
+	cm_window_init(&window);
+	cm_window_measure(&window, 5000000 * MS);
+	assert(cm_window_timeout(&window, 100 * MS) == 180000 * MS);
+}
+
+/* After a migration, an answer may be to a copy that another window numbered. */
+static void check_foreign_number(void)
+{
+	struct cm_window window;
+
+	cm_window_init(&window);
+	cm_window_arrived(&window, cm_window_sent(&window, 0) + 1);
+	assert(!cm_window_has_overtaken(&window, 1));
+}
+
+static void check_turning_off(void)
+{
+	struct cm_window window;
+
+	cm_window_init(&window);
+	window.nr_held = 1;
+	cm_window_free(&window, cm_window_take(&window, 0), 0, CM_LEASE_ANSWERED);
+	assert(round_of(&window, 0, true) == 64);
 }
 
 static u32 spend_all(struct cm_window *window)
@@ -100,5 +124,7 @@ void window_check(void)
 	check_size(0);
 	check_size(UINT32_MAX - 400);
 	check_timeout();
+	check_foreign_number();
+	check_turning_off();
 	check_credit();
 }

@@ -84,6 +84,7 @@ const struct field id_fields[] = {
 	CONN(initiator_depth), CONN(retry_count), CONN(rnr_retry_count),
 	CONN(ack_timeout), CONN(alt_ack_timeout),
 	FIELD(struct sim_id, "retries_left", conn.retry.retries_left, NULL),
+	FIELD(struct sim_id, "transport", conn.transport, &transport_words),
 	FIELD(struct sim_id, "state", conn.state, &state_words),
 	FIELD(struct sim_id, "remember_ms", remember_ms, NULL),
 	FIELD(struct sim_id, "replay", replay, &msg_words),
@@ -96,6 +97,7 @@ const struct field host_fields[] = {
 	SETTING(window), SETTING(early_repeats), SETTING(early_repeat_ms),
 	SETTING(connect_timeout_ms), SETTING(replay),
 	FIELD(struct host, "linger", linger, NULL),
+	FIELD(struct host, "past_max_peers", past_max_peers, NULL),
 	{}
 };
 

@@ -1,10 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
 """KTAP output for the suites that run on the host."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable
 
 from vm.host import Failure
+
+# Set by "make soak", for the long versions
+SOAK = bool(os.environ.get("SOAK"))
+
+
+def remark(text: str) -> None:
+    print(*(f"# {line}" for line in text.splitlines()), sep="\n", flush=True)
 
 
 def expect(condition: object, complaint: str) -> None:
@@ -22,8 +30,8 @@ def run_cases(cases: Iterable[tuple[str, Callable[[], object]]]) -> int:
             print(f"ok {number} {name}", flush=True)
         except Failure as failure:
             failed += 1
-            print(*(f"# {line}" for line in str(failure).splitlines()),
-                  f"not ok {number} {name}", sep="\n", flush=True)
+            remark(str(failure))
+            print(f"not ok {number} {name}", flush=True)
     print(f"1..{number}")
     return 1 if failed else 0
 

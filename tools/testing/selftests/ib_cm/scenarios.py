@@ -9,14 +9,12 @@ import sys
 import tempfile
 from functools import partial
 
+import programs
 from ktap import expect, run_cases
-from vm import kernels
-from vm.build import mirror
-from vm.host import BUILD, SOURCE, run
+from vm.host import SOURCE, run
 
-FOLDER = "tools/testing/sim"
-SCENARIOS = SOURCE / FOLDER / "scenarios"
-SIM = BUILD / "sim" / FOLDER / "cm-sim"
+SCENARIOS = SOURCE / programs.FOLDER / "scenarios"
+SIM = programs.folder("checked") / "cm-sim"
 MANUAL = SOURCE / "Documentation/state-table.md"
 MARKER = "<!-- `make docs` generates the rest from proto/table.c. -->\n\n"
 
@@ -30,13 +28,6 @@ SPOILS = {
     "a missing message": ("+0\tcall a send_rtu", "#", "nothing happened"),
     "a misspelt field": ("> RTU", "> RTU qnp=0", "no field 'qnp'"),
 }
-
-
-def build_sim(kernel_name: str) -> None:
-    root = kernels.get(kernel_name).root
-    include = next(root.glob("usr/src/linux-headers-*-common")) / "include"
-    run("make", "-s", "-C", mirror("sim") / FOLDER,
-        f"KERNEL_INCLUDE={include}")
 
 
 def manual() -> str:
@@ -60,13 +51,17 @@ def notices(good: str, bad: str, complaint: str) -> None:
 
 def main() -> int:
     if sys.argv[1:] == ["--write-docs"]:
-        build_sim("6.12")
+        programs.build("checked")
         MANUAL.write_text(manual())
         return 0
     return run_cases([
-        ("proto/ builds as a user program", partial(build_sim, sys.argv[1])),
+        ("proto/ builds as a user program",
+         partial(programs.build, "checked")),
         ("every cell of the state table is decided, once",
          partial(run, SIM, "check-table")),
+        ("every cell runs, and leaves nothing behind",
+         lambda: expect(run(SIM, "check-cells") == "1034 cells\n",
+                        "the table has another size")),
         ("an undecided cell is noticed",
          partial(expect_complaint, "RX_RTU in REP_SENT is undecided",
                  "check-damaged-table")),
@@ -76,6 +71,8 @@ def main() -> int:
          partial(run, SIM, "check-window")),
         ("a history keeps its times, and what matters most",
          partial(run, SIM, "check-history")),
+        ("each refusal draws its answer, and a stranger's message no step",
+         partial(run, SIM, "check-refusals")),
         ("the manual has the present state table",
          lambda: expect(MANUAL.read_text() == manual(), "run make docs")),
         *((f"{name} is noticed", partial(notices, *spoil))

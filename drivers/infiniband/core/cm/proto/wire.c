@@ -48,13 +48,21 @@ static void encode_transport(enum cm_transport transport,
 	}
 }
 
+/* In a MAD it need not be aligned. */
+static void copy_gid(void *to, const void *from)
+{
+	memcpy(to, from, sizeof(union ib_gid));
+}
+
 /* The paths of a REQ and a LAP have the same fields under three prefixes. */
 #define DECODE_PATH(prefix, path, mad)					\
 do {									\
 	struct cm_wire_path *p = (path);				\
 									\
-	IBA_GET_MEM(prefix##_LOCAL_PORT_GID, mad, &p->local_gid, 16);	\
-	IBA_GET_MEM(prefix##_REMOTE_PORT_GID, mad, &p->remote_gid, 16);	\
+	copy_gid(&p->local_gid,						\
+		 IBA_GET_MEM_PTR(prefix##_LOCAL_PORT_GID, mad));	\
+	copy_gid(&p->remote_gid,					\
+		 IBA_GET_MEM_PTR(prefix##_REMOTE_PORT_GID, mad));	\
 	p->local_lid = IBA_GET(prefix##_LOCAL_PORT_LID, mad);		\
 	p->remote_lid = IBA_GET(prefix##_REMOTE_PORT_LID, mad);		\
 	p->flow_label = IBA_GET(prefix##_FLOW_LABEL, mad);		\
@@ -72,8 +80,10 @@ do {									\
 do {									\
 	const struct cm_wire_path *p = (path);				\
 									\
-	IBA_SET_MEM(prefix##_LOCAL_PORT_GID, mad, &p->local_gid, 16);	\
-	IBA_SET_MEM(prefix##_REMOTE_PORT_GID, mad, &p->remote_gid, 16);	\
+	copy_gid(IBA_GET_MEM_PTR(prefix##_LOCAL_PORT_GID, mad),		\
+		 &p->local_gid);					\
+	copy_gid(IBA_GET_MEM_PTR(prefix##_REMOTE_PORT_GID, mad),	\
+		 &p->remote_gid);					\
 	IBA_SET(prefix##_LOCAL_PORT_LID, mad, p->local_lid);		\
 	IBA_SET(prefix##_REMOTE_PORT_LID, mad, p->remote_lid);		\
 	IBA_SET(prefix##_FLOW_LABEL, mad, p->flow_label);		\

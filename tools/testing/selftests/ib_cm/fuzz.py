@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run the fuzzers: a seeded batch, or with SOAK for so many minutes each.
+
+Usage: fuzz.py KERNEL CM [FUZZER]...
+"""
+
+import re
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import programs
+from ktap import SOAK, expect, remark, run_cases
+from vm.host import BUILD, choose, run
+
+# The longest input, the runs of a batch, the minutes of a soak, and how many
+# edges even a batch must reach
+FUZZERS = {
+    "proto": (1024, 50_000, 30, 500),
+    "smp": (300, 200_000, 30, 45),
+}
+# Where to start: on port 1, a PortInfo SET
+SEEDS = {"smp": b"\1\1\1\1\2".ljust(18, b"\0") + b"\x15".ljust(239, b"\0")}
+
+
+def fuzz(name: str) -> None:
+    length, runs, minutes, least_edges = FUZZERS[name]
+    limit = ([f"-max_total_time={60 * minutes}"] if SOAK
+             else [f"-runs={runs}", "-seed=1"])
+    with tempfile.TemporaryDirectory() as corpus:
+        Path(corpus, "seed").write_bytes(SEEDS.get(name, b""))
+        output = run(programs.folder("fuzzed") / f"fuzz-{name}", corpus,
+                     f"-max_len={length}", "-timeout=60",
+                     f"-artifact_prefix={BUILD}/fuzz-{name}-", *limit)
+    edges = int(re.findall(r"DONE +cov: (\d+)", output)[0])
+    remark(f"{output.splitlines()[-1]}; {edges} edges")
+    expect(edges >= least_edges, "it has not got far")
+
+
+if __name__ == "__main__":
+    sys.exit(run_cases([
+        ("the fuzzers build", partial(programs.build, "fuzzed")),
+        *((f"fuzz-{name} finds nothing", partial(fuzz, name))
+          for name in choose("fuzzer", " ".join(sys.argv[3:]), FUZZERS)),
+    ]))

@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Consumers. They decide at an event and act some time later, when the id may
+ * have moved on. An orderly one behaves as rdma_cm does, and at once.
+ */
+
+#include <errno.h>
+
+#include "net.h"
+
+#define UNLISTENED_SERVICE	0x9999
+#define FIRST_PAIR_SERVICE	0x10000
+#define FIRST_ORDERLY_QPN	0x100000
+
+static void call(void *object, u32 type);
+
+static void later(struct end *end, enum cm_input_type type)
+{
+	u64 delay = chance(900) ? about(US, 10 * MS) : about(10 * MS, 20 * SECOND);
+
+	after(end->orderly ? 0 : delay, call, end, type);
+}
+
+/* As hardware does, a host hands out the QPN that was freed last. */
+static u32 take_qpn(struct end *end)
+{
+	struct node *node = end->node;
+
+	if (end->orderly)
+		end->qpn = FIRST_ORDERLY_QPN + end->attempt->number;
+	else if (!end->qpn)
+		end->qpn = node->spare_qpn ?: ++node->next_qpn;
+	if (end->qpn == node->spare_qpn)
+		node->spare_qpn = 0;
+	return end->qpn;
+}
+
+static struct cm_wire_path new_path(void)
+{
+	return (struct cm_wire_path){
+		.present = true,
+		.local_lid = 1,
+		.flow_label = 1 + below(0xfffff),
+		.packet_life_time = 8 + below(10),
+	};
+}
+
+static void offer_qp(struct end *end, struct cm_msg *msg)
+{
+	msg->qpn = take_qpn(end);
+	msg->psn = below(1 << 24);
+	msg->responder_resources = below(256);
+	msg->initiator_depth = below(256);
+	msg->rnr_retry_count = below(8);
+}
+
+static void draft_req(struct end *end, struct cm_msg *req)
+{
+	offer_qp(end, req);
+	req->mtu = 1 + below(5);
+	req->retry_count = below(8);
+	req->primary = new_path();
+	if (end->orderly) {
+		req->primary.packet_life_time = 16;
+		req->local_timeout = 20;
+		req->remote_timeout = 20;
+		req->max_retries = 15;
+		return;
+	}
+	req->transport = chance(800) ? CM_TRANSPORT_RC : below(CM_TRANSPORT_UNKNOWN);
+	req->local_timeout = 14 + below(8);
+	req->remote_timeout = 14 + below(8);
+	if (chance(300))
+		req->alternate = new_path();
+}
+
+static void request(struct end *end, enum cm_input_type type, u64 service_id)
+{
+	struct attempt *attempt = allocate(sizeof(*attempt));
+	struct cm_input in = {
+		.type = type,
+		.msg = &attempt->request,
+		.peer_to_peer = service_id >= FIRST_PAIR_SERVICE,
+		.timeout_ms = 50 + below(2000),
+	};
+
+	attempt->number = ++world.nr_attempts;
+	attempt->caller = end;
+	attempt->began = world.now;
+	attempt->request = (struct cm_msg){
+		.type = type == CM_IN_SEND_REQ ? CM_MSG_REQ : CM_MSG_SIDR_REQ,
+		.service_id = service_id,
+		.pkey = 0xffff,
+		.max_retries = chance(500) ? 15 : below(16),
+		.data = &attempt->number,
+		.data_len = sizeof(attempt->number),
+	};
+	SLIST_INSERT_HEAD(&world.attempts, attempt, in_world);
+	end->attempt = attempt;
+	if (type == CM_IN_SEND_REQ)
+		draft_req(end, &attempt->request);
+	if (node_call(end, &in))
+		later(end, CM_IN_DESTROY);
+}
+
+static void may_leave_at_any_moment(struct end *end)
+{
+	if (!end->orderly && chance(100))
+		after(about(US, 10 * SECOND), call, end,
+		      chance(800) ? CM_IN_DESTROY : CM_IN_SEND_REJ);
+}
+
+static u64 some_service(void)
+{
+	return chance(970) ? LISTENED_SERVICE : UNLISTENED_SERVICE;
+}
+
+void consumer_dial(struct node *from, struct node *to, bool orderly)
+{
+	struct end *end = node_new_end(from, to);
+
+	end->orderly = orderly;
+	may_leave_at_any_moment(end);
+	request(end, CM_IN_SEND_REQ, orderly ? LISTENED_SERVICE : some_service());
+}
+
+void consumer_look_up(struct node *from, struct node *to)
+{
+	struct end *end = node_new_end(from, to);
+
+	may_leave_at_any_moment(end);
+	request(end, CM_IN_SEND_SIDR_REQ, some_service());
+}
+
+static void court(void *object, u32 service_id)
+{
+	struct end *end = object;
+
+	if (end->phase == IDLE)
+		request(end, CM_IN_SEND_REQ, service_id);
+}
+
+/* Both make the peer-to-peer call. */
+void consumers_court(struct node *one, struct node *other)
+{
+	u32 service_id = FIRST_PAIR_SERVICE + world.nr_ends;
+
+	court(node_new_end(one, other), service_id);
+	after(about(US, SECOND), court, node_new_end(other, one), service_id);
+}
+
+void consumer_destroy(struct end *end)
+{
+	if (end->phase == GONE)
+		return;
+	node_call(end, &(struct cm_input){ .type = CM_IN_DESTROY });
+	if (end->qpn && !end->orderly)
+		end->node->spare_qpn = end->qpn;
+}
+
+/* With the peer waiting for us */
+static void plan_answer(struct end *end, enum cm_input_type usual)
+{
+	bool may_reject = usual == CM_IN_SEND_REP || usual == CM_IN_SEND_RTU;
+
+	if (!end->orderly && usual != CM_IN_SEND_DREP && chance(100))
+		later(end, CM_IN_SEND_MRA);
+	if (end->orderly || chance(930))
+		later(end, usual);
+	else
+		later(end, may_reject && chance(600) ? CM_IN_SEND_REJ : CM_IN_DESTROY);
+}
+
+/* While connected */
+static void plan_life(struct end *end)
+{
+	u32 choice = below(10);
+
+	if (end->orderly || choice >= 6)
+		return;
+	later(end, choice < 2 ? CM_IN_SEND_LAP : choice < 4 ? CM_IN_SEND_DREQ : CM_IN_DESTROY);
+}
+
+static enum cm_msg_type message_of(enum cm_input_type type)
+{
+	return cm_rules[type]->msg;
+}
+
+static void call(void *object, u32 type)
+{
+	struct end *end = object;
+	u32 tag = type == CM_IN_SEND_APR ? end->lap : end->attempt->number;
+	struct cm_msg msg = { .type = message_of(type), .data = &tag, .data_len = sizeof(tag) };
+	struct cm_input in = { .type = type, .msg = &msg };
+	int err;
+
+	if (end->phase == GONE)
+		return;
+	switch (type) {
+	case CM_IN_SEND_REQ:
+		if (end->phase == IDLE)
+			request(end, type, some_service());
+		return;
+	case CM_IN_FORGET:
+		node_call(end, &(struct cm_input){ .type = type });
+		consumer_destroy(end);
+		return;
+	case CM_IN_DESTROY:
+		consumer_destroy(end);
+		return;
+	case CM_IN_SEND_REP:
+		offer_qp(end, &msg);
+		break;
+	case CM_IN_SEND_MRA:
+		msg.service_timeout = 14 + below(11);
+		in.delay = chance(500);
+		break;
+	case CM_IN_SEND_REJ:
+		msg.reason = CM_REJ_CONSUMER_DEFINED;
+		break;
+	case CM_IN_SEND_LAP:
+		msg.pkey = end->attempt->request.pkey;
+		msg.mtu = end->attempt->request.mtu;
+		msg.alternate = new_path();
+		break;
+	case CM_IN_SEND_APR:
+		msg.reason = chance(800) ? CM_APR_SUCCESS : CM_APR_REJECT;
+		break;
+	}
+
+	err = node_call(end, &in);
+	if (err == -EIO)
+		later(end, type);
+	if (err || type != CM_IN_SEND_RTU)
+		return;
+	/* Data may overtake the RTU. */
+	if (!end->orderly && chance(200) && end->partner->attempt == end->attempt)
+		after(world.weather.latency, call, end->partner, CM_IN_ESTABLISH);
+	plan_life(end);
+}
+
+void consumer_event(struct end *end, enum cm_event_type event)
+{
+	switch (event) {
+	case CM_EV_REQ_RECEIVED:
+		end->orderly = end->attempt->caller->orderly;
+		may_leave_at_any_moment(end);
+		if (!end->orderly && chance(20))
+			call(end, CM_IN_FORGET);
+		plan_answer(end, CM_IN_SEND_REP);
+		break;
+	case CM_EV_REP_RECEIVED:
+		plan_answer(end, CM_IN_SEND_RTU);
+		break;
+	case CM_EV_SIDR_REQ_RECEIVED:
+		plan_answer(end, CM_IN_SEND_SIDR_REP);
+		break;
+	case CM_EV_LAP_RECEIVED:
+		plan_answer(end, CM_IN_SEND_APR);
+		break;
+	case CM_EV_DREQ_RECEIVED:
+		plan_answer(end, CM_IN_SEND_DREP);
+		break;
+	case CM_EV_RTU_RECEIVED:
+	case CM_EV_USER_ESTABLISHED:
+	case CM_EV_APR_RECEIVED:
+	case CM_EV_LAP_ERROR:
+		plan_life(end);
+		break;
+	case CM_EV_MRA_RECEIVED:
+		break;
+	default:
+		/* SRP calls again on the same id. */
+		if (!end->orderly && chance(300))
+			later(end, CM_IN_SEND_REQ);
+		else if (end->phase == IDLE || chance(300))
+			later(end, CM_IN_DESTROY);
+	}
+}

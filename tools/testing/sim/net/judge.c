@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What consumers are promised, checked from their side. The judge knows nothing
+ * of the state table, and sees which attempt and id each packet comes from.
+ */
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "net.h"
+#include "proto/timing.h"
+
+/* Through timewait or not, as the CM sees fit */
+#define ENDED		PHASES
+
+static const u8 after_event[PHASES][CM_EVENT_TYPES] = {
+	[IDLE] = { [CM_EV_REQ_RECEIVED] = ASKED, [CM_EV_SIDR_REQ_RECEIVED] = QUERIED },
+	[CALLING] = { [CM_EV_REP_RECEIVED] = OFFERED, [CM_EV_REJ_RECEIVED] = ENDED,
+		      [CM_EV_REQ_ERROR] = IDLE, [CM_EV_MRA_RECEIVED] = CALLING,
+		      [CM_EV_REQ_RECEIVED] = ASKED },
+	[OFFERED] = { [CM_EV_REJ_RECEIVED] = TIMEWAIT },
+	[ASKED] = { [CM_EV_REJ_RECEIVED] = ENDED },
+	[OFFERING] = { [CM_EV_RTU_RECEIVED] = UP, [CM_EV_USER_ESTABLISHED] = UP,
+		       [CM_EV_REJ_RECEIVED] = ENDED, [CM_EV_REP_ERROR] = IDLE,
+		       [CM_EV_MRA_RECEIVED] = OFFERING, [CM_EV_DREQ_RECEIVED] = HUNG_UP_ON },
+	[UP] = { [CM_EV_DREQ_RECEIVED] = HUNG_UP_ON, [CM_EV_REJ_RECEIVED] = TIMEWAIT,
+		 [CM_EV_LAP_RECEIVED] = PROPOSED_TO },
+	[PROPOSING] = { [CM_EV_DREQ_RECEIVED] = HUNG_UP_ON, [CM_EV_REJ_RECEIVED] = TIMEWAIT,
+			[CM_EV_APR_RECEIVED] = UP, [CM_EV_LAP_ERROR] = UP,
+			[CM_EV_MRA_RECEIVED] = PROPOSING },
+	[PROPOSED_TO] = { [CM_EV_DREQ_RECEIVED] = HUNG_UP_ON, [CM_EV_REJ_RECEIVED] = TIMEWAIT },
+	[HANGING_UP] = { [CM_EV_DREQ_RECEIVED] = HUNG_UP_ON, [CM_EV_DREP_RECEIVED] = TIMEWAIT,
+			 [CM_EV_REJ_RECEIVED] = TIMEWAIT, [CM_EV_DREQ_ERROR] = TIMEWAIT },
+	[HUNG_UP_ON] = { [CM_EV_DREP_RECEIVED] = TIMEWAIT },
+	[TIMEWAIT] = { [CM_EV_TIMEWAIT_EXIT] = IDLE },
+	[LOOKING_UP] = { [CM_EV_SIDR_REP_RECEIVED] = IDLE, [CM_EV_SIDR_REQ_ERROR] = IDLE },
+};
+
+static const u8 after_call[CM_IN_DESTROY][PHASES] = {
+	[CM_IN_SEND_REQ] = { [IDLE] = CALLING },
+	[CM_IN_SEND_REP] = { [ASKED] = OFFERING },
+	[CM_IN_SEND_RTU] = { [OFFERED] = UP },
+	[CM_IN_SEND_MRA] = { [ASKED] = ASKED, [OFFERED] = OFFERED, [PROPOSED_TO] = PROPOSED_TO },
+	[CM_IN_SEND_REJ] = { [CALLING] = IDLE, [ASKED] = IDLE, [OFFERED] = IDLE,
+			     [OFFERING] = TIMEWAIT },
+	[CM_IN_SEND_DREQ] = { [UP] = HANGING_UP, [PROPOSING] = HANGING_UP,
+			      [PROPOSED_TO] = HANGING_UP },
+	[CM_IN_SEND_DREP] = { [HUNG_UP_ON] = TIMEWAIT },
+	[CM_IN_SEND_SIDR_REQ] = { [IDLE] = LOOKING_UP },
+	[CM_IN_SEND_SIDR_REP] = { [QUERIED] = IDLE },
+	[CM_IN_SEND_LAP] = { [UP] = PROPOSING },
+	[CM_IN_SEND_APR] = { [PROPOSED_TO] = UP },
+	[CM_IN_ESTABLISH] = { [OFFERING] = OFFERING },
+	[CM_IN_FORGET] = { [ASKED] = IDLE },
+};
+
+void violation(const struct end *end, const char *format, ...)
+{
+	u32 attempt = end && end->attempt ? end->attempt->number : 0;
+	va_list args;
+
+	printf("seed %lu, %.6f s: ", world.seed, (double)world.now / SECOND);
+	if (end)
+		printf("host %u, #%u in %s, ", end->node->index, attempt,
+		       cm_state_names[end->conn.state]);
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
+	printf("\nTo see it: cm-net ladder %lu %u\n", world.seed, attempt);
+	fflush(stdout);
+	_Exit(EXIT_FAILURE);
+}
+
+#define PROMISE(end, condition) \
+	((condition) ? (void)0 : violation(end, "it is not true that %s", #condition))
+
+static bool is_connected(const struct end *end)
+{
+	return end->phase == UP || end->phase == PROPOSING || end->phase == PROPOSED_TO;
+}
+
+static void conclude(struct end *end, enum outcome outcome)
+{
+	PROMISE(end, end->attempt->outcome == PENDING);
+	end->attempt->outcome = outcome;
+	totals.outcomes[outcome]++;
+}
+
+static void enter(struct end *end, enum phase phase, enum outcome if_it_concludes)
+{
+	if (phase == ENDED)
+		phase = end->conn.state == CM_TIMEWAIT ? TIMEWAIT : IDLE;
+	if (phase == end->phase)
+		return;
+	if (end->phase == CALLING || end->phase == LOOKING_UP)
+		conclude(end, if_it_concludes);
+	end->phase = phase;
+	end->mra_sent = false;
+	end->mra_received = false;
+}
+
+static void begin_connection(struct end *end)
+{
+	end->partner = NULL;
+	end->close_confirmed = false;
+	end->unsure_of_path = false;
+}
+
+/* @stands says that the id has moved on, which it may despite -EIO. */
+void judge_call(struct end *end, const struct cm_input *in, int err, bool stands)
+{
+	enum cm_input_type type = in->type == CM_IN_STALE ? CM_IN_SEND_DREQ : in->type;
+	enum phase next;
+
+	if (type > CM_IN_DESTROY)
+		return;
+	ladder_note(end->node, end->attempt, "%s%s%s", input_words.names[in->type],
+		    err ? " = -" : "", err ? strerrorname_np(-err) : "");
+	next = type == CM_IN_DESTROY ? GONE : after_call[type][end->phase];
+	if (end->mra_sent && (type == CM_IN_SEND_MRA || type == CM_IN_FORGET))
+		next = NO_PHASE;
+	PROMISE(end, !next == (err == -EINVAL || err == -EISCONN));
+	if (err == -EIO)
+		end->attempt->disturbed = true;
+	if (type == CM_IN_SEND_REQ || type == CM_IN_SEND_SIDR_REQ) {
+		totals.connections += type == CM_IN_SEND_REQ;
+		begin_connection(end);
+		if (err)
+			conclude(end, FAILED);
+	}
+	if (!stands)
+		return;
+
+	if (type == CM_IN_SEND_REP)
+		end->reply = *in->msg;
+	if (type == CM_IN_SEND_LAP)
+		end->lap = in->msg->alternate.flow_label;
+	if (type == CM_IN_DESTROY && cm_conn_is_xrc_target(&end->conn))
+		end->attempt->disturbed = true;
+	enter(end, next == HANGING_UP && err ? TIMEWAIT : next, WITHDRAWN);
+	end->mra_sent |= type == CM_IN_SEND_MRA;
+}
+
+static u32 tag_of(const struct cm_msg *msg)
+{
+	u32 tag;
+
+	memcpy(&tag, msg->data, sizeof(tag));
+	return tag;
+}
+
+/* @end's QP would be set up to match the one that its peer has offered. */
+static void check_terms(const struct end *end, const struct cm_msg *offer)
+{
+	const struct cm_msg *req = &end->attempt->request;
+	const struct cm_conn *conn = &end->conn;
+
+	PROMISE(end, conn->remote_qpn == offer->qpn && conn->remote_psn == offer->psn);
+	PROMISE(end, conn->remote_id == end->partner->conn.local_id);
+	PROMISE(end, conn->transport == req->transport && conn->mtu == req->mtu);
+	PROMISE(end, conn->service_id == req->service_id && conn->pkey == req->pkey);
+	PROMISE(end, end->alternate == req->alternate.flow_label);
+	PROMISE(end, !conn->alt_ack_timeout == !req->alternate.present);
+	if (req->transport == CM_TRANSPORT_XRC)
+		return;
+	PROMISE(end, conn->responder_resources == offer->initiator_depth);
+	PROMISE(end, conn->initiator_depth == offer->responder_resources);
+	PROMISE(end, conn->rnr_retry_count == offer->rnr_retry_count);
+	PROMISE(end, conn->retry_count == req->retry_count);
+}
+
+static void check_message(struct end *end, const struct cm_msg *msg, const struct packet *packet)
+{
+	bool from_partner = packet->sender == end->partner;
+
+	/* A destroyed caller's last word names only its id, whatever that did before. */
+	if (msg->type == CM_MSG_REJ && cm_msg_names_sender(msg))
+		PROMISE(end, from_partner);
+	else
+		PROMISE(end, packet->attempt == end->attempt);
+	if (msg->type == CM_MSG_REQ || msg->type == CM_MSG_SIDR_REQ) {
+		PROMISE(end, tag_of(msg) == end->attempt->number);
+		end->partner = end->attempt->caller;
+	}
+
+	switch (msg->type) {
+	case CM_MSG_REQ:
+		check_terms(end, &end->attempt->request);
+		break;
+	case CM_MSG_REP:
+		end->partner = packet->sender;
+		PROMISE(end, tag_of(msg) == end->attempt->number);
+		if (end->partner->attempt == end->attempt)
+			check_terms(end, &end->partner->reply);
+		break;
+	case CM_MSG_RTU:
+	case CM_MSG_DREQ:
+		PROMISE(end, from_partner);
+		break;
+	case CM_MSG_LAP:
+		PROMISE(end, from_partner);
+		end->lap = msg->alternate.flow_label;
+		break;
+	case CM_MSG_APR:
+		PROMISE(end, msg->reason || (tag_of(msg) == end->lap && end->alternate == end->lap));
+		break;
+	default:
+		break;
+	}
+}
+
+/* Unless the consumer has capped it, or the peer has asked for another wait */
+static void check_patience(const struct end *end)
+{
+	const struct cm_msg *req = &end->attempt->request;
+	u64 interval = 2 * cm_timeout_ms(req->primary.packet_life_time) +
+		       cm_timeout_ms(req->remote_timeout);
+
+	if (!end->node->settings.connect_timeout_ms && !end->mra_received)
+		PROMISE(end, world.now - end->attempt->began >=
+			     (req->max_retries + 1) * interval * MS);
+}
+
+static enum outcome outcome_of(enum cm_event_type event)
+{
+	switch (event) {
+	case CM_EV_REP_RECEIVED:
+		return ACCEPTED;
+	case CM_EV_REJ_RECEIVED:
+		return REJECTED;
+	case CM_EV_REQ_RECEIVED:
+		return YIELDED;
+	case CM_EV_SIDR_REP_RECEIVED:
+		return LOOKED_UP;
+	default:
+		return FAILED;
+	}
+}
+
+void judge_event(struct end *end, const struct cm_input *in, enum cm_event_type event,
+		 const struct packet *packet)
+{
+	enum phase next = after_event[end->phase][event];
+
+	if (!next || (event == CM_EV_MRA_RECEIVED && end->mra_received))
+		violation(end, "%s comes %s", event_words.names[event],
+			  end->phase == GONE ? "after destroy" : "out of turn");
+	if (event == CM_EV_REQ_ERROR && in->type == CM_IN_TIMER)
+		check_patience(end);
+	enter(end, next, outcome_of(event));
+	if (next == ASKED || next == QUERIED) {
+		begin_connection(end);
+		end->attempt = packet->attempt;
+	}
+	ladder_note(end->node, end->attempt, "%s", event_words.names[event]);
+	if (packet)
+		check_message(end, in->msg, packet);
+	else if (event != CM_EV_TIMEWAIT_EXIT && event != CM_EV_USER_ESTABLISHED)
+		end->attempt->disturbed = true;
+
+	end->mra_received |= event == CM_EV_MRA_RECEIVED;
+	end->unsure_of_path |= event == CM_EV_LAP_ERROR;
+	if (event == CM_EV_RTU_RECEIVED || event == CM_EV_USER_ESTABLISHED) {
+		/* However many copies of the REQ have raised an event */
+		PROMISE(end, !end->attempt->established);
+		end->attempt->established = true;
+		world.last_established = world.now;
+		totals.established++;
+	}
+}
+
+/* Each step that stands, before its message is sent */
+void judge_step(struct end *end, const struct cm_effects *fx, const struct packet *packet)
+{
+	const struct cm_window *window = &end->peer->window;
+	const struct cm_conn *conn = &end->conn;
+
+	if (fx->send == CM_SEND_REQUEST || fx->send == CM_SEND_LATER)
+		end->copies = 0;
+	if (fx->send == CM_SEND_REQUEST || fx->send == CM_SEND_HELD || fx->send == CM_SEND_REPEAT) {
+		PROMISE(end, end->copies <= end->attempt->request.max_retries);
+		totals.repeats += !!end->copies++;
+	}
+	PROMISE(end, !cm_conn_awaits_answer(conn) || conn->deadline);
+	PROMISE(end, window->nr_leased || cm_window_is_open(window, end->node->settings.window));
+	PROMISE(end, !window->nr_held == TAILQ_EMPTY(&end->peer->line));
+
+	if (!packet)
+		return;
+	/* A message that comes too soon is as good as lost. */
+	if (fx->cause == CM_CAUSE_WRONG_STATE || fx->cause == CM_CAUSE_NO_CONNECTION)
+		packet->attempt->disturbed = true;
+	if (!fx->cause && cm_mad_type(&packet->mad) == CM_MSG_DREP)
+		end->close_confirmed = true;
+}
+
+void judge_crash(struct end *end)
+{
+	if (end->attempt && end->conn.state != CM_DESTROYED)
+		end->attempt->disturbed = true;
+	enter(end, GONE, CRASHED);
+}
+
+/* A CM has no keep-alive, so one end can stay connected. But not without a reason. */
+static void check_connection(const struct end *end)
+{
+	const struct end *partner = end->partner;
+	bool same = partner->attempt == end->attempt;
+
+	if (same && is_connected(partner)) {
+		PROMISE(end, partner->partner == end);
+		PROMISE(end, end->alternate == partner->alternate ||
+			     end->unsure_of_path || partner->unsure_of_path);
+	} else if (!end->attempt->disturbed || (same && partner->close_confirmed)) {
+		violation(end, "is connected, and its peer is not");
+	}
+}
+
+/* The network has healed, and nothing more will happen by itself. */
+void judge_rest(void)
+{
+	const struct attempt *attempt;
+
+	for (u32 i = 0; i < world.nr_ends; i++) {
+		const struct end *end = world.ends[i];
+		const struct cm_window *window = &end->peer->window;
+
+		PROMISE(end, end->phase == IDLE || end->phase == UP || end->phase == GONE);
+		PROMISE(end, end->conn.state == (end->phase == IDLE ? CM_IDLE :
+						 end->phase == UP ? CM_ESTABLISHED : CM_DESTROYED));
+		PROMISE(end, !end->conn.deadline);
+		PROMISE(end, !window->nr_held && !window->nr_leased);
+		PROMISE(end, window->taken == window->freed);
+		if (end->phase == UP)
+			check_connection(end);
+	}
+	SLIST_FOREACH(attempt, &world.attempts, in_world)
+		PROMISE(attempt->caller, attempt->outcome != PENDING);
+}
+
+/* And every consumer has gone. */
+void judge_remains(void)
+{
+	judge_rest();
+	for (u32 i = 0; i < world.nr_nodes; i++)
+		PROMISE(NULL, !world.nodes[i].nr_live_names);
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The simulated network's command line, and its reports. */
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "net.h"
+
+static void usage(void)
+{
+	fputs("usage: cm-net run FIRST_SEED CONNECTIONS   seeds until so many were established\n"
+	      "       cm-net ladder SEED [ATTEMPT]        print one run, or one attempt's part\n"
+	      "       cm-net crowd HOSTS EACH             many hosts connect to one\n", stderr);
+	exit(2);
+}
+
+static u64 number(const char *text, u64 least, u64 most)
+{
+	char *end;
+	u64 value;
+
+	errno = 0;
+	value = strtoull(text, &end, 10);
+	if (!isdigit(*text) || *end || errno || value < least || value > most) {
+		fprintf(stderr, "cm-net: '%s' is not a number from %lu to %lu\n", text, least, most);
+		exit(2);
+	}
+	return value;
+}
+
+static void run_seeds(u64 first, u64 connections)
+{
+	static const char *const outcomes[OUTCOMES] = {
+		[ACCEPTED] = "accepted", [REJECTED] = "rejected", [FAILED] = "failed",
+		[WITHDRAWN] = "withdrawn", [YIELDED] = "yielded", [LOOKED_UP] = "looked_up",
+		[CRASHED] = "crashed",
+	};
+	u64 seed = first;
+
+	while (totals.established < connections)
+		run_mishaps(seed++);
+	printf("seeds=%lu connects=%lu established=%lu\n", seed - first, totals.connections,
+	       totals.established);
+	for (int outcome = ACCEPTED; outcome < OUTCOMES; outcome++)
+		printf("%s=%lu%c", outcomes[outcome], totals.outcomes[outcome],
+		       outcome + 1 < OUTCOMES ? ' ' : '\n');
+	printf("packets=%lu lost=%lu overruns=%lu duplicated=%lu\n", totals.packets, totals.lost,
+	       totals.overruns, totals.duplicated);
+	printf("repeats=%lu held=%lu stale=%lu reboots=%lu\n", totals.repeats, totals.held,
+	       totals.stale, totals.reboots);
+}
+
+static void use_no_window(struct node *node)
+{
+	node_use_defaults(node);
+	node->settings.window = 0;
+}
+
+static void compare_crowds(u32 hosts, u32 each)
+{
+	static const struct {
+		const char *name;
+		void (*configure)(struct node *node);
+	} rows[] = {
+		{ "stock's timing", node_use_stock_timing },
+		{ "window=0", use_no_window },
+		{ "defaults", node_use_defaults },
+	};
+
+	printf("%-14s %11s %8s %9s %9s %9s\n", "", "established", "failed", "seconds", "packets",
+	       "overruns");
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct totals counts;
+		u64 took = run_crowd(hosts, each, rows[i].configure, &counts);
+
+		printf("%-14s %11lu %8lu %9.1f %9lu %9lu\n", rows[i].name, counts.established,
+		       counts.connections - counts.established, (double)took / SECOND,
+		       counts.packets, counts.overruns);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const char *command = argc > 2 ? argv[1] : "";
+
+	if (argc == 4 && !strcmp(command, "run")) {
+		run_seeds(number(argv[2], 0, UINT32_MAX), number(argv[3], 1, UINT64_MAX));
+	} else if (argc <= 4 && !strcmp(command, "ladder")) {
+		ladder_show(argc == 4 ? number(argv[3], 0, UINT32_MAX) : 0);
+		run_mishaps(number(argv[2], 0, UINT64_MAX));
+	} else if (argc == 4 && !strcmp(command, "crowd")) {
+		u32 hosts = number(argv[2], 1, 4000);
+
+		compare_crowds(hosts, number(argv[3], 1, 2000000 / hosts));
+	} else {
+		usage();
+	}
+	return EXIT_SUCCESS;
+}

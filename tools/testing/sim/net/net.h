@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Many hosts that run proto/ on one virtual clock. A seed decides everything. */
+#ifndef SIM_NET_H
+#define SIM_NET_H
+
+#include <sys/queue.h>
+
+#include "sim.h"
+
+#define US		((u64)NSEC_PER_USEC)
+#define MS		((u64)NSEC_PER_MSEC)
+#define SECOND		((u64)NSEC_PER_SEC)
+#define LISTENED_SERVICE 0x1234
+
+/* How a request ends for its caller */
+enum outcome {
+	PENDING, ACCEPTED, REJECTED, FAILED, WITHDRAWN, YIELDED, LOOKED_UP, CRASHED, OUTCOMES
+};
+
+/* A REQ or SIDR_REQ, and all that comes of it */
+struct attempt {
+	u32 number;
+	struct cm_msg request;		/* as its consumer gave it */
+	struct end *caller;
+	u64 began;
+	enum outcome outcome;
+	bool established;		/* at both ends */
+	bool disturbed;			/* so one end may miss the other's leaving */
+	SLIST_ENTRY(attempt) in_world;
+};
+
+/* An id as its consumer knows it, from its own calls and events */
+enum phase {
+	NO_PHASE, IDLE, CALLING, OFFERED, ASKED, OFFERING, UP, PROPOSING, PROPOSED_TO,
+	HANGING_UP, HUNG_UP_ON, TIMEWAIT, LOOKING_UP, QUERIED, GONE, PHASES
+};
+
+struct peer {
+	struct node *node;
+	struct cm_window window;
+	TAILQ_HEAD(, end) line;
+	bool releasing;
+};
+
+/* An id, with its consumer. It stays until the run ends. */
+struct end {
+	struct node *node;
+	struct peer *peer;
+	struct cm_conn conn;
+	struct mad request;
+	struct cm_saved *saved;
+	struct name *names[2];
+	struct end *heir;
+	u32 timer_settings;
+	u32 alternate, proposal;	/* paths, by their flow labels */
+	TAILQ_ENTRY(end) in_line;
+
+	/* The consumer's */
+	u32 qpn;
+	bool orderly;			/* accepts at once, and stays connected */
+
+	/* The judge's */
+	enum phase phase;
+	struct attempt *attempt;
+	struct end *partner;
+	struct cm_msg reply;
+	u32 lap;			/* the latest, in either direction */
+	unsigned int copies;
+	bool mra_sent, mra_received, close_confirmed, unsure_of_path;
+};
+
+struct node {
+	u32 index;
+	struct cm_local local;
+	struct cm_settings settings;
+	bool lingers;
+	u64 uptime;			/* when the run began */
+	struct peer **peers;		/* by their index */
+	void *names;
+	u32 nr_live_names;
+	u64 busy_until;			/* with its receive queue */
+	u32 next_qpn, spare_qpn;
+};
+
+struct packet {
+	struct mad mad;
+	struct node *from, *to;
+	/* Only the judge and the ladder may look at these. */
+	struct attempt *attempt;
+	struct end *sender;		/* NULL if no id is behind it */
+};
+
+/* Chances are in thousandths. */
+struct weather {
+	u32 loss, duplication, long_delay, send_failure;
+	u64 latency, jitter;
+	u64 time_per_packet;
+	u32 receive_slots;
+	struct node *cut_off;
+};
+
+struct totals {
+	u64 connections, established, outcomes[OUTCOMES];
+	u64 packets, repeats, held, lost, overruns, duplicated, stale, reboots;
+};
+
+struct world {
+	u64 seed;
+	u64 now;
+	struct weather weather;
+	struct node *nodes;
+	u32 nr_nodes;
+	struct end **ends;
+	u32 nr_ends;
+	SLIST_HEAD(, attempt) attempts;
+	u32 nr_attempts;
+	u64 last_established;
+};
+
+extern struct world world;
+extern struct totals totals;
+
+/* world.c */
+typedef void action(void *object, u32 argument);
+
+void world_begin(u64 seed, u32 nr_nodes);
+void world_run(void);
+void world_end(void);
+void *allocate(size_t size);
+void after(u64 delay, action *fn, void *object, u32 argument);
+u32 below(u32 limit);
+bool chance(u32 thousandths);
+u64 about(u64 least, u64 most);
+
+/* wire.c */
+void wire_send(const struct packet *packet);
+
+/* node.c */
+void node_use_defaults(struct node *node);
+void node_use_stock_timing(struct node *node);
+struct end *node_new_end(struct node *node, struct node *peer);
+int node_call(struct end *end, struct cm_input *in);
+void node_receive(struct packet *packet);
+void node_reboot(struct node *node);
+
+/* names.c */
+enum name_kind { COMM_ID, REMOTE_QPN, SIDR_ID, OWN_QPN, SUITOR };
+
+struct name {
+	enum name_kind kind;
+	u64 guid, number;
+	struct end *owner;		/* NULL if it is only remembered */
+	u64 expires;
+	u32 digest;
+	struct mad *answer;
+};
+
+struct name *name_find(struct node *node, enum name_kind kind, u64 guid, u64 number);
+struct end *name_owner(struct node *node, enum name_kind kind, u64 guid, u64 number);
+enum cm_cause names_claim(struct end *end);
+void names_follow(struct end *end, const struct cm_conn *was, const struct cm_effects *fx);
+void names_forget_all(struct node *node);
+
+/* consumer.c */
+void consumer_dial(struct node *from, struct node *to, bool orderly);
+void consumer_look_up(struct node *from, struct node *to);
+void consumers_court(struct node *one, struct node *other);
+void consumer_event(struct end *end, enum cm_event_type event);
+void consumer_destroy(struct end *end);
+
+/* judge.c */
+void __attribute__((format(printf, 2, 3), noreturn))
+violation(const struct end *end, const char *format, ...);
+void judge_call(struct end *end, const struct cm_input *in, int err, bool stands);
+void judge_event(struct end *end, const struct cm_input *in, enum cm_event_type event,
+		 const struct packet *packet);
+void judge_step(struct end *end, const struct cm_effects *fx, const struct packet *packet);
+void judge_crash(struct end *end);
+void judge_rest(void);
+void judge_remains(void);
+
+/* ladder.c */
+void ladder_show(u32 attempt);
+void ladder_head(void);
+void ladder_arrow(const struct packet *packet, u64 delay, const char *mishap);
+void __attribute__((format(printf, 3, 4)))
+ladder_note(const struct node *node, const struct attempt *attempt, const char *format, ...);
+
+/* runs.c */
+void run_mishaps(u64 seed);
+u64 run_crowd(u32 hosts, u32 each, void (*configure)(struct node *node), struct totals *counts);
+
+#endif /* SIM_NET_H */

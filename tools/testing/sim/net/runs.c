@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What happens in a run: bad weather that clears, or a crowd that calls one host. */
+
+#include "net.h"
+
+#define MAX_HOSTS	8
+#define BURSTS		12
+#define LARGEST_BURST	200
+#define PROBES		3
+/* ib_core's default, and about what a host with a fast CPU takes for a message */
+#define RECEIVE_SLOTS	512
+#define TIME_PER_PACKET	(20 * US)
+
+static const struct weather calm = {
+	.latency = 5 * US, .time_per_packet = TIME_PER_PACKET, .receive_slots = RECEIVE_SLOTS,
+};
+
+static struct node *some_node(void)
+{
+	return &world.nodes[below(world.nr_nodes)];
+}
+
+static void configure_at_random(struct node *node)
+{
+	u32 kind = below(10);
+
+	node_use_defaults(node);
+	if (kind < 3)
+		node_use_stock_timing(node);
+	if (kind < 7)
+		return;
+	node->settings = (struct cm_settings){
+		.window = below(9),
+		.early_repeats = below(5),
+		.early_repeat_ms = about(10, 1000),
+		.connect_timeout_ms = chance(300) ? about(100, 10000) : 0,
+		.replay = chance(500),
+	};
+	node->lingers = chance(500);
+}
+
+static u32 sometimes(u32 most)
+{
+	return chance(700) ? about(1, most) : 0;
+}
+
+static struct weather random_weather(void)
+{
+	struct weather weather = {};
+
+	weather.loss = sometimes(400);
+	weather.duplication = sometimes(200);
+	weather.long_delay = sometimes(100);
+	weather.send_failure = chance(300) ? about(1, 30) : 0;
+	weather.latency = about(US, 50 * MS);
+	weather.jitter = chance(700) ? about(US, 200 * MS) : 0;
+	weather.time_per_packet = about(US, MS);
+	weather.receive_slots = about(16, RECEIVE_SLOTS);
+	return weather;
+}
+
+static void start_one(void *from, u32 to)
+{
+	u32 kind = below(20);
+
+	if (kind == 0)
+		consumer_look_up(from, &world.nodes[to]);
+	else if (kind == 1)
+		consumers_court(from, &world.nodes[to]);
+	else
+		consumer_dial(from, &world.nodes[to], false);
+}
+
+static void plan_burst(u64 span)
+{
+	struct node *from = some_node();
+	u32 to = (from->index + 1 + below(world.nr_nodes - 1)) % world.nr_nodes;
+	u64 start = span * below(1024) / 1024, pace = about(US, 50 * MS);
+
+	for (u32 left = about(1, LARGEST_BURST); left; left--)
+		after(start + left * pace, start_one, from, to);
+}
+
+static void kill_job(void *node, u32 unused)
+{
+	ladder_note(node, NULL, "its job is killed");
+	for (u32 i = 0; i < world.nr_ends; i++)
+		if (world.ends[i]->node == node && world.ends[i]->attempt)
+			consumer_destroy(world.ends[i]);
+}
+
+static void reboot(void *node, u32 unused)
+{
+	node_reboot(node);
+}
+
+static void cut_off(void *node, u32 unused)
+{
+	world.weather.cut_off = node;
+}
+
+static void heal(void *unused, u32 unused_too)
+{
+	world.weather = calm;
+	ladder_note(world.nodes, NULL, "the network heals");
+}
+
+/* Whatever has happened, any host can reach any other again. */
+static void probe(void)
+{
+	u64 established = totals.established;
+
+	for (struct node *from = world.nodes; from < world.nodes + world.nr_nodes; from++)
+		for (u32 i = 0; i < PROBES; i++)
+			for (u32 to = 0; to < world.nr_nodes; to++)
+				if (to != from->index)
+					consumer_dial(from, &world.nodes[to], true);
+	world_run();
+	if (totals.established - established != PROBES * world.nr_nodes * (world.nr_nodes - 1))
+		violation(NULL, "a connect fails on the healed network");
+}
+
+static void clear_up(void)
+{
+	judge_rest();
+	for (u32 i = 0; i < world.nr_ends; i++)
+		if (world.ends[i]->attempt)
+			consumer_destroy(world.ends[i]);
+	world_run();
+	judge_remains();
+}
+
+void run_mishaps(u64 seed)
+{
+	static action *const mishaps[] = { kill_job, reboot, cut_off };
+	u64 span;
+
+	world_begin(seed, 2 + seed % (MAX_HOSTS - 1));
+	for (u32 i = 0; i < world.nr_nodes; i++)
+		configure_at_random(&world.nodes[i]);
+	world.weather = random_weather();
+	ladder_head();
+
+	span = about(10 * MS, 60 * SECOND);
+	for (int i = 0; i < BURSTS; i++)
+		plan_burst(span);
+	for (int left = below(5); left; left--) {
+		action *mishap = mishaps[below(ARRAY_SIZE(mishaps))];
+		u64 when = span * below(1024) / 1024;
+
+		after(when, mishap, some_node(), 0);
+		if (mishap == cut_off)
+			after(when + about(MS, 30 * SECOND), cut_off, NULL, 0);
+	}
+	after(span + about(MS, 60 * SECOND), heal, NULL, 0);
+	world_run();
+	judge_rest();
+
+	probe();
+	clear_up();
+	world_end();
+}
+
+static void dial_host_0(void *from, u32 left)
+{
+	consumer_dial(from, world.nodes, true);
+	if (left > 1)
+		after(TIME_PER_PACKET, dial_host_0, from, left - 1);
+}
+
+/* Within 10 ms, all hosts start to connect to host 0. Returns when the last one was. */
+u64 run_crowd(u32 hosts, u32 each, void (*configure)(struct node *node), struct totals *counts)
+{
+	u64 took;
+
+	world_begin(0, hosts + 1);
+	world.weather = calm;
+	totals = (struct totals){};
+	for (u32 i = 0; i <= hosts; i++) {
+		configure(&world.nodes[i]);
+		if (i)
+			after(below(10000) * US, dial_host_0, &world.nodes[i], each);
+	}
+	world_run();
+	took = world.last_established;
+	*counts = totals;
+	clear_up();
+	world_end();
+	return took;
+}
