@@ -27,7 +27,7 @@ NET := $(call objects,net/*.c)
 FUZZ := $(call objects,fuzz/*.c)
 
 all: cm-sim cm-net
-fuzzers: fuzz-proto fuzz-smp
+fuzzers: fuzz-proto fuzz-smp fuzz-proxy
 .PHONY: all fuzzers
 
 cm-sim: $(SIM) $(PROTO)
@@ -37,6 +37,10 @@ fuzz-smp: fuzz/smp.o $(EVENTS)/smp.o
 fuzz-%: LDFLAGS := -fsanitize=fuzzer
 cm-sim cm-net fuzz-proto fuzz-smp:
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+# It is no kernel code, and has the system's headers.
+fuzz-proxy: ../selftests/ib_cm/proxy/fuzz.c $(wildcard ../../proxy/wire.? ../../proxy/ibcm_proxy.h)
+	$(CC) $(CFLAGS) $(LDFLAGS) -I../../proxy -o $@ $(filter %.c,$^)
 
 $(PROTO) $(SIM) $(NET) $(FUZZ) $(EVENTS)/smp.o: $(LAYOUTS) $(STUBS) Makefile \
 	$(wildcard *.h net/*.h $(CM)/proto/*.h) $(EVENTS)/smp.h

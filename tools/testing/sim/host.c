@@ -108,6 +108,10 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	if (send_fails && !cm_step_unsent(&next, in, &fx))
 		return -EIO;
 
+	if (!cm_conn_awaits_answer(&id->conn) || id->conn.retry.held || fx.send == CM_SEND_REQUEST)
+		id->postponements = 0;
+	else
+		id->postponements += next.retry.tick > id->conn.retry.tick;
 	id->conn = next;
 	host->window = window;
 	if (fx.remember_ms) {

@@ -21,6 +21,8 @@ void host_check(const struct host *host)
 		assert(waits || !(conn->retry.held || conn->retry.leased));
 		assert(!waits || id->copies <= conn->max_retries + 1U);
 		assert(!waits || conn->retry.held == !id->copies);
+		/* Whatever the peer says, a wait has an end. */
+		assert(!waits || conn->retry.held || id->postponements <= 3 * (conn->max_retries + 1U));
 		held += cm_conn_awaits_slot(conn);
 		leased += conn->retry.leased;
 	}

@@ -35,6 +35,7 @@ struct sim_id {
 	u64 listens_on;
 	u64 turn;			/* while it is held */
 	unsigned int copies;		/* of @request, so far */
+	unsigned int postponements;	/* of its next tick, since the first copy */
 	/* What the protocol last asked to have remembered */
 	u32 remember_ms;
 	u32 replay;		/* enum cm_msg_type; CM_MSG_TYPES for nothing */

@@ -29,10 +29,11 @@ static bool matches(const struct cm_ah *ah, const struct cm_address *to)
 	       !memcmp(&ah->attr, to->attr, sizeof(ah->attr));
 }
 
-/* Of the attributes that differ most */
+/* Of the attributes that a peer can vary most */
 static u32 hash_attr(const struct rdma_ah_attr *attr)
 {
-	return cm_hash_address(attr, attr->grh.flow_label, hash_seed);
+	return cm_hash_address(attr, attr->grh.flow_label ^ attr->grh.traffic_class << 20 ^
+				     (u32)rdma_ah_get_sl(attr) << 28, hash_seed);
 }
 
 static struct cm_ah *find(struct cm_ah_cache *cache, const struct cm_address *to)

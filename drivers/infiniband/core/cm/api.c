@@ -38,7 +38,8 @@ struct ib_cm_id *ib_create_cm_id(struct ib_device *device,
 		cm_device_put(dev);
 	if (!id)
 		return ERR_PTR(-ENOMEM);
-	id->pub.cm_handler = cm_handler;
+	/* A netlink dump may have found it already. */
+	WRITE_ONCE(id->pub.cm_handler, cm_handler);
 	id->pub.context = context;
 	return &id->pub;
 }
@@ -92,7 +93,7 @@ static int send_on_paths(struct cm_id *id, struct cm_job *job,
 	if (!dev)
 		return err;
 	down_read(&dev->removal);
-	if (dev->running)
+	if (cm_device_running(dev))
 		err = primary ? cm_path_init(job->path, dev, primary, sgid_attr) : 0;
 	if (!err && alternate) {
 		culprit = alternate;

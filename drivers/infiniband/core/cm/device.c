@@ -214,6 +214,13 @@ static void copy_name(struct ib_device *ibdev, void *client_data)
 		strscpy_pad(dev->name, dev_name(&ibdev->dev), sizeof(dev->name));
 }
 
+/* ib_core says nothing when a client fails to take on a device. */
+static int lacks_memory(struct ib_device *ibdev)
+{
+	ibdev_warn(ibdev, "no connection management: out of memory\n");
+	return -ENOMEM;
+}
+
 static int add_device(struct ib_device *ibdev)
 {
 	u32 nr_ports = rdma_end_port(ibdev) + 1;
@@ -223,7 +230,7 @@ static int add_device(struct ib_device *ibdev)
 
 	dev = kzalloc(struct_size(dev, ports, nr_ports), GFP_KERNEL);
 	if (!dev)
-		return -ENOMEM;
+		return lacks_memory(ibdev);
 	kref_init(&dev->ref);
 	dev->ibdev = ibdev;
 	dev->nr_ports = nr_ports;
@@ -245,7 +252,8 @@ static int add_device(struct ib_device *ibdev)
 			break;
 		}
 	}
-	err = err ?: xa_insert(&devices, ibdev->index, dev, GFP_KERNEL);
+	if (!err && xa_insert(&devices, ibdev->index, dev, GFP_KERNEL))
+		err = lacks_memory(ibdev);
 	if (err) {
 		give_up_device(dev);
 		return err;

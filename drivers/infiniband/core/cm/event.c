@@ -40,7 +40,9 @@ void cm_event_capture(struct cm_id *id, struct cm_event *event)
 
 	if (event->pkt && event->pkt->port->dev != id->dev)
 		cm_packet_move(event->pkt, id->path.port);
-	if (event->type == CM_EV_REP_RECEIVED)
+	if (event->type == CM_EV_REQ_RECEIVED)
+		event->port_num = id->path.port->num;
+	else if (event->type == CM_EV_REP_RECEIVED)
 		event->pkt->msg.qpn = id->conn.remote_qpn;
 	else if (event->type == CM_EV_SIDR_REP_RECEIVED)
 		rdma_replace_ah_attr(&event->pkt->reply, &id->path.attr);
@@ -74,7 +76,7 @@ report_req(struct cm_id *id, const struct cm_packet *pkt, struct ib_cm_event *pu
 		/* The loser of a peer-to-peer tie has no listener. */
 		.listen_id = id->parent ? cm_listener_id(id->parent) : &id->pub,
 		.bth_pkey = bth_pkey(pkt),
-		.port = id->path.port->num,
+		.port = pkt->event.port_num,
 		.primary_path = &primary,
 		.ppath_sgid_attr = pkt->reply.grh.sgid_attr,
 		.remote_ca_guid = cpu_to_be64(msg->ca_guid),

@@ -17,6 +17,11 @@
 #include "packet.h"
 
 #define NO_VLAN		0xffff
+/*
+ * A lookup of a silent address takes a second, and 256 run at once. Past this many
+ * on a port, a flood from such addresses would delay other senders for longer.
+ */
+#define MAX_RESOLVING	1024
 #define GRH_FLOW_LABEL	GENMASK(19, 0)
 #define GRH_TCLASS	GENMASK(27, 20)
 
@@ -209,7 +214,8 @@ static void park(struct cm_packet *pkt, struct cm_nexthop *hop)
 
 	lockdep_assert_held(&cache->lock);
 
-	if (cache->nr_parked >= limit || (!hop && cache->nr_hops >= limit)) {
+	if (cache->nr_parked >= limit || (!hop && cache->nr_hops >= limit) ||
+	    (!(hop && hop->resolving) && cache->nr_resolving >= MAX_RESOLVING)) {
 		cm_packet_drop(pkt, CM_CAUSE_BACKLOG_FULL);
 		return;
 	}

@@ -13,7 +13,10 @@ struct cm_event {
 	struct cm_event *next;
 	struct cm_packet *pkt;		/* that it is part of, or NULL */
 	enum cm_event_type type;
-	enum ib_wc_status send_status;
+	union {
+		enum ib_wc_status send_status;
+		u32 port_num;		/* of a REQ's primary path */
+	};
 };
 
 /* The two ends of a RoCE packet. It is hashed and compared as bytes. */

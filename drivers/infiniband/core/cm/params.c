@@ -15,9 +15,13 @@ struct range {
 static int set_in_range(const char *text, const struct kernel_param *param)
 {
 	const struct range *range = param->arg;
-	struct kernel_param plain = { .arg = range->value };
+	unsigned int value;
+	struct kernel_param plain = { .arg = &value };
+	int err = param_set_uint_minmax(text, &plain, range->least, range->most);
 
-	return param_set_uint_minmax(text, &plain, range->least, range->most);
+	if (!err)
+		WRITE_ONCE(*range->value, value);
+	return err;
 }
 
 static int get_in_range(char *text, const struct kernel_param *param)

@@ -22,9 +22,7 @@ static bool is_at(const struct cm_peer *peer, const struct rdma_ah_attr *attr)
 static u32 hash_address(const struct cm_peers *peers,
 			const struct rdma_ah_attr *attr)
 {
-	u64 subnet = be64_to_cpu(attr->grh.dgid.global.subnet_prefix);
-
-	return cm_hash_address(attr, hash_64(subnet, 32), peers->seed);
+	return cm_hash_address(attr, 0, peers->seed);
 }
 
 static struct cm_peer *find(struct cm_peers *peers,

@@ -185,13 +185,11 @@ static inline bool cm_same_gid(const union ib_gid *a, const union ib_gid *b)
 	       a->global.subnet_prefix == b->global.subnet_prefix;
 }
 
-/* @rest is whatever else tells the table's entries apart. */
+/* @rest is whatever else tells the table's entries apart. A peer may choose it all. */
 static inline u32 cm_hash_address(const struct rdma_ah_attr *attr, u32 rest, u32 seed)
 {
-	u64 host = be64_to_cpu(attr->grh.dgid.global.interface_id);
-
-	return jhash_3words(upper_32_bits(host), lower_32_bits(host),
-			    rest ^ rdma_ah_get_dlid(attr), seed);
+	return jhash2((const u32 *)&attr->grh.dgid, sizeof(attr->grh.dgid) / sizeof(u32),
+		      jhash_2words(rest, rdma_ah_get_dlid(attr), seed));
 }
 
 /* device.c */

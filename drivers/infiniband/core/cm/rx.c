@@ -120,8 +120,14 @@ static struct cm_path *path_from_lap(struct cm_packet *pkt, struct cm_id *id)
 /* The protocol refuses a LAP without a path, if it is for this connection. */
 static void run_lap(struct cm_id *id, struct cm_job *job)
 {
-	struct cm_path *path = path_from_lap(job->pkt, id);
+	struct cm_path *path;
 
+	/* Each draws an APR, and one connection can take any number. */
+	if (cm_tx_is_full(job->pkt->port)) {
+		job->fx.cause = CM_CAUSE_BACKLOG_FULL;
+		return;
+	}
+	path = path_from_lap(job->pkt, id);
 	if (path == ERR_PTR(-ENOMEM)) {
 		job->fx.cause = CM_CAUSE_NO_MEMORY;
 		return;

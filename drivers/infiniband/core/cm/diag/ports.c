@@ -89,7 +89,7 @@ static bool put_pkey_violations(struct sk_buff *skb, struct cm_port *port)
 	bool known;
 
 	down_read(&dev->removal);
-	known = dev->running && !port->roce &&
+	known = cm_device_running(dev) && !port->roce &&
 		!ib_query_port(dev->ibdev, port->num, &attr);
 	up_read(&dev->removal);
 	return known && nla_put_u32(skb, IB_CM_NL_A_PKEY_VIOLATIONS, attr.bad_pkey_cntr);

@@ -325,7 +325,7 @@ void cm_retry_soon(struct cm_conn *conn, const struct cm_input *in)
 {
 	if (!conn->retry.retries_left)
 		return;
-	conn->retry.tick = in->now + ns(1);
+	conn->retry.tick = min_t(u64, conn->retry.tick, in->now + ns(1));
 	conn->retry.silent_from = in->now;
 	set_timer(conn, in);
 }
@@ -348,11 +348,10 @@ void cm_retry_extend(struct cm_conn *conn, const struct cm_input *in,
 	retry->silent_from = in->now +
 			     ns(cm_peer_timeout_ms(in->msg->service_timeout) +
 				cm_peer_timeout_ms(conn->ack_timeout));
-	if (!retry->last_was_early) {
-		if (retry->mra_honoured)
-			use_tick(retry);
+	if (retry->mra_honoured && (!retry->last_was_early || keeps_reserve(retry, in->now)))
+		use_tick(retry);
+	if (!retry->last_was_early)
 		retry->tick = retry->silent_from;
-	}
 	retry->mra_honoured = true;
 	set_timer(conn, in);
 }

@@ -211,6 +211,7 @@ static void listen__full_backlog_drops_the_req(void)
 static void listen__stuck_send_queue_admits_no_more(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *connected = advance(passive(hca), IB_CM_ESTABLISHED);
 	struct conn *dropped = passive(hca);
 
 	set_parameter("max_backlog", 2);
@@ -220,8 +221,10 @@ static void listen__stuck_send_queue_admits_no_more(void)
 	inject(from_peer(dropped, REQ));
 	/* This one would draw a DREP. */
 	inject(from_peer(dropped, DREQ));
+	/* And this an APR from its consumer. */
+	inject(from_peer(connected, LAP));
 	expect_quiet();
-	CHECK_ERRORS(hca, "backlog_full", 2);
+	CHECK_ERRORS(hca, "backlog_full", 3);
 
 	mock_hold_completions(hca, false);
 	settle();
