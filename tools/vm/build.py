@@ -10,7 +10,7 @@ from .kernels import GCOV, Kernel
 PRODUCT = "."
 TESTS = "tools/testing/"
 SOURCES = ["Kbuild", "Makefile", "drivers", "include", "scripts", "tools"]
-SUFFIXES = {"", ".c", ".h"}
+SUFFIXES = {"", ".c", ".h", ".map"}
 
 
 def _is_source(path: Path) -> bool:

@@ -7,8 +7,6 @@
 # shellcheck source=tools/testing/selftests/ib_cm/api/module.sh
 . /src/tools/testing/selftests/ib_cm/api/module.sh
 
-CONTROL=/sys/kernel/debug/ib_cm_selftest
-
 # refused PARAMETER VALUE...: each is an error, and leaves the setting alone.
 refused() {
 	local file=$PARAMETERS/$1 before value
@@ -63,7 +61,7 @@ check "the guest is set up" set_up
 check "the modules load" load
 [ "$(</run/cm)" = stock ] ||
 	check "bad settings are refused" bad_settings_are_refused
-# The stages are for ibcm.py.
+# The stages are for other suites.
 mapfile -t cases < <(grep -E -e "${1-}" $CONTROL/cases | grep -v ^stage__)
 for name in "${cases[@]}"; do
 	# Storms take the debug kernel minutes, so there they must be asked for.

@@ -182,3 +182,18 @@ run_case() {
 run_step() {
 	judge "$1" log_is_clean "${@:2}"
 }
+
+# add_up FILE: print the sum for each NAME=NUMBER in it.
+add_up() {
+	tr ' ' '\n' <"$1" | awk -F= '
+		NF == 2 { if (!($1 in sum)) order[n++] = $1; sum[$1] += $2 }
+		END { for (i = 0; i < n; i++) print order[i] "=" sum[order[i]] }' |
+	paste -sd ' ' | fold -s
+}
+
+# run_measured NAME COMMAND...: a step that leaves figures to show in /run/sums.
+run_measured() {
+	: >/run/sums
+	run_step "$@"
+	sed 's/^/# /' /run/sums
+}

@@ -18,6 +18,7 @@
 #include "cases/contexts.c"
 #include "cases/failures.c"
 #include "cases/device.c"
+#include "cases/faults.c"
 #include "cases/counters.c"
 #include "cases/malformed.c"
 #include "cases/caches.c"
@@ -31,6 +32,9 @@
 #include "cases/storms.c"
 #include "cases/rxe.c"
 #include "cases/stage.c"
+#include "cases/races.c"
+#include "cases/hostile.c"
+#include "cases/transcript.c"
 
 const struct test_case *const subjects[] = {
 	connect_cases, reject_cases, mra_cases, disconnect_cases, sidr_cases, duplicates_cases,
@@ -38,5 +42,5 @@ const struct test_case *const subjects[] = {
 	addressing_cases, listen_cases, delivery_cases, contexts_cases, failures_cases,
 	device_cases, counters_cases, malformed_cases, caches_cases, bursts_cases, lap_cases,
 	masks_cases, peers_cases, window_cases, early_cases, closing_cases, storms_cases,
-	rxe_cases, stage_cases, NULL
+	faults_cases, rxe_cases, races_cases, hostile_cases, stage_cases, transcript_cases, NULL
 };

@@ -7,13 +7,13 @@ static DEFINE_SPINLOCK(conns_lock);
 static LIST_HEAD(conns);
 static DECLARE_WAIT_QUEUE_HEAD(parked);
 
-static const char *const state_names[] = {
+const char *const state_names[] = {
 	"IDLE", "LISTEN", "REQ_SENT", "REQ_RCVD", "MRA_REQ_SENT", "MRA_REQ_RCVD",
 	"REP_SENT", "REP_RCVD", "MRA_REP_SENT", "MRA_REP_RCVD", "ESTABLISHED",
 	"DREQ_SENT", "DREQ_RCVD", "TIMEWAIT", "SIDR_REQ_SENT", "SIDR_REQ_RCVD",
 };
 
-static const char *const event_names[] = {
+const char *const event_names[NR_EVENTS] = {
 	"REQ_ERROR", "REQ_RECEIVED", "REP_ERROR", "REP_RECEIVED", "RTU_RECEIVED",
 	"USER_ESTABLISHED", "DREQ_ERROR", "DREQ_RECEIVED", "DREP_RECEIVED",
 	"TIMEWAIT_EXIT", "MRA_RECEIVED", "REJ_RECEIVED", "LAP_ERROR", "LAP_RECEIVED",
@@ -121,7 +121,7 @@ void unpark(struct conn *c)
 	wake_up_all(&parked);
 }
 
-static struct event *take_event(struct conn *c)
+struct event *take_event(struct conn *c)
 {
 	struct event *event;
 

@@ -9,6 +9,7 @@
 #include "selftest.h"
 
 #define RECV_SLOTS	1024
+#define SM_LID		1
 
 struct mock_device {
 	struct ib_device ib;
@@ -105,7 +106,7 @@ static int query_port(struct ib_device *device, u32 port, struct ib_port_attr *a
 	attr->state = IB_PORT_ACTIVE;
 	attr->lid = MOCK_LID(port);
 	attr->lmc = MOCK_LMC;
-	attr->sm_lid = 1;
+	attr->sm_lid = SM_LID;
 	attr->max_mtu = IB_MTU_4096;
 	attr->active_mtu = IB_MTU_4096;
 	attr->gid_tbl_len = to_mock(device)->flavour == MOCK_ROCE ? 8 : 2;
@@ -163,14 +164,20 @@ static int modify_port(struct ib_device *device, u32 port, int mask,
 	return 0;
 }
 
+static bool strikes(struct mock *hca, enum mock_fault fault)
+{
+	return READ_ONCE(hca->fault) == fault && atomic_dec_and_test(&hca->fault_in);
+}
+
 static int create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init,
 		     struct ib_udata *udata)
 {
 	struct mock *hca = to_mock(ah->device);
 	int err = READ_ONCE(hca->create_ah_error);
 
-	if (err)
-		return err;
+	/* ib_core makes one for the SM after each port event. */
+	if (err || (rdma_ah_get_dlid(init->ah_attr) != SM_LID && strikes(hca, FAIL_HANDLE)))
+		return err ?: FAULT_ERROR;
 	if (hca->creating_ah)
 		hca->creating_ah();
 	to_ah(ah)->attr = *init->ah_attr;
@@ -282,8 +289,11 @@ static int post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
 	struct mock *hca = to_mock(qp->device);
 	struct mock_cq *cq = to_cq(qp->send_cq);
 	int err = READ_ONCE(hca->post_send_error);
+	bool fails_later = strikes(hca, FAIL_COMPLETION);
 	unsigned long flags;
 
+	if (strikes(hca, FAIL_POST))
+		err = FAULT_ERROR;
 	if (err || !done || !packet) {
 		kfree(done);
 		kfree(packet);
@@ -291,15 +301,17 @@ static int post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
 	}
 	packet->hca = hca;
 	capture(packet, ud_wr(wr));
+	if (hca->loopback && packet->route.grh)
+		with_grh(packet, packet->ah.grh.sgid_attr->gid, packet->ah.grh.dgid);
 	CHECK_PTR(ud_wr(wr)->ah->pd, qp->pd);
 	CHECK_EQ(packet->route.port, qp->port);
 	done->cqe = wr->wr_cqe;
 	done->ah = to_ah(ud_wr(wr)->ah);
-	done->status = READ_ONCE(hca->send_status);
+	done->status = fails_later ? IB_WC_LOC_PROT_ERR : READ_ONCE(hca->send_status);
 	atomic_inc(&done->ah->sends);
 
 	spin_lock_irqsave(&hca->lock, flags);
-	if (hca->loses && hca->loses(packet))
+	if (fails_later || (hca->loses && hca->loses(packet)))
 		kfree(packet);
 	else
 		list_add_tail(&packet->list, hca->loopback ? &cq->arrivals : &hca->sent);
@@ -505,6 +517,17 @@ void mock_receive(const struct packet *packet)
 		kfree(copy);
 	}
 	spin_unlock_irq(&hca->lock);
+}
+
+bool mock_has_arrivals(struct mock *hca)
+{
+	bool waiting = false;
+
+	spin_lock_irq(&hca->lock);
+	for (int port = 1; port <= MOCK_PORTS; port++)
+		waiting |= hca->cq[port] && !list_empty(&hca->cq[port]->arrivals);
+	spin_unlock_irq(&hca->lock);
+	return waiting;
 }
 
 bool mock_take(struct mock *hca, __be16 attr_id, struct packet *packet)

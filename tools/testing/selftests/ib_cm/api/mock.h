@@ -22,8 +22,15 @@
 /* api.sh makes this interface, with neighbours .2 and .3 at MAC 02:...:0N. */
 #define ROCE_NETDEV	"mock0"
 #define ROCE_IP(host)	(0xc6336400 + (host))
+/* And routes to 2^16 addresses each: through .2, and through .4, which never answers. */
+#define ROUTED_IP(host)	(0xc6120000 + (host))
+#define SILENT_IP(host)	(0xc6130000 + (host))
 
 enum flavour { MOCK_IB, MOCK_OPA, MOCK_ROCE };
+
+enum mock_fault { NO_FAULT, FAIL_HANDLE, FAIL_POST, FAIL_COMPLETION };
+
+#define FAULT_ERROR	(-ECOMM)
 
 /* How a packet leaves or arrives. The LID is always the far end's. */
 struct route {
@@ -64,6 +71,9 @@ struct mock {
 	int create_ah_error;
 	int post_send_error;
 	enum ib_wc_status send_status;
+	/* It strikes once, when @fault_in counts down to 0. */
+	enum mock_fault fault;
+	atomic_t fault_in;
 	u32 unmodifiable_port;
 	bool loopback;
 	void (*creating_ah)(void);
@@ -92,6 +102,7 @@ union ib_gid mock_gid(struct mock *hca, u32 port, int index);
 
 void mock_hold_completions(struct mock *hca, bool hold);
 void mock_receive(const struct packet *packet);
+bool mock_has_arrivals(struct mock *hca);
 /* Takes the oldest packet sent with that attribute id, or with any for 0. */
 bool mock_take(struct mock *hca, __be16 attr_id, struct packet *packet);
 bool mocks_take(struct packet *packet);

@@ -4,6 +4,8 @@
 
 MODULE=/build/tools/testing/selftests/ib_cm/api/ib_cm_selftest.ko
 PARAMETERS=/sys/module/ib_cm/parameters
+CONTROL=/sys/kernel/debug/ib_cm_selftest
+CASE_PARAMETERS=/sys/module/ib_cm_selftest/parameters
 FAILSLAB=/sys/kernel/debug/failslab
 
 # The interface under the mock RoCE device, as api/mock.h describes it.
@@ -13,6 +15,8 @@ add_mock_interface() {
 		addr add 198.51.100.1/24 dev mock0
 		neigh add 198.51.100.2 dev mock0 lladdr 02:00:00:00:00:02
 		neigh add 198.51.100.3 dev mock0 lladdr 02:00:00:00:00:03
+		route add 198.18.0.0/16 via 198.51.100.2
+		route add 198.19.0.0/16 via 198.51.100.4
 	END
 }
 
@@ -33,4 +37,16 @@ load() {
 	# A case expects every packet, so it turns these on only if it is about them.
 	[ $stock = Y ] || { echo 0 >$PARAMETERS/gather_us &&
 			    echo 0 >$PARAMETERS/early_repeats; }
+}
+
+# run_with CASE [PARAMETER=VALUE...]: show its remarks, and its reasons if it fails.
+run_with() {
+	local setting status=0
+
+	for setting in "${@:2}"; do
+		echo "${setting#*=}" >"$CASE_PARAMETERS/${setting%%=*}" || return
+	done
+	echo "$1" >$CONTROL/run || status=1
+	cat $CONTROL/remarks
+	return $status
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Tests of the ib_cm API. In debugfs, "cases" lists their names; writing one
- * to "run" runs it, and fails if it does. The reasons go to the kernel log.
+ * to "run" runs it, and fails if it does. The reasons go to the kernel log,
+ * and what a case has to tell besides to "remarks".
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -40,7 +41,9 @@ static struct task_struct *case_thread;
 static const struct test_case *running;
 static atomic_t failures;
 static char row_note[80];
-static bool hung, cleaned_up;
+static char remarks[SZ_16K];
+static struct debugfs_blob_wrapper remarks_file = { .data = remarks };
+static bool hung, cleaned_up, progressed;
 static struct dentry *folder;
 
 void fail(const char *where, const char *fmt, ...)
@@ -63,6 +66,22 @@ void note(const char *fmt, ...)
 	va_start(args, fmt);
 	vsnprintf(row_note, sizeof(row_note), fmt, args);
 	va_end(args);
+}
+
+void remark(const char *fmt, ...)
+{
+	size_t used = remarks_file.size;
+	va_list args;
+
+	va_start(args, fmt);
+	remarks_file.size += vscnprintf(remarks + used, sizeof(remarks) - used, fmt, args);
+	va_end(args);
+	CHECK(remarks_file.size < sizeof(remarks) - 1);
+}
+
+void making_progress(void)
+{
+	WRITE_ONCE(progressed, true);
 }
 
 bool check_true(const char *where, const char *what, bool ok)
@@ -255,6 +274,7 @@ static int clean_up(void *unused)
 
 	case_thread = current;
 	note("cleaning up");
+	swarm_clean_up();
 	crowds_clean_up();
 	conns_clean_up();
 	mocks_clean_up();
@@ -271,7 +291,10 @@ static void run_thread(int (*fn)(void *))
 
 	if (!CHECK(!IS_ERR(task)))
 		return;
-	hung = !wait_for_completion_timeout(&case_thread_done, 5 * PATIENCE);
+	do {
+		WRITE_ONCE(progressed, false);
+		hung = !wait_for_completion_timeout(&case_thread_done, 5 * PATIENCE);
+	} while (hung && READ_ONCE(progressed));
 	if (hung) {
 		fail(HERE, "%s hangs", running->name);
 		__module_get(THIS_MODULE);
@@ -288,6 +311,7 @@ static int run_case(const struct test_case *test)
 		return -EDEADLK;
 	running = test;
 	*row_note = '\0';
+	remarks_file.size = 0;
 	atomic_set(&failures, 0);
 	run_thread(run_body);
 	cleaned_up = false;
@@ -353,6 +377,7 @@ static int __init selftest_init(void)
 	folder = debugfs_create_dir(KBUILD_MODNAME, NULL);
 	debugfs_create_file("cases", 0400, folder, NULL, &cases_fops);
 	debugfs_create_file("run", 0200, folder, NULL, &run_fops);
+	debugfs_create_blob("remarks", 0400, folder, &remarks_file);
 	return 0;
 }
 module_init(selftest_init);

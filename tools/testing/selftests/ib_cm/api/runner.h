@@ -40,6 +40,11 @@ extern struct completion case_thread_done;
 /* Says, in any later failure, which row of a table was being tried. */
 __printf(1, 2) void note(const char *fmt, ...);
 
+/* Adds to the file "remarks", which lasts until the next case. From its thread only. */
+__printf(1, 2) void remark(const char *fmt, ...);
+/* A long case says so now and then, or is taken to hang. */
+void making_progress(void);
+
 bool check_true(const char *where, const char *what, bool ok);
 bool check_eq(const char *where, const char *what, s64 got, s64 want);
 bool check_mem(const char *where, const char *what, const void *got,

@@ -44,7 +44,10 @@ struct msg_info {
 	u8 data_size;
 };
 
+#define NR_EVENTS	(IB_CM_SIDR_REP_RECEIVED + 1)
+
 extern const struct msg_info msgs[NR_MSGS];
+extern const char *const state_names[], *const event_names[NR_EVENTS];
 
 /* A deep copy of what a handler was given */
 struct event {
@@ -140,6 +143,8 @@ struct packet *__sent_next(const char *where, struct conn *c, enum message msg);
 /* Lets that much time pass, by the CM's own clock. */
 void outlast(struct mock *hca, unsigned int ms);
 
+/* The oldest, or NULL */
+struct event *take_event(struct conn *c);
 struct event *__expect_event(const char *where, struct conn *c, enum ib_cm_event_type type);
 void __expect_quiet(const char *where);
 
@@ -184,6 +189,25 @@ void __expect_all(const char *where, struct member *members, unsigned long event
 
 /* Waits until each has had these events. Others but TIMEWAIT_EXIT are wrong. */
 #define expect_all(members, events)	__expect_all(HERE, members, events)
+
+/* swarm.c */
+#define SWARM_SITES	3
+
+/* Any context */
+u32 dice(u32 limit);
+/*
+ * Consumers that do anything at any time, on up to SWARM_SITES devices. A site is
+ * a conn without an id, whose device, paths and parameters they use.
+ */
+void swarm_settle_at(int index, struct conn *site);
+/* With @threads, and with calls from an interrupt. @only is a request, or NR_MSGS for all. */
+void swarm_start(int threads, enum message only);
+/* Any thread: one consumer does one thing. */
+void swarm_act(void);
+unsigned int swarm_saw(enum ib_cm_event_type type);
+/* Stops it, and remarks on what it did. */
+void swarm_report(void);
+void swarm_clean_up(void);
 
 /* messages.c */
 #define GET(p, field)		IBA_GET(CM_##field, (void *)(p)->mad)

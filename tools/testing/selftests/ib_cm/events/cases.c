@@ -531,6 +531,17 @@ static void trap__failed_address_handle_is_retried(struct mock *hca)
 	CHECK(trap_goes_to(hca, 2, 0));
 }
 
+/* faults.sh runs this with each allocation failing in turn. */
+static void trap__goes_or_is_refused(struct mock *hca)
+{
+	int err;
+
+	move_sm(hca, 1, 0);
+	err = send_trap(hca);
+	CHECK(!err || err == -ENOTCONN || err == -ENOMEM);
+	CHECK_EQ(hca->nr_sent, !err);
+}
+
 struct interrupt {
 	struct irq_work work;
 	struct mock *hca;
@@ -651,6 +662,7 @@ const struct test_case cases[] = {
 	CASE(trap__needs_a_unicast_lid),
 	CASE(trap__errors_reach_the_caller),
 	CASE(trap__failed_address_handle_is_retried),
+	CASE(trap__goes_or_is_refused),
 	CASE(trap__from_an_interrupt),
 	CASE(trap__keeps_its_address_until_it_completes),
 	CASE(life__removal_waits_for_traps),

@@ -202,6 +202,39 @@ static void delivery__destroy_waits_for_the_handler(void)
 	expect_sent(to_peer(c, REJ));
 }
 
+static void delivery__destroy_waits_for_an_error_handler(void)
+{
+	static const struct {
+		struct situation at;
+		enum message msg;
+		enum ib_cm_event_type error;
+	} rows[] = {
+		{ ACTIVE(IDLE), REQ, IB_CM_REQ_ERROR },
+		{ PASSIVE(REQ_RCVD), REP, IB_CM_REP_ERROR },
+		{ PASSIVE(ESTABLISHED), DREQ, IB_CM_DREQ_ERROR },
+		{ ACTIVE(IDLE), SIDR_REQ, IB_CM_SIDR_REQ_ERROR },
+	};
+	struct mock *hca = mock_add(MOCK_IB);
+
+	for_each_row(row, rows) {
+		struct conn *c = side(hca, row->at.passive);
+
+		note("%s", msgs[row->msg].name);
+		hurry(c, 0);
+		c->park_on = BIT(row->error);
+		/* The RTU before it must be in time, even in a slow guest. */
+		if (row->msg == DREQ)
+			c->req.local_cm_response_timeout = BRIEF + 8;
+		transmit(advance(c, row->at.state), row->msg);
+		__expect_event(HERE, c, row->error);
+		destroy_in_background(c);
+		CHECK(READ_ONCE(c->id));
+		unpark(c);
+		WAIT_FOR(!READ_ONCE(c->id));
+		CHECK_EQ(atomic_read(&c->handlers), 0);
+	}
+}
+
 static int destroy_other(struct conn *c, const struct ib_cm_event *event)
 {
 	destroy(c->other);
@@ -285,6 +318,7 @@ static const struct test_case delivery_cases[] = {
 	OURS(delivery__sleeping_handlers_delay_nobody),
 	OURS(delivery__a_stuck_disconnect_delays_nobody),
 	CASE(delivery__destroy_waits_for_the_handler),
+	OURS(delivery__destroy_waits_for_an_error_handler),
 	CASE(delivery__handler_destroys_another_id),
 	CASE(delivery__many_connections_in_loopback),
 	{}

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A device that cannot send, and memory that runs out. */
-#include <linux/sched/signal.h>
-
+/* A device that cannot send. faults.c fails each step in turn. */
 #include "selftest.h"
 
 static const struct send {
@@ -118,6 +116,32 @@ static void failures__late_error_of_an_answered_req(void)
 	advance(c, IB_CM_ESTABLISHED);
 }
 
+/* Only its own buffer goes. The DREQ keeps its timer. */
+static void failures__completion_of_an_older_message(void)
+{
+	static const enum ib_wc_status statuses[] = { IB_WC_SUCCESS, IB_WC_WR_FLUSH_ERR };
+	struct mock *hca = mock_add(MOCK_IB);
+
+	for_each_row(status, statuses) {
+		struct conn *c = active(hca);
+
+		c->path.packet_life_time = BRIEF + 1;
+		c->req.remote_cm_response_timeout = BRIEF + 6;
+		c->req.max_cm_retries = 15;
+		mock_hold_completions(hca, true);
+		hca->send_status = *status;
+		transmit(c, REQ);
+		hca->send_status = IB_WC_SUCCESS;
+		advance(c, IB_CM_DREQ_SENT);
+		mock_hold_completions(hca, false);
+		expect_sent(to_peer(c, DREQ));
+		CHECK(!take_event(c));
+		receive(c, DREP);
+		expect_event(c, TIMEWAIT_EXIT);
+		drain(hca);
+	}
+}
+
 static void failures__answers_that_cannot_be_sent(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
@@ -136,98 +160,13 @@ static void failures__answers_that_cannot_be_sent(void)
 	expect_sent(refusal(c, IB_CM_REJ_INVALID_SERVICE_ID));
 }
 
-#ifdef CONFIG_FAILSLAB
-/* Returns whether the allocation that was to fail did take place. */
-static bool stop_failing(struct task_struct *task)
-{
-	return !xchg(&task->fail_nth, 0);
-}
-
-static void failures__memory_in_calls(void)
-{
-	struct mock *hca = mock_add(MOCK_IB);
-	struct ib_cm_id *id;
-
-	current->fail_nth = 1;
-	id = ib_create_cm_id(hca->device, record_event, NULL);
-	CHECK(stop_failing(current));
-	CHECK_EQ(PTR_ERR_OR_ZERO(id), -ENOMEM);
-
-	for_each_row(send, sends) {
-		for (int nth = 1, failed = true; failed; nth++) {
-			struct conn *c = reach(hca, send->at);
-			int err;
-
-			note("%s, allocation %d", msgs[send->msg].name, nth);
-			current->fail_nth = nth;
-			err = call(c, send->msg);
-			failed = stop_failing(current);
-			if (err) {
-				CHECK_EQ(err, -ENOMEM);
-				check_aftermath(c, send);
-			} else {
-				take_sent(hca, send->msg);
-			}
-			current->fail_nth = nth;
-			destroy(c);
-			stop_failing(current);
-			drain(hca);
-		}
-	}
-}
-
-static void fail_in_workers(unsigned int nth)
-{
-	struct task_struct *task;
-
-	rcu_read_lock();
-	for_each_process(task)
-		if (task->flags & PF_WQ_WORKER)
-			WRITE_ONCE(task->fail_nth, nth);
-	rcu_read_unlock();
-}
-
-/* A message is dealt with in full or not at all, so that a repeat recovers. */
-static void failures__memory_on_receipt(void)
-{
-	struct mock *hca = mock_add(MOCK_IB);
-	static const struct {
-		struct situation at;
-		enum message msg;
-	} rows[] = {
-		{ PASSIVE(IDLE), REQ }, { PASSIVE(IDLE), SIDR_REQ }, { ACTIVE(REQ_SENT), REP },
-		{ ACTIVE(REQ_SENT), REJ }, { PASSIVE(REP_SENT), RTU },
-		{ PASSIVE(ESTABLISHED), LAP }, { ACTIVE(ESTABLISHED), DREQ },
-	};
-
-	for_each_row(row, rows) {
-		for (int nth = 1; nth <= 6; nth++) {
-			struct conn *c = reach(hca, row->at);
-			struct packet *p = from_peer(c, row->msg);
-
-			note("%s, allocation %d", msgs[row->msg].name, nth);
-			fail_in_workers(nth);
-			inject(p);
-			fail_in_workers(0);
-			inject(p);
-			__expect_event(HERE, c, msgs[row->msg].event);
-			expect_quiet();
-			discard(c);
-		}
-	}
-}
-#endif
-
 static const struct test_case failures_cases[] = {
 	CASE(failures__post_send),
 	CASE(failures__create_ah),
 	CASE(failures__send_completion),
 	CASE(failures__failed_rtu_raises_nothing),
 	CASE(failures__late_error_of_an_answered_req),
+	OURS(failures__completion_of_an_older_message),
 	CASE(failures__answers_that_cannot_be_sent),
-#ifdef CONFIG_FAILSLAB
-	OURS(failures__memory_in_calls),
-	OURS(failures__memory_on_receipt),
-#endif
 	{}
 };

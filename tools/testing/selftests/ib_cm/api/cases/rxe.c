@@ -19,8 +19,8 @@ static void put_gid_attr(void *attr)
 	rdma_put_gid_attr(attr);
 }
 
-/* Returns an idle conn with a path to its own device, which listens. */
-static struct conn *set_up(void)
+/* Returns a conn without an id, with a path to its own device. */
+static struct conn *rxe_conn(void)
 {
 	struct net_device *netdev = dev_get_by_name(&init_net, RXE_NETDEV);
 	struct sa_path_rec path = {
@@ -47,10 +47,17 @@ static struct conn *set_up(void)
 	defer(put_gid_attr, (void *)attr);
 
 	c = new_conn(device, NULL, false);
-	create_id(c);
-	REQUIRE(!ib_cm_listen(c->id, SERVICE));
 	c->path = path;
 	c->req.ppath_sgid_attr = attr;
+	return c;
+}
+
+static struct conn *set_up(void)
+{
+	struct conn *c = rxe_conn();
+
+	create_id(c);
+	REQUIRE(!ib_cm_listen(c->id, SERVICE));
 	return c;
 }
 

@@ -12,12 +12,19 @@ static unsigned int stage_size = 150;
 module_param(stage_size, uint, 0644);
 MODULE_PARM_DESC(stage_size, "Connections in stage__crowd, up to 32768");
 
+static void pause_at(unsigned int number)
+{
+	WRITE_ONCE(pause_number, number);
+	while (READ_ONCE(pause_number)) {
+		msleep(20);
+		making_progress();
+	}
+}
+
 static void pause_stage(unsigned int number)
 {
 	settle();
-	WRITE_ONCE(pause_number, number);
-	while (READ_ONCE(pause_number))
-		msleep(20);
+	pause_at(number);
 }
 
 /* Each message once in each direction. Our LID is 17, and the peer's 80. */

@@ -185,9 +185,16 @@ static void check_ids_outlive_the_device(bool connected)
 	struct mock *hca = mock_add(MOCK_IB);
 	struct conn *conns[ARRAY_SIZE(states)] = {};
 
-	for_each_row(state, states)
-		if (is_connected(state) == connected)
-			conns[state - states] = reach(hca, state->at);
+	for_each_row(state, states) {
+		struct conn *c;
+
+		if (is_connected(state) != connected)
+			continue;
+		c = side(hca, state->at.passive);
+		if ((state - states) & 1)
+			add_alt_path(c);
+		conns[state - states] = advance(c, state->at.state);
+	}
 	mock_unplug(hca);
 	expect_quiet();
 	for_each_row(state, states) {
@@ -202,6 +209,9 @@ static void check_ids_outlive_the_device(bool connected)
 			CHECK_EQ(call(c, msg), -EINVAL);
 		destroy(c);
 	}
+	hca = mock_add(MOCK_IB);
+	advance(active(hca), IB_CM_TIMEWAIT);
+	advance(passive(hca), IB_CM_TIMEWAIT);
 }
 
 static void states__ids_outlive_the_device(void)
