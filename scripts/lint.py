@@ -71,9 +71,10 @@ def main() -> int:
         "checkpatch on user programs":
             partial(checkpatch, *USER_PROGRAM,
                     *(name for name in c_files if not in_kernel(name))),
-        "compiler warnings in ibcm":
-            lambda: silent("make", "-sB", "CFLAGS=-O2 -Werror",
-                           "-C", mirror("tool") / "tools/ibcm"),
+        **{f"compiler warnings in {tool}":
+           partial(silent, "make", "-sB", "CFLAGS=-O2 -Werror",
+                   "-C", mirror("tool") / "tools" / tool)
+           for tool in ("ibcm", "proxy")},
         "flake8": partial(silent, "/usr/bin/flake8", *python),
         "shellcheck": partial(silent, "shellcheck", "-x",
                               *files(r"^#!.*sh$|^# shellcheck shell=")),

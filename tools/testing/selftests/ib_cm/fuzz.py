@@ -19,9 +19,11 @@ from vm.host import BUILD, choose, run
 FUZZERS = {
     "proto": (1024, 50_000, 30, 500),
     "smp": (300, 200_000, 30, 45),
+    "proxy": (1100, 100_000, 10, 60),
 }
-# Where to start: on port 1, a PortInfo SET
-SEEDS = {"smp": b"\1\1\1\1\2".ljust(18, b"\0") + b"\x15".ljust(239, b"\0")}
+# Where to start: on port 1, a PortInfo SET; in version 2, a REQUEST
+SEEDS = {"smp": b"\1\1\1\1\2".ljust(18, b"\0") + b"\x15".ljust(239, b"\0"),
+         "proxy": b"\2\x09\1".ljust(400, b"\0")}
 
 
 def fuzz(name: str) -> None:

@@ -18,9 +18,8 @@ FOLDER = BUILD / "packages"
 def builds(folder=FOLDER):
     shutil.rmtree(folder, ignore_errors=True)
     run(SOURCE / "scripts/make-debs", folder)
-    for package in "ib-cm-dkms", "ibcm":
-        run("dpkg-deb", "-x", *folder.glob(f"{package}_*.deb"),
-            folder / package)
+    for deb in folder.glob("*.deb"):
+        run("dpkg-deb", "-x", deb, folder / deb.name.split("_")[0])
 
 
 def has_the_command():
@@ -29,6 +28,31 @@ def has_the_command():
            == f"ibcm {run(SOURCE / 'scripts/version')}", "another version")
     for file in "man/man8/ibcm.8.gz", "bash-completion/completions/ibcm":
         expect((root / "share" / file).is_file(), f"no {file}")
+
+
+def example_builds():
+    """As a user would, with the library's two packages alone"""
+    root = FOLDER / "libibcm-proxy-dev"
+    shutil.copytree(FOLDER / "libibcm-proxy1", root, dirs_exist_ok=True)
+    lib, = root.glob("usr/lib/*")
+    flags = run("env", f"PKG_CONFIG_PATH={lib}/pkgconfig", "pkg-config",
+                "--keep-system-cflags", "--keep-system-libs", "--cflags",
+                "--libs", "ibcm-proxy").replace("/usr/", f"{root}/usr/")
+    run("cc", "-o", root / "example", *root.rglob("example.c"), *flags.split())
+    exports = run("nm", "-D", "--defined-only", lib / "libibcm-proxy.so")
+    expect(all("ibcm_proxy_" in line.lower() for line in exports.splitlines()),
+           exports)
+
+
+def units_are_sound():
+    root = FOLDER / "ibcm-proxy"
+    units = sorted(root.glob("lib/systemd/system/*"))
+    expect(len(units) == 2, f"the units are {units}")
+    expect("ExecStart=/usr/sbin/ibcm-proxyd\n" in units[0].read_text(),
+           "the service runs something else")
+    units[0].write_text(units[0].read_text().replace("=/usr", f"={root}/usr"))
+    complaints = run("systemd-analyze", "verify", "--man=no", *units)
+    expect("ibcm" not in complaints, complaints)
 
 
 def sources_build(kernel, folder=FOLDER):
@@ -50,6 +74,8 @@ def main():
          lambda: run("lintian", "--fail-on", "error,warning",
                      *FOLDER.glob("*.changes"))),
         ("ibcm comes with its manual and completion", has_the_command),
+        ("the proxy's example builds with pkg-config", example_builds),
+        ("systemd finds the proxy's units sound", units_are_sound),
         ("plain kbuild builds the packaged sources",
          partial(sources_build, kernels.get(sys.argv[1]))),
     ])

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0
+PROXY := ../../../../proxy
+CFLAGS := -O2 -g -Wall -Wextra -Wno-missing-field-initializers -Werror -D_GNU_SOURCE -I$(PROXY)
+
+client: client.c $(PROXY)/wire.c $(PROXY)/libibcm-proxy.so.1
+	$(CC) $(CFLAGS) -o $@ $^ -Wl,-rpath,/build/tools/proxy -libverbs -lpthread
