@@ -14,7 +14,7 @@ NEED := tools/vm/install-packages
 GUEST := $(PYTHON) -m vm --kernel '$(or $(K),6.12)' --cm '$(CM)' \
 	--build tools/samples --build tools/ibcm
 
-.PHONY: modules deb install uninstall demo test shell bench lint docs clean help
+.PHONY: modules deb install uninstall demo test soak coverage shell bench lint docs clean help
 
 modules:
 	@test -d '$(KDIR)' || { echo 'No kernel headers in $(KDIR).' \
@@ -41,6 +41,13 @@ test:
 	@$(PYTHON) tools/testing/selftests/ib_cm/run.py \
 		--suites '$(T)' --kernels '$(K)' --cm '$(CM)'
 
+soak: export SOAK := 1
+soak: test
+
+coverage:
+	@$(NEED) vm tool test
+	@$(PYTHON) tools/testing/selftests/ib_cm/coverage.py
+
 shell:
 	@$(NEED) vm tool
 	@$(GUEST)
@@ -62,15 +69,18 @@ docs:
 clean:
 	rm -rf build .mypy_cache Module.symvers modules.order .*.cmd
 	$(MAKE) -s -C tools/ibcm clean
+	$(MAKE) -s -C tools/proxy clean
 	find drivers \( -name '*.o' -o -name '*.ko' -o -name '*.mod' \
 		-o -name '*.mod.c' -o -name '.*.cmd' \) -delete
 
 help:
 	@echo 'make demo       show rping, NVMe-oF, ibcm and a failover in a guest'
-	@echo 'make deb        build the packages ib-cm-dkms and ibcm, in build/deb'
+	@echo 'make deb        build the packages of the module, ibcm and the proxy, in build/deb'
 	@echo 'make install    install without packages, for RELEASE (default: running kernel)'
 	@echo 'make uninstall  undo that, for all kernels'
 	@echo 'make test       run the tests; narrow with T=<suite> K=<6.1|6.12|debug>'
+	@echo 'make soak       simulate, fuzz, attack and race at length; narrow with T= K='
+	@echo 'make coverage   measure what the tests reach'
 	@echo 'make shell      get a shell in a guest with everything loaded'
 	@echo 'make bench      compare with the stock ib_cm; narrow with CASES= K='
 	@echo 'make lint       run the linters and type checkers'

@@ -212,6 +212,7 @@ void host_receive(struct host *host, const struct mad *mad, size_t len)
 		add_output(host, OUT_CAUSE)->what = CM_CAUSE_MALFORMED;
 		return;
 	}
+	assert(cm_msg_fits(&msg));
 	in.digest = mad_digest(mad);
 	/* As the module does with a path that it cannot use */
 	if (msg.type == CM_MSG_LAP && msg.alternate.local_lid == CM_LID_PERMISSIVE)

@@ -54,17 +54,17 @@ try() {
 # second, and so on, and at last with none.
 # failslab strikes when its count reaches "interval", so that tells the count.
 each_allocation() {
-	local nth=0 past_the_last=
+	local nth=0 past_the_last=0
 
 	defer set_failslab probability=0
-	until [ -n "$past_the_last" ]; do
+	until ((past_the_last)); do
 		echo $(($(</run/counted) + ++nth)) >/run/counted
 		set_failslab interval="$(</run/counted)" times=1 probability=100
 		# An interval of 1 strikes without counting.
 		[ "$(</run/counted)" != 1 ] || echo 0 >/run/counted
 		"$@"
 		until has_struck; do
-			past_the_last=yes
+			((past_the_last++ < nth))
 			"$@"
 		done
 	done
@@ -81,7 +81,7 @@ load_and_unload() {
 
 loading_ib_cm() {
 	unload ib_cm
-	aim_at ib_cm 2
+	aim_at ib_cm 4
 	# The kernel's own words for a cache or a work queue that it cannot make
 	expect_log 'Unable to create cache'
 	each_allocation load_and_unload $OUR_CM
@@ -127,7 +127,7 @@ in_the_hook() {
 	unload ib_cm
 	insmod $OUR_HOOK
 	insmod /build/tools/testing/selftests/ib_cm/events/events_selftest.ko
-	expect_log '^mock[0-9]+: port [12] sends no traps: .*-ENOMEM'
+	expect_log '^mock[0-9]+: port [12] sends no traps: .*(-ENOMEM|-12)$'
 	aim_at mthca_events 3
 	each_allocation try send_a_trap
 	unload events_selftest
@@ -136,8 +136,8 @@ in_the_hook() {
 loading_ibloop() {
 	modprobe rdmavt
 	[ -d /sys/module/mthca_events ] || insmod $OUR_HOOK
-	expect_log '^ibloop: cannot create HCA 0: -ENOMEM'
-	expect_log '^ibloop0: port 1 sends no traps: .*-ENOMEM'
+	expect_log '^ibloop: cannot create HCA 0: (-ENOMEM|-12)$'
+	expect_log '^ibloop0: port 1 sends no traps: .*(-ENOMEM|-12)$'
 	expect_log "Couldn't (create ib_mad QP|open port 1)"
 	aim_at ibloop 1
 	# Spare ib_core, whose own faults are not ours to find.

@@ -79,8 +79,11 @@ round() {
 	until has_reached 2; do
 		interfere
 	done
+	# The case ends by waiting for the kernel to be idle.
+	kill -STOP "$(</run/dumper-pid)"
 	echo 0 >$CASE_PARAMETERS/pause_number
 	wait $racer
+	kill -CONT "$(</run/dumper-pid)"
 	[ "$(</run/raced)" = 0 ]
 	# Under the watcher and the dumps
 	wait_for 120 unload ib_cm

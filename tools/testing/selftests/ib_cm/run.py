@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import gcov
+from ktap import SOAK
 from vm import kernels, root
 from vm.build import build
 from vm.host import JOBS, SOURCE, Failure, choose, progress
@@ -18,46 +20,64 @@ from vm.qemu import Guest, Machine
 
 HERE = Path(__file__).resolve().parent.relative_to(SOURCE)
 DEBIAN = tuple(kernels.DEBIAN)
-ALL = tuple(kernels.NAMES)
-SUITE_TIMEOUT = 1800
+TOOL = "tools/ibcm"
+SUITE_TIMEOUT = 7200 if SOAK else 3600
 
 
 @dataclass(frozen=True)
 class Suite:
     """A program that prints KTAP, and the folders to build for it."""
     name: str
-    program: str
+    program: str    # a .sh in a guest; a .py on the host, given KERNEL and CM
     kernels: tuple[str, ...]
-    in_guest: bool      # else on the host, given the kernel's and CM's names
+    # These take too long for every run, so suites or kernels must be named.
+    if_asked: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
+    memory_mib: int = Machine.memory_mib
 
 
+Job = tuple[Suite, kernels.Kernel]
+ANY = "6.12",
+OLD = "6.1",
+DEBUG = kernels.DEBUG,
+API = f"{HERE}/api"
+PEER = f"{HERE}/peer"
 SUITES = [
-    Suite("build", "build.py", DEBIAN, False),
-    Suite("scenarios", "scenarios.py", ("6.12",), False),
-    Suite("api", "api.sh", ALL, True, (f"{HERE}/api",)),
-    Suite("workloads", "workloads.sh", ALL, True),
-    Suite("fabric", "fabric.sh", ALL, True),
-    Suite("events", "events.sh", ALL, True, (f"{HERE}/events",)),
-    Suite("sample", "sample.sh", ALL, True, ("tools/samples", "tools/ibcm")),
-    Suite("interop", "interop.py", DEBIAN, False, (f"{HERE}/peer",)),
-    Suite("ibcm", "ibcm.py", ALL, False,
-          ("tools/ibcm", f"{HERE}/api", f"{HERE}/peer")),
-    Suite("packages", "packages.py", ("6.12",), False),
-    Suite("install", "install.py", DEBIAN, False),
+    Suite("build", "build.py", DEBIAN),
+    Suite("scenarios", "scenarios.py", ANY),
+    Suite("simulation", "simulation.py", ANY),
+    Suite("fuzz", "fuzz.py", ANY),
+    Suite("api", "api.sh", DEBIAN + DEBUG, (), (API,)),
+    Suite("workloads", "workloads.sh", DEBIAN, DEBUG),
+    Suite("fabric", "fabric.sh", DEBIAN, DEBUG),
+    Suite("events", "events.sh", DEBIAN, DEBUG, (f"{HERE}/events",)),
+    Suite("sample", "sample.sh", ANY, OLD + DEBUG, ("tools/samples", TOOL)),
+    Suite("interop", "interop.py", ANY, OLD, (PEER,)),
+    Suite("stock", "stock.py", ANY, OLD, (API,)),
+    Suite("ibcm", "ibcm.py", DEBIAN, DEBUG, (TOOL, API, PEER)),
+    Suite("hostile", "hostile.sh", ANY, OLD + DEBUG, (TOOL, API), 512),
+    Suite("faults", "faults.sh", (), DEBUG, (TOOL, API, f"{HERE}/events")),
+    Suite("races", "races.sh", DEBUG, (kernels.KCSAN,), (TOOL, API)),
+    Suite("proxy", "proxy.sh", ANY, OLD,
+          (TOOL, "tools/proxy", f"{HERE}/proxy")),
+    Suite("packages", "packages.py", ANY),
+    Suite("install", "install.py", (), DEBIAN),
 ]
-# It takes too long for every run, so it must be named.
-ON_REQUEST = "install",
-# On the debug kernel these take minutes each, so they must be asked for.
-SLOW_ON_DEBUG = "fabric", "events", "sample", "ibcm"
+# Half an hour each, so naming a kernel is not enough.
+BY_NAME_ONLY = "install",
+SOAK_SUITES = "simulation fuzz hostile faults races"
 
 
 def run_suite(suite: Suite, kernel: kernels.Kernel, cm: str,
               emit: Callable[[str], None]) -> int:
     program = HERE / suite.program
-    if suite.in_guest:
-        with Guest(Machine(kernel, cm)) as guest:
-            return guest.stream(f"/src/{program}", emit, SUITE_TIMEOUT)
+    if program.suffix == ".sh":
+        with Guest(Machine(kernel, cm, memory_mib=suite.memory_mib)) as guest:
+            status = guest.stream(f"SOAK={SOAK or ''} /src/{program}", emit,
+                                  SUITE_TIMEOUT)
+            if kernel.name == kernels.GCOV:
+                gcov.collect(guest, suite.name)
+            return status
     with subprocess.Popen([sys.executable, SOURCE / program, kernel.name, cm],
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, text=True) as process:
@@ -108,31 +128,34 @@ def run_job(suite: Suite, kernel: kernels.Kernel, cm: str) -> Outcome:
     return judge(lines, status)
 
 
-def is_long(job: tuple[Suite, kernels.Kernel]) -> bool:
+def is_long(job: Job) -> bool:
     """These start first, or the end would wait for them alone."""
     suite, kernel = job
-    return kernel.name == kernels.DEBUG or suite.name == "interop"
+    return not kernel.is_debians or suite.name == "interop"
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--suites", default="")
-    parser.add_argument("--kernels", default="")
-    parser.add_argument("--cm", default="ours", choices=["ours", "stock"])
-    args = parser.parse_args()
-    suites = choose("suite", args.suites, [suite.name for suite in SUITES])
-    names = choose("kernel", args.kernels, ALL)
-    if not args.suites:
-        suites = [name for name in suites if name not in ON_REQUEST]
-    asked = args.suites or args.kernels
+def select(suite_names: str, kernel_names: str) -> list[Job]:
+    if SOAK:
+        suite_names = suite_names or SOAK_SUITES
+    suites = choose("suite", suite_names, [suite.name for suite in SUITES])
+    names = choose("kernel", kernel_names, kernels.NAMES)
+    if not suite_names:
+        suites = [name for name in suites if name not in BY_NAME_ONLY]
+    if not kernel_names and not SOAK:
+        # It would have to be built first.
+        names.remove(kernels.KCSAN)
+    asked = suite_names or kernel_names
     jobs = [(suite, kernels.get(name)) for suite in SUITES
-            if suite.name in suites for name in suite.kernels
-            if name in names and (asked or name != kernels.DEBUG
-                                  or suite.name not in SLOW_ON_DEBUG)]
+            if suite.name in suites
+            for name in suite.kernels + (suite.if_asked if asked else ())
+            if name in names]
     if not jobs:
         raise Failure(f"No suite among {', '.join(suites)} runs on "
                       + ", ".join(names))
+    return jobs
 
+
+def run_jobs(jobs: list[Job], cm: str) -> int:
     root.disk()
     for kernel in dict.fromkeys(kernel for _, kernel in jobs):
         progress(f"Building for {kernel.release}")
@@ -144,7 +167,7 @@ def main() -> int:
     passed = failed = 0
     # One more than there are CPUs, since guests also wait for timers
     with ThreadPoolExecutor(JOBS + 1) as pool:
-        running = {job: pool.submit(run_job, *job, args.cm)
+        running = {job: pool.submit(run_job, *job, cm)
                    for job in sorted(jobs, key=is_long, reverse=True)}
         for number, (suite, kernel) in enumerate(jobs, 1):
             outcome = running[suite, kernel].result()
@@ -155,6 +178,15 @@ def main() -> int:
             failed += outcome.failed
     print(f"{passed} passed, {failed} failed")
     return 1 if failed else 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--suites", default="")
+    parser.add_argument("--kernels", default="")
+    parser.add_argument("--cm", default="ours", choices=["ours", "stock"])
+    args = parser.parse_args()
+    return run_jobs(select(args.suites, args.kernels), args.cm)
 
 
 if __name__ == "__main__":

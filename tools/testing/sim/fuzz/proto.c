@@ -16,8 +16,6 @@
 #define PEER_QPN	0x500
 #define MAX_CHANGES	3
 
-int LLVMFuzzerTestOneInput(const u8 *input, size_t size);
-
 static const u8 *cursor, *input_end;
 static struct host host;
 static struct cm_history history;

@@ -11,8 +11,6 @@
 #define PORT_INFO	0x15
 #define PKEY_TABLE	0x16
 
-int LLVMFuzzerTestOneInput(const u8 *input, size_t size);
-
 static u64 number_at(const u8 *mad, size_t offset, size_t size)
 {
 	u64 value = 0;

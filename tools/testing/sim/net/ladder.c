@@ -37,13 +37,13 @@ void ladder_head(void)
 	if (!showing)
 		return;
 	for (const struct node *node = world.nodes; node < world.nodes + world.nr_nodes; node++)
-		printf("host %u: window=%u early_repeats=%u early_repeat_ms=%u replay=%u %s\n",
+		printf("host %u: window=%u early_repeats=%u early_repeat_ms=%u replay=%u%s\n",
 		       node->index, node->settings.window, node->settings.early_repeats,
 		       node->settings.early_repeat_ms, node->settings.replay,
-		       node->lingers ? "" : "max_closings=0");
+		       node->lingers ? "" : " max_closings=0");
 	printf("%12s ", "seconds");
 	for (u32 i = 0; i < world.nr_nodes; i++)
-		printf("%-*u", GAP, i);
+		printf("%*u", i ? GAP : 1, i);
 	putchar('\n');
 }
 

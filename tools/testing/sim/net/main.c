@@ -7,7 +7,7 @@
 
 #include "net.h"
 
-static void usage(void)
+static void show_usage(void)
 {
 	fputs("usage: cm-net run FIRST_SEED CONNECTIONS   seeds until so many were established\n"
 	      "       cm-net ladder SEED [ATTEMPT]        print one run, or one attempt's part\n"
@@ -15,7 +15,7 @@ static void usage(void)
 	exit(2);
 }
 
-static u64 number(const char *text, u64 least, u64 most)
+static u64 to_number(const char *text, u64 least, u64 most)
 {
 	char *end;
 	u64 value;
@@ -85,16 +85,16 @@ int main(int argc, char **argv)
 	const char *command = argc > 2 ? argv[1] : "";
 
 	if (argc == 4 && !strcmp(command, "run")) {
-		run_seeds(number(argv[2], 0, UINT32_MAX), number(argv[3], 1, UINT64_MAX));
+		run_seeds(to_number(argv[2], 0, UINT32_MAX), to_number(argv[3], 1, UINT64_MAX));
 	} else if (argc <= 4 && !strcmp(command, "ladder")) {
-		ladder_show(argc == 4 ? number(argv[3], 0, UINT32_MAX) : 0);
-		run_mishaps(number(argv[2], 0, UINT64_MAX));
+		ladder_show(argc == 4 ? to_number(argv[3], 0, UINT32_MAX) : 0);
+		run_mishaps(to_number(argv[2], 0, UINT64_MAX));
 	} else if (argc == 4 && !strcmp(command, "crowd")) {
-		u32 hosts = number(argv[2], 1, 4000);
+		u32 hosts = to_number(argv[2], 1, 4000);
 
-		compare_crowds(hosts, number(argv[3], 1, 2000000 / hosts));
+		compare_crowds(hosts, to_number(argv[3], 1, 2000000 / hosts));
 	} else {
-		usage();
+		show_usage();
 	}
 	return EXIT_SUCCESS;
 }

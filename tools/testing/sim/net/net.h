@@ -26,6 +26,7 @@ struct attempt {
 	enum outcome outcome;
 	bool established;		/* at both ends */
 	bool disturbed;			/* so one end may miss the other's leaving */
+
 	SLIST_ENTRY(attempt) in_world;
 };
 
@@ -38,8 +39,9 @@ enum phase {
 struct peer {
 	struct node *node;
 	struct cm_window window;
-	TAILQ_HEAD(, end) line;
 	bool releasing;
+
+	TAILQ_HEAD(, end) line;
 };
 
 /* An id, with its consumer. It stays until the run ends. */
@@ -53,6 +55,7 @@ struct end {
 	struct end *heir;
 	u32 timer_settings;
 	u32 alternate, proposal;	/* paths, by their flow labels */
+
 	TAILQ_ENTRY(end) in_line;
 
 	/* The consumer's */
@@ -112,6 +115,7 @@ struct world {
 	u32 nr_nodes;
 	struct end **ends;
 	u32 nr_ends;
+
 	SLIST_HEAD(, attempt) attempts;
 	u32 nr_attempts;
 	u64 last_established;

@@ -132,7 +132,7 @@ static void clear_up(void)
 
 void run_mishaps(u64 seed)
 {
-	static action *const mishaps[] = { kill_job, reboot, cut_off };
+	static action * const mishaps[] = { kill_job, reboot, cut_off };
 	u64 span;
 
 	world_begin(seed, 2 + seed % (MAX_HOSTS - 1));

@@ -10,6 +10,7 @@
 #include <linux/irq_work.h>
 #include <linux/llist.h>
 #include <linux/module.h>
+#include <linux/sched/debug.h>
 #include <linux/sched/signal.h>
 #include <linux/seq_file.h>
 
@@ -149,7 +150,7 @@ static bool is_busy(struct task_struct *task)
 }
 
 /* True if no other kernel thread is busy or has run since the last look. */
-static bool kernel_is_idle(unsigned long *last_switches)
+static bool kernel_is_idle(unsigned long *last_switches, bool name_the_busy)
 {
 	unsigned long switches = 0;
 	struct task_struct *task;
@@ -159,6 +160,8 @@ static bool kernel_is_idle(unsigned long *last_switches)
 	for_each_process(task) {
 		if (task == current || !(task->flags & PF_KTHREAD))
 			continue;
+		if (name_the_busy && is_busy(task))
+			sched_show_task(task);
 		idle &= !is_busy(task);
 		switches += READ_ONCE(task->nvcsw);
 	}
@@ -175,9 +178,11 @@ static bool kernel_is_idle(unsigned long *last_switches)
  */
 void settle(void)
 {
-	unsigned long switches = 0;
+	unsigned long switches = 0, since = jiffies;
 
-	WAIT_FOR(kernel_is_idle(&switches) || kernel_is_idle(&switches));
+	while (!kernel_is_idle(&switches, false) &&
+	       !kernel_is_idle(&switches, time_after(jiffies, since + PATIENCE)))
+		keep_waiting(HERE, "the kernel to be idle", since);
 }
 
 bool in_case_thread(void)

@@ -300,8 +300,7 @@ static bool tell(struct play *play, const struct story *story, int nth)
 
 static void run_ip(const char *verb)
 {
-	char *argv[] = { "/sbin/ip", "addr", (char *)verb, "198.51.100.9/24", "dev", ROCE_NETDEV,
-			 NULL };
+	char *argv[7] = { "/sbin/ip", "addr", (char *)verb, "198.51.100.9/24", "dev", ROCE_NETDEV };
 
 	CHECK_EQ(call_usermodehelper(argv[0], argv, NULL, UMH_WAIT_PROC), 0);
 }
