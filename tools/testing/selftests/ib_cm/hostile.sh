@@ -11,10 +11,11 @@ IBCM=/build/tools/ibcm/ibcm
 ROUND=10000
 ROUNDS=1
 [ -z "${SOAK-}" ] || ROUNDS=10
-# What Documentation/security.md says that a waiting request may hold. KASAN
-# doubles each object, and keeps what is freed for a while.
-KIB_A_REQUEST=5
-[ ! -d $FAILSLAB ] || KIB_A_REQUEST=16
+# What Documentation/security.md says that a request may hold while it waits for
+# its listener, and for its route. KASAN doubles each object, and keeps what is
+# freed for a while.
+KIB_A_REQUEST=5 KIB_A_LOOKUP=3
+[ ! -d $FAILSLAB ] || KIB_A_REQUEST=16 KIB_A_LOOKUP=10
 
 # Lets rping make a few verified round trips a second, and counts them.
 count_pings() {
@@ -78,7 +79,7 @@ stop_bystander() {
 	[ -z "${SOAK-}" ] || [ "$(grep -c '=0\b' /run/sums)" = 0 ]
 }
 
-# flood Y|N: on RoCE or not. Twice the backlog fills it, and more must cost nothing.
+# flood Y|N: on RoCE or not. Twice the backlog fills it, and twice that must still fit.
 flood() {
 	local backlog limit lines requests kept first_half_kib second_half_kib
 
@@ -87,6 +88,7 @@ flood() {
 	[ -n "${SOAK-}" ] || echo 2048 >$PARAMETERS/max_backlog
 	backlog=$(<$PARAMETERS/max_backlog)
 	limit=$((backlog * KIB_A_REQUEST))
+	[ "$1" = N ] || ((limit += backlog * KIB_A_LOOKUP))
 	lines=$(dmesg | wc -l)
 	run_with stage__flood hostile_messages=$((4 * backlog)) flood_on_roce="$1" >/run/sums
 	eval "$(</run/sums)"

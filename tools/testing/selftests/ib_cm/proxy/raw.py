@@ -234,9 +234,11 @@ def fields(version, data):
 
 
 # Offsets of what differs from run to run: a QPN, the GUID, and in the
-# attributes the peer's QPN and PSN, the flow label, the GID's index, our PSN
+# attributes the peer's QPN and PSN, the flow label, the GID's index, our PSN.
+# The kernel's version decides the access flags for FLUSH, and the timeout.
 def in_attributes(start):
-    return [(start + 19, 8), (start + 45, 5), (start + 63, 4)]
+    return [(start + 19, 8), (start + 45, 5), (start + 63, 4),
+            (start + 5, 1), (start + 67, 1)]
 
 
 VARYING = {CONNECT: [(6, 4)], ACCEPT: [(6, 4)], RESOLVED: [(54, 8)],
