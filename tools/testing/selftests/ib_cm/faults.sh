@@ -11,6 +11,7 @@ IBCM=/build/tools/ibcm/ibcm
 EVENTS=/sys/kernel/debug/events_selftest
 # Where x86-64 loads modules
 MODULE_AREA='0xffffffffa0000000 0xffffffffff000000'
+EXCUSES='Cannot allocate memory|timed out'
 # failslab's own count, which can be neither read nor set. See each_allocation.
 echo 0 >/run/counted
 
@@ -45,7 +46,7 @@ has_struck() {
 # try COMMAND...: succeed if it does, or says why not.
 try() {
 	"$@" &>/run/complaint && return
-	has_struck && grep -qE 'Cannot allocate memory|timed out' /run/complaint && return
+	has_struck && grep -qE "$EXCUSES" /run/complaint && return
 	cat /run/complaint
 	return 1
 }
@@ -82,8 +83,9 @@ load_and_unload() {
 loading_ib_cm() {
 	unload ib_cm
 	aim_at ib_cm 4
-	# The kernel's own words for a cache or a work queue that it cannot make
-	expect_log 'Unable to create cache'
+	# The slab allocator's own words for a cache that it cannot make
+	expect_log 'Unable to (create|add) cache'
+	expect_trace '^__kmem_cache_create_args.ib_cm_[a-z]+. failed'
 	each_allocation load_and_unload $OUR_CM
 }
 
@@ -134,23 +136,25 @@ in_the_hook() {
 }
 
 loading_ibloop() {
-	modprobe rdmavt
-	[ -d /sys/module/mthca_events ] || insmod $OUR_HOOK
-	expect_log '^ibloop: cannot create HCA 0: (-ENOMEM|-12)$'
-	expect_log '^ibloop0: port 1 sends no traps: .*(-ENOMEM|-12)$'
-	expect_log "Couldn't (create ib_mad QP|open port 1)"
-	aim_at ibloop 1
-	# Spare ib_core, whose own faults are not ours to find.
-	spare ib_core
-	each_allocation load_and_unload $OUR_IBLOOP hcas=1 ports=1
-}
-
-spare() {
 	local range
 
-	range=$(text_of "$1")
-	set_failslab reject-start="${range% *}" reject-end="${range#* }"
-	defer set_failslab reject-start=0 reject-end=0
+	modprobe rdmavt
+	[ -d /sys/module/mthca_events ] || insmod $OUR_HOOK
+	# rdmavt gives -EINVAL when it has no memory for its tables.
+	EXCUSES+='|Invalid parameters'
+	expect_log '^Error in driver (QP|MR) init'
+	expect_log '^ibloop: cannot create HCA 0: -(12|22)$'
+	expect_log 'ibloop0: port 1 sends no traps: .*-(12|19)$'
+	expect_log "Couldn't (create ib_mad QP|open port 1)"
+	insmod $OUR_IBLOOP hcas=1 ports=1
+	aim_at ibloop 3
+	range=$(text_of ibloop)
+	unload ibloop
+	each_allocation load_and_unload $OUR_IBLOOP hcas=1 ports=1
+	# The aim holds only because a module comes back to the same place.
+	insmod $OUR_IBLOOP hcas=1 ports=1
+	[ "$(text_of ibloop)" = "$range" ]
+	unload ibloop
 }
 
 in_ibloop() {

@@ -53,6 +53,11 @@ expect_log() {
 	echo "$1" >>/run/expected-log
 }
 
+# expect_trace REGEX: the same for a line and the stack that is dumped after it.
+expect_trace() {
+	echo "/$1/,/<.TASK>/d" >>/run/expected-traces
+}
+
 # 6.1's rdmavt copies a work request into a union through its smallest member,
 # and draws a WARNING the first time. Filter out that report, and count it.
 without_false_alarm() {
@@ -83,9 +88,10 @@ log_is_clean() {
 	# An emulated CPU stalls whenever the host is busy.
 	expect_log '^(hrtimer: interrupt took|clocksource:|sched: RT throttling)'
 	expect_log '^CE: [a-z]+ increased min_delta_ns'
+	: >>/run/expected-traces
 	complaints=$(dmesg -ct -l emerg,alert,crit,err,warn | without_false_alarm |
-		     grep -Evf /run/expected-log)
-	rm /run/expected-log
+		     sed -Ef /run/expected-traces | grep -Evf /run/expected-log)
+	rm /run/expected-{log,traces}
 	[ -z "$complaints" ] || echo "$complaints"
 	[ -z "$complaints" ] && kernel_is_sound
 }

@@ -63,8 +63,16 @@ has_reached() {
 	(($(<$CASE_PARAMETERS/pause_number) >= $1)) || [ -s /run/raced ]
 }
 
+# follow 'COMMAND [OPTION...]': until ib_cm is unloaded.
+follow() {
+	rm -f /run/follower
+	# shellcheck disable=SC2086 # several words
+	$IBCM $1 >/dev/null 2>/run/follower &
+	wait_for 600 grep -q Ctrl-C /run/follower
+}
+
 round() {
-	local racer
+	local racer feed
 
 	wait_for 120 unload ib_cm
 	load
@@ -73,14 +81,16 @@ round() {
 	  echo $status >/run/raced; } &
 	racer=$!
 	wait_for 300 has_reached 1
-	any_of watch 'capture /dev/null'
-	# shellcheck disable=SC2086 # a command and its argument
-	$IBCM $choice &>/dev/null &
+	any_of watch 'capture -w /dev/null'
+	feed=$choice
+	follow "$feed"
 	until has_reached 2; do
 		interfere
 	done
-	# The case ends by waiting for the kernel to be idle.
+	# The case ends by waiting for the kernel to be idle, which can be thousands
+	# of events behind. A newcomer is greeted once those have been sent.
 	kill -STOP "$(</run/dumper-pid)"
+	follow "$feed"
 	echo 0 >$CASE_PARAMETERS/pause_number
 	wait $racer
 	kill -CONT "$(</run/dumper-pid)"
