@@ -70,7 +70,7 @@ static void addressing__paths_that_differ_in_one_field(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
 
-	for (int i = 0; i < 10; i++) {
+	for (int i = 0; i < 12; i++) {
 		struct conn *c = active(hca);
 		struct packet *req;
 
@@ -87,6 +87,9 @@ static void addressing__paths_that_differ_in_one_field(void)
 		c->path.ib.dlid = htons(c->route.lid);
 		c->route.path_bits += i == 9;
 		c->path.ib.slid = htons(MOCK_LID(1) + c->route.path_bits);
+		c->route.pkey_index = i == 10 ? 3 : 1;
+		c->path.pkey = htons(i == 10 ? SHARED_PKEY : PKEY);
+		c->route.qpn = c->id->remote_cm_qpn += i == 11;
 		req = transmit(c, REQ);
 		check_grh(req, &c->path, c->path.dgid, c->path.hop_limit);
 		CHECK_EQ(req->ah.grh.sgid_index, i == 6);
