@@ -76,6 +76,8 @@ each_allocation() {
 }
 
 load_and_unload() {
+	# Under make coverage, gcov allocates while a module loads.
+	expect_log '^gcov: could not (add|remove) '
 	try insmod "$@"
 	unload "$(basename "$1" .ko)"
 }

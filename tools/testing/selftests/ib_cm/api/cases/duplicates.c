@@ -66,12 +66,16 @@ static void duplicates__same_ids_from_another_ca_are_new(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
 	struct conn *old = advance(passive(hca), IB_CM_ESTABLISHED), *c = passive(hca);
+	u64 guid = PEER_GUID + 1;
 	struct packet *req;
 
+	/* Or a hash table would tell the two apart by luck. */
+	while (hash_64(guid, 16) != hash_64(PEER_GUID, 16))
+		guid++;
 	c->peer_id = old->peer_id;
 	c->req.qp_num = old->req.qp_num;
 	req = from_peer(c, REQ);
-	SET(req, REQ_LOCAL_CA_GUID, PEER_GUID + 1);
+	SET(req, REQ_LOCAL_CA_GUID, guid);
 	inject(req);
 	expect_event(c, REQ_RECEIVED);
 	CHECK_STATE(old, ESTABLISHED);
