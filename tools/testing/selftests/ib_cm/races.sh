@@ -15,7 +15,7 @@ LONGEST_ROUND=40
 
 duration=60
 [ -z "${SOAK-}" ] || duration=1800
-[ -z "${SOAK-}" ] || [ ! -e $KCSAN ] || duration=300
+[ -z "${SOAK-}" ] || [ ! -e $KCSAN ] || duration=600
 duration=${1-$duration}
 
 prepare() {
@@ -23,8 +23,8 @@ prepare() {
 	rxe_single
 	(python3 -SB /src/tools/testing/selftests/ib_cm/ibcm_cases/dumper.py &>/run/dumps &
 	 echo $! >/run/dumper-pid)
-	# By default it watches one access in 4,000.
-	[ ! -e $KCSAN ] || echo 200 >/sys/module/kcsan/parameters/skip_watch
+	# By default it watches one access in 4,000, too few to catch a rare write.
+	[ ! -e $KCSAN ] || echo 40 >/sys/module/kcsan/parameters/skip_watch
 }
 
 readdress() {
