@@ -14,7 +14,7 @@ DEBUG = "debug"
 KCSAN = "kcsan"
 # Built from source, with these arguments to make. Only our modules are
 # instrumented for KCSAN, so that the kernel's own races stay out of the log.
-BUILT = {DEBUG: [], KCSAN: ["KCSAN_SANITIZE=n"]}
+BUILT: dict[str, list[str]] = {DEBUG: [], KCSAN: ["KCSAN_SANITIZE=n"]}
 NAMES = [*DEBIAN, *BUILT]
 # The debug kernel again, with a build of our modules that counts for gcov
 GCOV = "gcov"
