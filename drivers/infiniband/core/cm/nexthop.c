@@ -124,7 +124,17 @@ static void copy_reply(struct cm_packet *pkt, const struct cm_nexthop *hop)
 	pkt->reply.grh.traffic_class = FIELD_GET(GRH_TCLASS, word);
 }
 
-/* Once there is none left, the hop is no longer the worker's. */
+static void forget(struct cm_nexthop_cache *cache, struct cm_nexthop *hop)
+{
+	lockdep_assert_held(&cache->lock);
+
+	hash_del(&hop->node);
+	cache->nr_hops--;
+	rdma_destroy_ah_attr(&hop->attr);
+	kfree(hop);
+}
+
+/* Once there is none left, the hop is no longer the worker's, and may be gone. */
 static struct cm_packet *unpark(struct cm_nexthop *hop)
 {
 	struct cm_nexthop_cache *cache = &hop->port->nexthops;
@@ -138,6 +148,9 @@ static struct cm_packet *unpark(struct cm_nexthop *hop)
 	} else {
 		hop->resolving = false;
 		cm_port_expire_later(hop->port);
+		/* A full cache costs a new sender a lookup, and never its packet. */
+		if (cache->nr_hops > READ_ONCE(cm_max_backlog))
+			forget(cache, hop);
 		WRITE_ONCE(cache->nr_resolving, cache->nr_resolving - 1);
 		wake_up_var(cache);
 	}
@@ -210,11 +223,10 @@ static struct cm_nexthop *add_hop(struct cm_port *port,
 static void park(struct cm_packet *pkt, struct cm_nexthop *hop)
 {
 	struct cm_nexthop_cache *cache = &pkt->port->nexthops;
-	unsigned int limit = READ_ONCE(cm_max_backlog);
 
 	lockdep_assert_held(&cache->lock);
 
-	if (cache->nr_parked >= limit || (!hop && cache->nr_hops >= limit) ||
+	if (cache->nr_parked >= READ_ONCE(cm_max_backlog) ||
 	    (!(hop && hop->resolving) && cache->nr_resolving >= MAX_RESOLVING)) {
 		cm_packet_drop(pkt, CM_CAUSE_BACKLOG_FULL);
 		return;
@@ -293,14 +305,9 @@ void cm_nexthop_cache_flush(struct cm_port *port)
 	int bucket;
 
 	spin_lock(&cache->lock);
-	hash_for_each_safe(cache->table, bucket, next, hop, node) {
-		if (hop->resolving)
-			continue;
-		hash_del(&hop->node);
-		cache->nr_hops--;
-		rdma_destroy_ah_attr(&hop->attr);
-		kfree(hop);
-	}
+	hash_for_each_safe(cache->table, bucket, next, hop, node)
+		if (!hop->resolving)
+			forget(cache, hop);
 	spin_unlock(&cache->lock);
 }
 

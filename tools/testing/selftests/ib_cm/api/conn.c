@@ -102,7 +102,7 @@ int record_event(struct ib_cm_id *id, const struct ib_cm_event *event)
 	spin_lock(&conns_lock);
 	list_add_tail(&copy->list, &c->events);
 	spin_unlock(&conns_lock);
-	wait_event_idle(parked, !(READ_ONCE(c->park_on) & BIT(event->event)));
+	park_if_asked(c, event);
 	verdict = c->hook ? c->hook(c, event) : 0;
 	if (verdict)
 		WRITE_ONCE(c->id, NULL);
@@ -113,6 +113,11 @@ int record_event(struct ib_cm_id *id, const struct ib_cm_event *event)
 int return_verdict(struct conn *c, const struct ib_cm_event *event)
 {
 	return c->verdict;
+}
+
+void park_if_asked(struct conn *c, const struct ib_cm_event *event)
+{
+	wait_event_idle(parked, !(READ_ONCE(c->park_on) & BIT(event->event)));
 }
 
 void unpark(struct conn *c)

@@ -119,6 +119,7 @@ struct conn *reach(struct mock *hca, struct situation at);
 
 int record_event(struct ib_cm_id *id, const struct ib_cm_event *event);
 int return_verdict(struct conn *c, const struct ib_cm_event *event);
+void park_if_asked(struct conn *c, const struct ib_cm_event *event);
 void unpark(struct conn *c);
 void destroy(struct conn *c);
 /* Returns when the destroy has finished (c->id is NULL) or is blocked. */

@@ -279,6 +279,22 @@ static void addressing__roce_passive(void)
 	}
 }
 
+/* Those who were served, and are only cached, must not keep others out. */
+static void addressing__roce_more_senders_than_are_cached(void)
+{
+	struct mock *hca = mock_add(MOCK_ROCE);
+	struct packet *stray = from_peer(passive(hca), DREQ);
+	union ib_gid gid;
+
+	set_parameter("max_backlog", 2);
+	for (int i = 0; i < 16; i++) {
+		ipv6_addr_set_v4mapped(htonl(ROUTED_IP(1 + i % 8)), (void *)&gid);
+		inject(with_grh(stray, gid, roce_gid(1)));
+		CHECK_ERRORS(hca, "backlog_full", 0);
+		CHECK_GID(take_sent(hca, DREP)->ah.grh.dgid, gid);
+	}
+}
+
 static void addressing__roce_sidr(void)
 {
 	struct mock *hca = mock_add(MOCK_ROCE);
@@ -400,6 +416,7 @@ static const struct test_case addressing_cases[] = {
 	CASE(addressing__opa_passive),
 	CASE(addressing__roce_active),
 	CASE(addressing__roce_passive),
+	OURS(addressing__roce_more_senders_than_are_cached),
 	CASE(addressing__roce_sidr),
 	CASE(addressing__roce_refuses_an_alternate_path),
 	OURS(addressing__roce_drops_other_sources),

@@ -236,8 +236,6 @@ static void stage__hostile(void)
 
 #define FLOOD_GUID	0x0200f100d0000000
 
-static DECLARE_WAIT_QUEUE_HEAD(flood_gate);
-static bool listener_is_stuck;
 static atomic_t flood_events;
 
 static int get_stuck(struct ib_cm_id *id, const struct ib_cm_event *event)
@@ -245,16 +243,10 @@ static int get_stuck(struct ib_cm_id *id, const struct ib_cm_event *event)
 	if (event->event != IB_CM_REQ_RECEIVED ||
 	    be64_to_cpu(event->param.req_rcvd.remote_ca_guid) == PEER_GUID)
 		return record_event(id, event);
-	wait_event_idle(flood_gate, !READ_ONCE(listener_is_stuck));
+	park_if_asked(id->context, event);
 	atomic_inc(&flood_events);
 	/* As rdma_cm does when its own backlog is full */
 	return -ENOMEM;
-}
-
-static void open_gate(void)
-{
-	WRITE_ONCE(listener_is_stuck, false);
-	wake_up_all(&flood_gate);
 }
 
 static long kernel_kib(void)
@@ -304,7 +296,7 @@ static void stage__flood(void)
 	stuck->id->cm_handler = get_stuck;
 	REQUIRE(!ib_cm_listen(stuck->id, SERVICE));
 	atomic_set(&flood_events, 0);
-	WRITE_ONCE(listener_is_stuck, true);
+	WRITE_ONCE(stuck->park_on, BIT(IB_CM_REQ_RECEIVED));
 	first = flood(req, 0, half) - before;
 	second = flood(req, half, half) - before;
 	settle();
@@ -312,7 +304,7 @@ static void stage__flood(void)
 	/* Its neighbour on the port is served meanwhile. */
 	advance(other, IB_CM_TIMEWAIT);
 	kept = hostile_messages - counter(hca, 1, "cm_rx_errors", "backlog_full");
-	open_gate();
+	unpark(stuck);
 	for (int done = 0; done < kept; done = atomic_read(&flood_events)) {
 		WAIT_FOR(atomic_read(&flood_events) > done);
 		making_progress();
