@@ -148,7 +148,7 @@ static struct cm_packet *unpark(struct cm_nexthop *hop)
 	} else {
 		hop->resolving = false;
 		cm_port_expire_later(hop->port);
-		/* A full cache costs a new sender a lookup, and never its packet. */
+		/* A full cache must not keep new senders out, so they go uncached. */
 		if (cache->nr_hops > READ_ONCE(cm_max_backlog))
 			forget(cache, hop);
 		WRITE_ONCE(cache->nr_resolving, cache->nr_resolving - 1);
