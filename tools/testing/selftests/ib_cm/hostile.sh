@@ -76,7 +76,11 @@ stop_bystander() {
 		    sidr_rep lap apr {REQ,REP,RTU,DREQ,DREP,REJ,SIDR_REQ}_RECEIVED; do
 		grep -q "\b$name=[1-9]" /run/sums
 	done
-	[ -z "${SOAK-}" ] || [ "$(grep -c '=0\b' /run/sums)" = 0 ]
+	[ -n "${SOAK-}" ] || return 0
+	# In a fast guest an id is destroyed before its timers expire. races has those events.
+	for name in {MRA,LAP,APR,SIDR_REQ,SIDR_REP}_RECEIVED USER_ESTABLISHED; do
+		grep -q "\b$name=[1-9]" /run/sums
+	done
 }
 
 # flood Y|N: on RoCE or not. Twice the backlog fills it, and twice that must still fit.
