@@ -64,23 +64,16 @@ attack() {
 }
 
 stop_bystander() {
-	local name
-
 	bystander_ids | diff /run/bystander -
 	[ ! -s /run/client ] && [ ! -s /run/server ] || return
 	stop_process /run/client-pid KILL
 	stop_process /run/server-pid KILL
 	add_up /run/figures >/run/sums
 	echo "pings=$(wc -l </run/pings)" >>/run/sums
-	for name in malformed foreign_source req mra rej rep rtu dreq drep sidr_req \
-		    sidr_rep lap apr {REQ,REP,RTU,DREQ,DREP,REJ,SIDR_REQ}_RECEIVED; do
-		grep -q "\b$name=[1-9]" /run/sums
-	done
-	[ -n "${SOAK-}" ] || return 0
+	counted malformed foreign_source req mra rej rep rtu dreq drep sidr_req \
+		sidr_rep lap apr {REQ,REP,RTU,DREQ,DREP,REJ,SIDR_REQ}_RECEIVED
 	# In a fast guest an id is destroyed before its timers expire. races has those events.
-	for name in {MRA,LAP,APR,SIDR_REQ,SIDR_REP}_RECEIVED USER_ESTABLISHED; do
-		grep -q "\b$name=[1-9]" /run/sums
-	done
+	[ -z "${SOAK-}" ] || counted {MRA,LAP,APR,SIDR_REP}_RECEIVED USER_ESTABLISHED
 }
 
 # flood Y|N: on RoCE or not. Twice the backlog fills it, and twice that must still fit.

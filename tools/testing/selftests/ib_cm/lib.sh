@@ -197,6 +197,15 @@ add_up() {
 	paste -sd ' ' | fold -s
 }
 
+# counted NAME...: each is above zero in /run/sums.
+counted() {
+	local name
+
+	for name; do
+		grep -q "\b$name=[1-9]" /run/sums || return
+	done
+}
+
 # run_measured NAME COMMAND...: a step that leaves figures to show in /run/sums.
 run_measured() {
 	: >/run/sums

@@ -109,9 +109,7 @@ everything_happened() {
 	fi
 	add_up /run/figures >/run/sums
 	# A minute of it is sure to reach only the common events.
-	for name in dumps removals interrupt_calls listens destroys RE{Q,P,J}_RECEIVED; do
-		grep -q "\b$name=[1-9]" /run/sums
-	done
+	counted dumps removals interrupt_calls listens destroys RE{Q,P,J}_RECEIVED
 	[ -z "${SOAK-}" ] || [ "$(grep -c '=0\b' /run/sums)" = 0 ]
 }
 

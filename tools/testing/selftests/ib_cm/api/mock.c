@@ -75,12 +75,17 @@ union ib_gid make_gid(u64 interface_id)
 					   cpu_to_be64(interface_id) } };
 }
 
-union ib_gid roce_gid(u8 host)
+union ib_gid ipv4_gid(u32 address)
 {
 	union ib_gid gid;
 
-	ipv6_addr_set_v4mapped(htonl(ROCE_IP(host)), (struct in6_addr *)&gid);
+	ipv6_addr_set_v4mapped(htonl(address), (struct in6_addr *)&gid);
 	return gid;
+}
+
+union ib_gid roce_gid(u8 host)
+{
+	return ipv4_gid(ROCE_IP(host));
 }
 
 union ib_gid mock_gid(struct mock *hca, u32 port, int index)

@@ -97,6 +97,7 @@ void mock_unplug(struct mock *hca);
 void mocks_clean_up(void);
 
 union ib_gid make_gid(u64 interface_id);
+union ib_gid ipv4_gid(u32 address);
 union ib_gid roce_gid(u8 host);
 union ib_gid mock_gid(struct mock *hca, u32 port, int index);
 

@@ -284,11 +284,11 @@ static void addressing__roce_more_senders_than_are_cached(void)
 {
 	struct mock *hca = mock_add(MOCK_ROCE);
 	struct packet *stray = from_peer(passive(hca), DREQ);
-	union ib_gid gid;
 
 	set_parameter("max_backlog", 2);
 	for (int i = 0; i < 16; i++) {
-		ipv6_addr_set_v4mapped(htonl(ROUTED_IP(1 + i % 8)), (void *)&gid);
+		union ib_gid gid = ipv4_gid(ROUTED_IP(1 + i % 8));
+
 		inject(with_grh(stray, gid, roce_gid(1)));
 		CHECK_ERRORS(hca, "backlog_full", 0);
 		CHECK_GID(take_sent(hca, DREP)->ah.grh.dgid, gid);

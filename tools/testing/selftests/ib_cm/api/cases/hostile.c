@@ -266,7 +266,7 @@ static long flood(struct packet *req, u32 first, u32 count)
 		SET(req, REQ_LOCAL_COMM_ID, sender + 1);
 		SET(req, REQ_LOCAL_CA_GUID, FLOOD_GUID + sender);
 		if (flood_on_roce) {
-			ipv6_addr_set_v4mapped(htonl(ROUTED_IP(sender % SZ_64K)), (void *)gid);
+			*gid = ipv4_gid(ROUTED_IP(sender % SZ_64K));
 			with_grh(req, *gid, roce_gid(1));
 		} else {
 			*gid = make_gid(FLOOD_GUID + sender);
@@ -321,15 +321,12 @@ static void stage__flood_from_silent_addresses(void)
 {
 	struct mock *hca = mock_add(MOCK_ROCE);
 	struct packet *req = from_peer(passive(hca), REQ);
-	union ib_gid gid;
 
 	for (u32 sender = 1; !counter(hca, 1, "cm_rx_errors", "backlog_full"); sender++) {
 		REQUIRE(counter(hca, 1, "cm_rx_msgs", "req") -
 			counter(hca, 1, "cm_rx_errors", "no_route") < 2048);
-		for (int i = 0; i < 64; i++, sender++) {
-			ipv6_addr_set_v4mapped(htonl(SILENT_IP(sender)), (void *)&gid);
-			mock_receive(with_grh(req, gid, roce_gid(1)));
-		}
+		for (int i = 0; i < 64; i++, sender++)
+			mock_receive(with_grh(req, ipv4_gid(SILENT_IP(sender)), roce_gid(1)));
 		wait_until_taken(hca);
 		/* In a guest so slow that the lookups keep up, nothing can be learnt. */
 		REQUIRE(sender < SZ_32K);

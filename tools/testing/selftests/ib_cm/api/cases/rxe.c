@@ -40,7 +40,7 @@ static struct conn *rxe_conn(void)
 	dev_put(netdev);
 	REQUIRE(device);
 	defer(put_device_later, device);
-	ipv6_addr_set_v4mapped(htonl(RXE_ADDR), (struct in6_addr *)&path.sgid);
+	path.sgid = ipv4_gid(RXE_ADDR);
 	path.dgid = path.sgid;
 	attr = rdma_find_gid_by_port(device, &path.sgid, IB_GID_TYPE_ROCE_UDP_ENCAP, 1, NULL);
 	REQUIRE(!IS_ERR(attr));
