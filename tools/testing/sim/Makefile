@@ -12,7 +12,8 @@ EVENTS := $(DRIVERS)/hw/mthca_events
 LAYOUTS := $(addprefix include/rdma/,iba.h ibta_vol1_c12.h ib_smi.h)
 # shim.h stands in for these.
 STUBS := $(addprefix include/linux/,bitfield.h bitops.h bits.h compiler.h \
-		     kernel.h minmax.h string.h time64.h types.h unaligned.h) \
+		     kernel.h math64.h minmax.h string.h time64.h types.h \
+		     unaligned.h) \
 	 $(addprefix include/rdma/,ib_mad.h opa_addr.h)
 
 CPPFLAGS := -D_GNU_SOURCE -I. -Iinclude -I$(CM) -I$(EVENTS) -include shim.h

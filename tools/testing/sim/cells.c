@@ -85,6 +85,13 @@ static bool needs_a_copy(enum cm_input_type input)
 	return input == CM_IN_RETRY || input == CM_IN_EARLY_RETRY;
 }
 
+static bool is_fence(const struct mad *mad)
+{
+	struct cm_msg msg;
+
+	return cm_msg_decode(&msg, mad, CM_MAD_SIZE) && msg.remote_id == CM_FENCE_REMOTE_ID;
+}
+
 static void check_cell(enum cm_input_type input, enum cm_state state, int variant)
 {
 	const struct cm_rule *rule = rule_for(input, state);
@@ -98,8 +105,10 @@ static void check_cell(enum cm_input_type input, enum cm_state state, int varian
 		host.settings.window = 1;
 		host.settings.early_repeats = 4;
 	}
-	if (variant & WINDOW_FULL && !needs_a_copy(input))
+	if (variant & WINDOW_FULL && !needs_a_copy(input)) {
 		give(&host, host_new_id(&host), CM_IN_SEND_REQ);
+		host.window.congested = true;
+	}
 	id = host_new_id(&host);
 	reach(&host, id, state, variant & PASSIVE);
 	host.nr_taken = host.nr_made;
@@ -108,7 +117,7 @@ static void check_cell(enum cm_input_type input, enum cm_state state, int varian
 	assert(give(&host, id, input) == rule->error);
 	while ((out = host_take_output(&host))) {
 		events += out->kind == OUT_EVENT;
-		sent += out->kind == OUT_SENT || out->kind == OUT_ANSWERED;
+		sent += (out->kind == OUT_SENT || out->kind == OUT_ANSWERED) && !is_fence(&out->mad);
 		assert(out->kind != OUT_EVENT || out->what == rule->event);
 	}
 	assert(events == !!rule->event);

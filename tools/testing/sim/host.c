@@ -49,6 +49,14 @@ const struct output *host_take_output(struct host *host)
 	return &host->outputs[host->nr_taken++ % MAX_OUTPUTS];
 }
 
+static void send_fence(struct host *host, const struct sim_id *id)
+{
+	struct cm_msg fence;
+
+	cm_make_fence(&id->conn, &fence);
+	cm_msg_encode(&fence, &add_output(host, OUT_SENT)->mad);
+}
+
 static void carry_out(struct host *host, struct sim_id *id,
 		      const struct cm_effects *fx)
 {
@@ -66,7 +74,7 @@ static void carry_out(struct host *host, struct sim_id *id,
 								    OUT_SENT);
 		if (fx->send == CM_SEND_REPEAT || fx->send == CM_SEND_HELD) {
 			out->mad = id->request;
-			id->copies++;
+			id->copies += !id->conn.retry.last_was_extra;
 		} else {
 			assert(cm_msg_fits(&fx->msg));
 			cm_msg_encode(&fx->msg, &out->mad);
@@ -75,6 +83,9 @@ static void carry_out(struct host *host, struct sim_id *id,
 			id->request = out->mad;
 			id->copies = 1;
 		}
+		if ((fx->send == CM_SEND_REQUEST || fx->send == CM_SEND_HELD) &&
+		    id->conn.retry.fence_ahead)
+			send_fence(host, id);
 	}
 	if (fx->event) {
 		assert(!(BIT(id->conn.state) & S_GONE));
@@ -90,7 +101,6 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	struct cm_window window = host->window;
 	struct cm_conn next = id->conn;
 	struct cm_effects fx;
-	struct cm_msg replay;
 
 	in->now = host->now;
 	in->local = &local;
@@ -116,8 +126,14 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	host->window = window;
 	if (fx.remember_ms) {
 		id->remember_ms = fx.remember_ms;
-		if (cm_answer_to_remember(&fx, &replay))
-			id->replay = replay.type;
+		if (cm_answer_to_remember(&fx))
+			id->replay = fx.msg.type;
+	}
+	/* A lingering id repeats even a DREQ that it could not send. */
+	if (send_fails && next.state == CM_LINGERING) {
+		id->request = (struct mad){};
+		cm_msg_encode(&fx.msg, &id->request);
+		id->copies = 1;
 	}
 	if (send_fails)
 		return -EIO;
@@ -174,7 +190,7 @@ static struct sim_id *find_addressee(struct host *host, const struct cm_msg *msg
 		if (id->conn.state == CM_DESTROYED)
 			continue;
 		if (cm_msg_names_sender(msg) ? cm_msg_is_for(&id->conn, msg) :
-					       id->conn.local_id == msg->remote_id)
+					       id->conn.local_id == cm_msg_addressee(msg))
 			return id;
 	}
 	return NULL;

@@ -11,25 +11,23 @@
 void host_check(const struct host *host)
 {
 	const struct cm_window *window = &host->window;
-	u32 held = 0, leased = 0;
+	u32 held = 0;
 
 	for (const struct sim_id *id = host->ids; id < host->ids + host->nr_ids; id++) {
 		const struct cm_conn *conn = &id->conn;
 		bool waits = cm_conn_awaits_answer(conn);
 
 		assert(!!conn->deadline == (waits || conn->state == CM_TIMEWAIT));
-		assert(waits || !(conn->retry.held || conn->retry.leased));
-		assert(!waits || id->copies <= conn->max_retries + 1U);
-		assert(!waits || conn->retry.held == !id->copies);
+		assert(waits || !conn->retry.held);
+		/* Only the schedule's copies cost a retry, and each does. */
+		assert(!waits || id->copies + conn->retry.retries_left ==
+				 conn->max_retries + 1U - conn->retry.held);
+		assert(!conn->retry.held || conn->deadline <= conn->retry.tick);
 		/* Whatever the peer says, a wait has an end. */
-		assert(!waits || conn->retry.held || id->postponements <= 3 * (conn->max_retries + 1U));
+		assert(!waits || conn->retry.held || id->postponements <= conn->max_retries + 1U);
 		held += cm_conn_awaits_slot(conn);
-		leased += conn->retry.leased;
 	}
 	assert(window->nr_held == held);
-	assert(window->nr_leased == leased);
-	/* A lease ends by itself, so no window stays shut. */
-	assert(leased || cm_window_is_open(window, host->settings.window));
 	assert((s32)(window->taken - window->freed) >= 0);
 }
 
@@ -60,5 +58,5 @@ void host_finish(struct host *host)
 		assert(id->conn.state == CM_DESTROYED);
 		free(id->saved);
 	}
-	assert(host->window.taken == host->window.freed);
+	assert(!host->window.nr_held);
 }

@@ -24,6 +24,7 @@ typedef uint64_t u64, __be64;
 #define be32_to_cpu	be32toh
 #define be64_to_cpu	be64toh
 
+#define USEC_PER_MSEC		1000
 #define NSEC_PER_USEC		1000
 #define NSEC_PER_MSEC		1000000
 #define NSEC_PER_SEC		1000000000
@@ -38,6 +39,7 @@ typedef uint64_t u64, __be64;
 #define __packed		__attribute__((__packed__))
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
 #define WARN_ON(condition)	assert(!(condition))
+#define div_u64(a, b)		((u64)(a) / (u32)(b))
 #define min_t(type, a, b)	((type)(a) < (type)(b) ? (type)(a) : (type)(b))
 #define max_t(type, a, b)	((type)(a) > (type)(b) ? (type)(a) : (type)(b))
 

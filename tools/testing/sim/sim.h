@@ -8,7 +8,7 @@
 #include "proto/table.h"
 
 #define MAX_IDS		16
-#define MAX_OUTPUTS	(MAX_IDS * (UINT8_MAX + 3))
+#define MAX_OUTPUTS	(MAX_IDS * (UINT8_MAX + 8))
 
 /* The node that scripts talk to */
 #define SIM_GUID	0x1111
@@ -34,7 +34,7 @@ struct sim_id {
 	struct cm_saved *saved;		/* what conn.saved points to */
 	u64 listens_on;
 	u64 turn;			/* while it is held */
-	unsigned int copies;		/* of @request, so far */
+	unsigned int copies;		/* of @request so far, less the extra ones */
 	unsigned int postponements;	/* of its next tick, since the first copy */
 	/* What the protocol last asked to have remembered */
 	u32 remember_ms;

@@ -6,52 +6,83 @@
 #define LIMIT		240
 #define MS		((u64)NSEC_PER_MSEC)
 
-/* Fills the window and empties it again. Returns how many it took. */
-static u32 round_of(struct cm_window *window, u64 now, bool answered)
-{
-	u32 count = 0, left;
+static const struct cm_settings settings = { .window = LIMIT, .early_repeat_ms = 100 };
 
-	do {
-		cm_window_take(window, now);
-		cm_window_sent(window, now);
-		count++;
-	} while (cm_window_is_open(window, LIMIT));
-	for (left = count; left--;)
-		cm_window_free(window, window->taken - left, LIMIT,
-			       answered ? CM_LEASE_ANSWERED : CM_LEASE_EXPIRED);
+static u32 take(struct cm_window *window, u32 count, u64 now)
+{
+	while (count--)
+		cm_window_take(window, now, 100 * MS);
+	return window->taken;
+}
+
+/* Takes slots until the window is shut, or seems never to be. */
+static u32 room(struct cm_window window)
+{
+	u32 count;
+
+	for (count = 0; count < 10000 && cm_window_is_open(&window, LIMIT); count++)
+		window.taken++;
 	return count;
+}
+
+static void answer_fence(struct cm_window *window, u32 slot, u32 ahead, u64 round_trip)
+{
+	cm_window_judge(window, slot, ahead, round_trip, &settings);
+	cm_window_free(window, slot, 0);
 }
 
 static void check_size(u32 first_slot)
 {
 	struct cm_window window;
-	u32 slot, i;
+	u32 slot;
 
 	cm_window_init(&window);
 	window.taken = first_slot;
 	window.freed = first_slot;
-	window.halved_at = first_slot;
-	assert(round_of(&window, 0, true) == 64);
-	/* Nothing was waiting, so that size was enough. */
-	window.nr_held = 1;
-	assert(round_of(&window, 0, true) == 64);
-	assert(round_of(&window, 0, false) == 128);
-	assert(round_of(&window, 0, true) == LIMIT);
-	assert(round_of(&window, 0, true) == LIMIT);
+	slot = take(&window, 60, 0);
+	take(&window, 100, 0);
+	assert(room(window) == 10000);
 
-	slot = window.taken;
-	cm_window_lost(&window, slot - 1);
-	cm_window_lost(&window, slot);
-	assert(round_of(&window, 0, false) == 120);
-	assert(round_of(&window, 0, true) == 120);
-	assert(round_of(&window, 0, true) == 135);
-	for (i = 0; i < 10; i++) {
-		round_of(&window, 0, false);
-		cm_window_lost(&window, window.taken);
+	/* Nine tenths of the trip were spent waiting, so ten of the 100 are on their way. */
+	cm_window_measure(&window, MS / 10);
+	answer_fence(&window, slot, 60, MS);
+	assert(room(window) == LIMIT + 10 - 100);
+	assert(cm_window_is_open(&window, 0));
+
+	/* 29 of them have waited, and then 30. */
+	answer_fence(&window, slot + 1, 59, MS / 5);
+	assert(room(window) == 10000);
+	answer_fence(&window, slot + 2, 60, MS / 5);
+	assert(room(window) == LIMIT + 49 - 98);
+
+	/* The path has grown. */
+	answer_fence(&window, slot + 3, 200, 200 * MS);
+	assert(room(window) == 10000);
+	answer_fence(&window, slot + 4, 4000, 202 * MS);
+	assert(room(window) == LIMIT + 3960 - 96);
+
+	/* A pause ends the burst, and what was not answered is forgotten. */
+	take(&window, 1, 101 * MS);
+	assert(room(window) == 10000 && window.taken - window.freed == 1);
+	answer_fence(&window, window.taken, 60, 50 * MS);
+	assert(room(window) == 10000);
+}
+
+static void check_fences(void)
+{
+	struct cm_window window;
+	u32 i;
+
+	cm_window_init(&window);
+	for (i = 1; i <= 200; i++) {
+		take(&window, 1, 0);
+		assert(cm_window_fence(&window, LIMIT) == (i % 60 ? 0 : i));
 	}
-	assert(round_of(&window, 1000 * MS, false) == 4);
-	assert(round_of(&window, 2001 * MS, true) == 64);
-	assert(round_of(&window, 2001 * MS, true) == 128);
+	/* A peer that keeps up draws none. */
+	for (i = 0; i < 1000; i++) {
+		cm_window_free(&window, take(&window, 1, 0) - 59, 0);
+		assert(!cm_window_fence(&window, LIMIT));
+	}
 }
 
 static void check_timeout(void)
@@ -81,18 +112,10 @@ static void check_foreign_number(void)
 	struct cm_window window;
 
 	cm_window_init(&window);
-	cm_window_arrived(&window, cm_window_sent(&window, 0) + 1);
+	cm_window_arrived(&window, cm_window_sent(&window) + 1);
 	assert(!cm_window_has_overtaken(&window, 1));
-}
-
-static void check_turning_off(void)
-{
-	struct cm_window window;
-
-	cm_window_init(&window);
-	window.nr_held = 1;
-	cm_window_free(&window, cm_window_take(&window, 0), 0, CM_LEASE_ANSWERED);
-	assert(round_of(&window, 0, true) == 64);
+	cm_window_free(&window, take(&window, 1, 0) + 1, 0);
+	assert(!window.freed);
 }
 
 static u32 spend_all(struct cm_window *window)
@@ -122,9 +145,9 @@ static void check_credit(void)
 void window_check(void)
 {
 	check_size(0);
-	check_size(UINT32_MAX - 400);
+	check_size(UINT32_MAX - 100);
 	check_timeout();
 	check_foreign_number();
-	check_turning_off();
+	check_fences();
 	check_credit();
 }

@@ -1,29 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Judging a received REQ or SIDR_REQ, and making an id for a new one. */
 
-#include <linux/random.h>
-#include <linux/siphash.h>
 #include <rdma/ib_cache.h>
 
 #include "id.h"
-
-static siphash_key_t secret;
-
-void cm_admit_init(void)
-{
-	get_random_bytes(&secret, sizeof(secret));
-}
-
-/* A SIDR_REQ names no CA, so a digest of its source stands in for the GUID. */
-static u64 source_digest(const struct cm_packet *pkt)
-{
-	const union ib_gid *gid = &pkt->reply.grh.dgid;
-
-	return siphash_4u64(be64_to_cpu(gid->global.subnet_prefix),
-			    be64_to_cpu(gid->global.interface_id),
-			    rdma_ah_get_dlid(&pkt->reply),
-			    (unsigned long)pkt->port, &secret);
-}
 
 /* Returns false, with @pkt refused, if a path is of no use to us. */
 static bool init_req_paths(struct cm_packet *pkt, struct cm_job *job)
@@ -152,8 +132,6 @@ bool cm_admit(struct cm_packet *pkt)
 	struct cm_msg *msg = &pkt->msg;
 	struct cm_id *known;
 
-	if (msg->type == CM_MSG_SIDR_REQ)
-		msg->ca_guid = source_digest(pkt);
 	if (cm_remote_recall(pkt, digest, &known)) {
 		if (known)
 			return cm_rx_to_id(pkt, known);

@@ -2,9 +2,12 @@
 /*
  * Send buffers, and the cache of address handles that they come from.
  *
- * Entries are found and released in any context. The device's handle behind
- * one is created and destroyed only in process context and outside our locks,
- * because Soft-RoCE takes a lock there that is not safe against interrupts.
+ * Entries are found and released in any context. The device's handle behind one
+ * is created and destroyed outside our locks, since some drivers take a
+ * millisecond over it. They sleep if they are allowed to, and spin if not.
+ *
+ * On RoCE an entry holds a GID (see gid.c), so it stays idle only until its id is
+ * destroyed or the next jiffy begins. That still serves a whole handshake.
  */
 
 #include <linux/random.h>
@@ -12,6 +15,9 @@
 #include <linux/wait_bit.h>
 
 #include "port.h"
+
+/* Some devices have only 64 handles for all their users. */
+#define SHARE_OF_HANDLES	8
 
 static struct kmem_cache *ah_slab;
 static u32 hash_seed;
@@ -98,30 +104,40 @@ static void evict(struct cm_ah_cache *cache, struct cm_ah *ah)
 	if (!ah->users) {
 		list_move_tail(&ah->unused, &cache->dead);
 		cache->nr_idle--;
+		cache->nr_dead++;
 	}
 }
 
-static void retire(struct cm_ah *ah)
+static void count_unused(struct cm_ah_cache *cache)
+{
+	lockdep_assert_held(&cache->lock);
+
+	if (!--cache->nr_used && cache->closed)
+		wake_up_var(cache);
+}
+
+static void retire(struct cm_ah *ah, bool keep)
 {
 	struct cm_ah_cache *cache = &ah->port->ahs;
 
 	lockdep_assert_held(&cache->lock);
 
-	if (hash_hashed(&ah->node)) {
-		list_add_tail(&ah->unused, &cache->idle);
-		if (++cache->nr_idle > READ_ONCE(cm_max_idle_ahs))
-			evict(cache, list_first_entry(&cache->idle,
-						      struct cm_ah, unused));
-	} else {
-		list_add_tail(&ah->unused, &cache->dead);
-		cm_port_expire_later(ah->port);
-	}
-	if (!--cache->nr_used && cache->closed)
-		wake_up_var(cache);
+	list_add_tail(&ah->unused, &cache->idle);
+	cache->nr_idle++;
+	if (!keep || !hash_hashed(&ah->node))
+		evict(cache, ah);
+	else if (cache->nr_idle > min(READ_ONCE(cm_max_idle_ahs), cache->share))
+		evict(cache, list_first_entry(&cache->idle, struct cm_ah, unused));
+
+	if (cache->nr_dead)
+		mod_delayed_work(cm_wq, &cache->reap, 0);
+	else if (ah->port->roce)
+		queue_delayed_work(cm_wq, &cache->reap, 1);
+	count_unused(cache);
 }
 
 /* @buf may be NULL. */
-static void put_ah(struct cm_ah *ah, struct ib_mad_send_buf *buf)
+static void put_ah(struct cm_ah *ah, struct ib_mad_send_buf *buf, bool keep)
 {
 	struct cm_ah_cache *cache = &ah->port->ahs;
 	unsigned long flags;
@@ -132,22 +148,37 @@ static void put_ah(struct cm_ah *ah, struct ib_mad_send_buf *buf)
 		ah->spare = buf;
 	}
 	if (!--ah->users)
-		retire(ah);
+		retire(ah, keep);
 	spin_unlock_irqrestore(&cache->lock, flags);
 }
 
-static struct ib_mad_send_buf *make_buffer(struct cm_ah *ah)
+static struct ib_mad_send_buf *take_spare(struct cm_ah *ah)
 {
-	struct ib_mad_send_buf *buf;
+	struct ib_mad_send_buf *buf = ah->spare;
 
-	buf = ib_create_send_mad(ah->port->agent, ah->qpn, ah->pkey_index, 0,
-				 IB_MGMT_MAD_HDR, IB_MGMT_MAD_DATA,
-				 GFP_ATOMIC | __GFP_NOWARN,
-				 IB_MGMT_BASE_VERSION);
-	if (IS_ERR(buf))
-		put_ah(ah, NULL);
+	lockdep_assert_held(&ah->port->ahs.lock);
+
+	if (buf)
+		ah->spare = buf->next;
+	return buf;
+}
+
+/* For a new user of @ah. @buf is one of its spares, or NULL. */
+static struct ib_mad_send_buf *make_buffer(struct cm_ah *ah, struct ib_mad_send_buf *buf)
+{
+	if (buf)
+		memset(buf->mad, 0, CM_MAD_SIZE);
 	else
-		buf->context[0] = ah;
+		buf = ib_create_send_mad(ah->port->agent, ah->qpn, ah->pkey_index, 0,
+					 IB_MGMT_MAD_HDR, IB_MGMT_MAD_DATA,
+					 GFP_ATOMIC | __GFP_NOWARN,
+					 IB_MGMT_BASE_VERSION);
+	if (IS_ERR(buf)) {
+		put_ah(ah, NULL, false);
+		return buf;
+	}
+	buf->context[0] = ah;
+	buf->ah = handle_of(ah);
 	return buf;
 }
 
@@ -156,32 +187,40 @@ struct ib_mad_send_buf *cm_buffer_get(struct cm_port *port,
 				      const struct cm_address *to)
 {
 	struct cm_ah_cache *cache = &port->ahs;
-	struct ib_mad_send_buf *buf = NULL;
+	struct ib_mad_send_buf *buf;
 	unsigned long flags;
 	struct cm_ah *ah;
 
 	spin_lock_irqsave(&cache->lock, flags);
 	ah = get_ah(port, to);
-	if (!IS_ERR(ah) && ah->spare) {
-		buf = ah->spare;
-		ah->spare = buf->next;
-	}
+	buf = IS_ERR(ah) ? NULL : take_spare(ah);
 	spin_unlock_irqrestore(&cache->lock, flags);
-	if (IS_ERR(ah))
-		return ERR_CAST(ah);
+	return IS_ERR(ah) ? ERR_CAST(ah) : make_buffer(ah, buf);
+}
 
-	if (buf)
-		memset(buf->mad, 0, CM_MAD_SIZE);
-	else
-		buf = make_buffer(ah);
-	if (!IS_ERR(buf))
-		buf->ah = handle_of(ah);
-	return buf;
+/* The same, with the very handle of a buffer that the caller holds */
+struct ib_mad_send_buf *cm_buffer_get_like(const struct ib_mad_send_buf *other)
+{
+	struct cm_ah *ah = cm_buffer_ah(other);
+	struct ib_mad_send_buf *buf;
+	unsigned long flags;
+
+	spin_lock_irqsave(&ah->port->ahs.lock, flags);
+	ah->users++;
+	buf = take_spare(ah);
+	spin_unlock_irqrestore(&ah->port->ahs.lock, flags);
+	return make_buffer(ah, buf);
 }
 
 void cm_buffer_put(struct ib_mad_send_buf *buf)
 {
-	put_ah(cm_buffer_ah(buf), buf);
+	put_ah(cm_buffer_ah(buf), buf, true);
+}
+
+/* The same, but a GID is not held for a moment longer than its other users need. */
+void cm_buffer_discard(struct ib_mad_send_buf *buf)
+{
+	put_ah(cm_buffer_ah(buf), buf, !cm_buffer_ah(buf)->port->roce);
 }
 
 /* The attributes name the port, and all of an id's ports are on one device. */
@@ -190,31 +229,7 @@ bool cm_buffer_goes_to(struct ib_mad_send_buf *buf, const struct cm_address *to)
 	return matches(cm_buffer_ah(buf), to);
 }
 
-static int create_handle(struct cm_ah *ah)
-{
-	/* The key is read without a lock, so the driver gets a copy. */
-	struct rdma_ah_attr attr = ah->attr;
-	struct ib_ah *handle;
-
-	handle = rdma_create_ah(ah->port->agent->qp->pd, &attr, 0);
-	if (IS_ERR(handle))
-		return PTR_ERR(handle);
-	if (cmpxchg(&ah->handle, NULL, handle))
-		rdma_destroy_ah(handle, 0);
-	return 0;
-}
-
-/* Gives @buf its address handle. Needs cm_buffer_may_address(). */
-int cm_buffer_address(struct ib_mad_send_buf *buf)
-{
-	struct cm_ah *ah = cm_buffer_ah(buf);
-	int err = handle_of(ah) ? 0 : create_handle(ah);
-
-	buf->ah = handle_of(ah);
-	return err;
-}
-
-static void destroy_ah(struct cm_ah *ah)
+static void destroy_ah(struct cm_ah *ah, bool may_sleep)
 {
 	struct ib_mad_send_buf *buf;
 
@@ -223,26 +238,94 @@ static void destroy_ah(struct cm_ah *ah)
 		ib_free_send_mad(buf);
 	}
 	if (ah->handle)
-		rdma_destroy_ah(ah->handle, 0);
+		rdma_destroy_ah(ah->handle, may_sleep ? RDMA_DESTROY_AH_SLEEPABLE : 0);
 	rdma_destroy_ah_attr(&ah->attr);
 	kmem_cache_free(ah_slab, ah);
 }
 
-/* Destroys what has been evicted. */
-void cm_ah_cache_reap(struct cm_port *port)
+/*
+ * Destroys what has been evicted by now, and with @idle_too what is idle. Returns
+ * whether there was any. It takes one at a time, so that others can help.
+ */
+static bool reap(struct cm_ah_cache *cache, bool idle_too, bool may_sleep)
 {
-	struct cm_ah_cache *cache = &port->ahs;
-	struct cm_ah *ah, *next;
-	LIST_HEAD(dead);
+	unsigned int count, left;
+	unsigned long flags;
+	struct cm_ah *ah;
 
-	spin_lock_irq(&cache->lock);
-	list_splice_init(&cache->dead, &dead);
-	spin_unlock_irq(&cache->lock);
-
-	list_for_each_entry_safe(ah, next, &dead, unused) {
-		destroy_ah(ah);
-		cond_resched();
+	spin_lock_irqsave(&cache->lock, flags);
+	while (idle_too && cache->nr_idle)
+		evict(cache, list_first_entry(&cache->idle, struct cm_ah, unused));
+	count = cache->nr_dead;
+	for (left = count; left && cache->nr_dead; left--) {
+		ah = list_first_entry(&cache->dead, struct cm_ah, unused);
+		list_del(&ah->unused);
+		cache->nr_dead--;
+		cache->nr_used++;
+		spin_unlock_irqrestore(&cache->lock, flags);
+		destroy_ah(ah, may_sleep);
+		if (may_sleep)
+			cond_resched();
+		spin_lock_irqsave(&cache->lock, flags);
+		count_unused(cache);
 	}
+	spin_unlock_irqrestore(&cache->lock, flags);
+	return count;
+}
+
+static void reap_handles(struct work_struct *work)
+{
+	struct cm_port *port = container_of(work, struct cm_port, ahs.reap.work);
+
+	reap(&port->ahs, port->roce, true);
+}
+
+/* An id has gone, and its consumer may remove the address next. */
+void cm_ah_cache_release_gids(struct cm_port *port)
+{
+	if (port->roce)
+		reap(&port->ahs, true, true);
+}
+
+static int create_handle(struct cm_ah *ah, bool may_sleep)
+{
+	/* The key is read without a lock, so the driver gets a copy. */
+	struct rdma_ah_attr attr = ah->attr;
+	struct ib_ah *handle;
+
+	handle = rdma_create_ah(ah->port->agent->qp->pd, &attr,
+				may_sleep ? RDMA_CREATE_AH_SLEEPABLE : 0);
+	if (IS_ERR(handle))
+		return PTR_ERR(handle);
+	if (cmpxchg(&ah->handle, NULL, handle))
+		rdma_destroy_ah(handle, may_sleep ? RDMA_DESTROY_AH_SLEEPABLE : 0);
+	return 0;
+}
+
+/* Gives @buf its address handle. Needs cm_buffer_may_address(). */
+int cm_buffer_address(struct ib_mad_send_buf *buf, bool may_sleep)
+{
+	struct cm_ah *ah = cm_buffer_ah(buf);
+	int err = 0;
+
+	if (cm_gid_is_deleted(ah->port, &ah->attr))
+		return -ENODEV;
+	if (!handle_of(ah))
+		err = create_handle(ah, may_sleep);
+	if (err && reap(&ah->port->ahs, true, may_sleep))
+		err = create_handle(ah, may_sleep);
+	buf->ah = handle_of(ah);
+	return err;
+}
+
+/* The same for a worker. An @extra copy is one that the stock module would not send. */
+int cm_buffer_prepare(struct ib_mad_send_buf *buf, bool extra)
+{
+	struct cm_ah *ah = cm_buffer_ah(buf);
+
+	if (extra && ah->port->soft_roce && !cm_soft_roce_takes_extra(ah->port, &ah->attr))
+		return CM_TX_LOST;
+	return cm_buffer_address(buf, true);
 }
 
 /*
@@ -260,7 +343,7 @@ void cm_ah_cache_flush(struct cm_port *port)
 	hash_for_each_safe(cache->table, bucket, next, ah, node)
 		evict(cache, ah);
 	spin_unlock_irq(&cache->lock);
-	cm_ah_cache_reap(port);
+	reap(cache, false, true);
 }
 
 static bool close_and_check_unused(struct cm_ah_cache *cache)
@@ -278,11 +361,19 @@ static bool close_and_check_unused(struct cm_ah_cache *cache)
 void cm_ah_cache_close(struct cm_port *port)
 {
 	wait_var_event(&port->ahs, close_and_check_unused(&port->ahs));
+	cancel_delayed_work_sync(&port->ahs.reap);
 	cm_ah_cache_flush(port);
+	/* Somebody may have helped. */
+	wait_var_event(&port->ahs, close_and_check_unused(&port->ahs));
 }
 
 void cm_ah_cache_init(struct cm_port *port)
 {
+	int max_ah = port->dev->ibdev->attrs.max_ah;
+
+	/* Not every driver gives a number. */
+	port->ahs.share = max_ah > 0 ? max_ah / SHARE_OF_HANDLES : UINT_MAX;
+	INIT_DELAYED_WORK(&port->ahs.reap, reap_handles);
 	spin_lock_init(&port->ahs.lock);
 	INIT_LIST_HEAD(&port->ahs.idle);
 	INIT_LIST_HEAD(&port->ahs.dead);

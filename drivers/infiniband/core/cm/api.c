@@ -51,8 +51,9 @@ EXPORT_SYMBOL(ib_create_cm_id);
  *
  * The peer is sent the REJ, DREQ, DREP or SIDR_REP that the state calls for.
  * A DREQ is repeated in the background until it is answered.
- * Waits for a running handler of this id, or of this listener's requests, but
- * for no send and no peer. No handler runs after it returns.
+ * Waits for a running handler of this id, or of this listener's requests, and up
+ * to a second for its messages to leave the device. It waits for no peer, and no
+ * handler runs after it returns.
  *
  * Context: Process context, but not the id's own handler.
  */
@@ -61,24 +62,6 @@ void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 	cm_id_destroy(to_cm_id(cm_id), 0);
 }
 EXPORT_SYMBOL(ib_destroy_cm_id);
-
-/* A REQ that reuses a QPN waits a moment for the old connection's DREP. */
-static int run_req(struct cm_id *id, struct cm_job *job)
-{
-	struct cm_id *old = cm_linger_make_way(id, job->in.msg->qpn);
-	int err;
-
-	if (!old)
-		return cm_id_run(id, job);
-	spin_lock_irq(&old->lock);
-	job->in.after_drep = old->path.peer == job->path->peer;
-	spin_unlock_irq(&old->lock);
-	err = cm_id_run(id, job);
-	if (!err && job->in.after_drep)
-		cm_linger_precede(old, id);
-	cm_id_put(old);
-	return err;
-}
 
 /* For the calls that bring the id paths. A LAP has no @primary. */
 static int send_on_paths(struct cm_id *id, struct cm_job *job,
@@ -101,8 +84,9 @@ static int send_on_paths(struct cm_id *id, struct cm_job *job,
 		err = PTR_ERR_OR_ZERO(job->alt_path);
 	}
 	if (!err) {
-		err = job->in.type == CM_IN_SEND_REQ ? run_req(id, job) :
-						       cm_id_run(id, job);
+		job->in.reuses_qpn = job->in.type == CM_IN_SEND_REQ &&
+				     cm_linger_has_qpn(dev, job->in.msg->qpn, job->path->peer);
+		err = cm_id_run(id, job);
 		cm_path_free(job->alt_path);
 		if (err && !job->fx.error && primary)
 			cm_record_call(id, job, primary, CM_CAUSE_SEND_FAILED, err);
@@ -265,10 +249,7 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 		.attr_mod = param->ece.attr_mod,
 		DATA(param->private_data, param->private_data_len),
 	};
-	struct cm_id *old = cm_linger_make_way(to_cm_id(cm_id), rep.qpn);
 
-	if (old)
-		cm_id_put(old);
 	return cm_id_input(to_cm_id(cm_id), CM_IN_SEND_REP, &rep);
 }
 EXPORT_SYMBOL(ib_send_cm_rep);

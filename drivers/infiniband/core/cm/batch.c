@@ -11,7 +11,7 @@
 #include "id.h"
 
 #define RUNNERS		2
-/* Then the work that posts their replies has its turn. */
+/* Then other work on this CPU has its turn. */
 #define BATCH		64
 
 struct runner {
@@ -33,6 +33,7 @@ struct queue {
  * if it sleeps. No WQ_MEM_RECLAIM: handlers allocate and wait for anything.
  */
 static struct workqueue_struct *handler_wq;
+static struct workqueue_struct *error_wq;
 static DEFINE_PER_CPU(struct queue, queues);
 
 /* Returns false if none is queued, and none can be. */
@@ -58,10 +59,10 @@ static void run_alone(struct work_struct *work)
 }
 
 /* The item may still be running, but has no more use for its memory. */
-static void queue_alone(struct cm_id *id)
+static void queue_alone(struct cm_id *id, struct workqueue_struct *wq)
 {
 	INIT_WORK(&id->work, run_alone);
-	queue_work(handler_wq, &id->work);
+	queue_work(wq, &id->work);
 }
 
 static struct cm_id *take_first(struct queue *queue)
@@ -86,7 +87,7 @@ static void run(struct work_struct *work)
 	for (count = 0; count < BATCH && (id = take_first(queue)); count++) {
 		if (!list_empty(&queue->ids) && !queue_runner(queue))
 			while ((other = take_first(queue)))
-				queue_alone(other);
+				queue_alone(other, handler_wq);
 		spin_unlock_irq(&queue->lock);
 		cm_deliver(id);
 		cond_resched();
@@ -111,7 +112,13 @@ void cm_batch_add(struct cm_id *id, bool in_burst)
 		spin_unlock_irqrestore(&queue->lock, flags);
 	}
 	if (!in_burst)
-		queue_alone(id);
+		queue_alone(id, handler_wq);
+}
+
+/* The same from a timer, whose CPU a real-time thread may be keeping to itself */
+void cm_batch_add_anywhere(struct cm_id *id)
+{
+	queue_alone(id, error_wq);
 }
 
 int cm_batch_init(void)
@@ -129,10 +136,16 @@ int cm_batch_init(void)
 		}
 	}
 	handler_wq = alloc_workqueue("ib_cm", 0, WQ_MAX_ACTIVE);
-	return handler_wq ? 0 : -ENOMEM;
+	if (!handler_wq)
+		return -ENOMEM;
+	error_wq = alloc_workqueue("ib_cm_error", WQ_UNBOUND, 0);
+	if (!error_wq)
+		destroy_workqueue(handler_wq);
+	return error_wq ? 0 : -ENOMEM;
 }
 
 void cm_batch_exit(void)
 {
+	destroy_workqueue(error_wq);
 	destroy_workqueue(handler_wq);
 }

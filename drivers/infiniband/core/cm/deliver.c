@@ -39,8 +39,13 @@ void cm_deliver_queue(struct cm_id *id, struct cm_event *event)
 	while (*end)
 		end = &(*end)->next;
 	*end = event;
-	if (!id->delivering) {
-		id->delivering = true;
+	if (id->delivering)
+		return;
+	id->delivering = true;
+	if (!event->pkt && event->send_status && event->type != CM_EV_TIMEWAIT_EXIT) {
+		cm_id_get(id);
+		cm_batch_add_anywhere(id);
+	} else {
 		cm_deliver_start(id);
 	}
 }

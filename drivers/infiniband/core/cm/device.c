@@ -9,13 +9,20 @@ static struct ib_client cm_client;
 /* Those that run, by the index of their ib_device */
 static DEFINE_XARRAY(devices);
 
+static void free_port(struct cm_port *port)
+{
+	if (port)
+		kfree(port->soft_roce);
+	kfree(port);
+}
+
 static void free_device(struct kref *ref)
 {
 	struct cm_device *dev = container_of(ref, struct cm_device, ref);
 	u32 num;
 
 	for (num = 0; num < dev->nr_ports; num++)
-		kfree(dev->ports[num]);
+		free_port(dev->ports[num]);
 	kfree_rcu(dev, rcu);
 }
 
@@ -69,7 +76,7 @@ static void expire_caches(struct work_struct *work)
 
 void cm_port_expire_later(struct cm_port *port)
 {
-	queue_delayed_work(system_unbound_wq, &port->expiry, CM_CACHE_LIFETIME);
+	queue_delayed_work(cm_wq, &port->expiry, CM_CACHE_LIFETIME);
 }
 
 static void read_lid(struct cm_port *port)
@@ -100,6 +107,7 @@ static void handle_event(struct ib_event_handler *handler,
 			cm_nexthops_outdate();
 			flush_caches(port);
 			read_lid(port);
+			cm_soft_roce_check(port);
 		}
 		break;
 	default:
@@ -156,7 +164,8 @@ static void stop_port(struct cm_port *port)
 	cm_counters_remove(port);
 	/* This waits for every send, since each has its buffer from there. */
 	cm_ah_cache_close(port);
-	cm_tx_stop(port);
+	cm_queues_stop(port);
+	cm_soft_roce_stop(port);
 	ib_unregister_mad_agent(port->agent);
 	cm_nexthop_cache_drain(port);
 	cancel_delayed_work_sync(&port->expiry);
@@ -176,17 +185,17 @@ static int add_port(struct cm_device *dev, u32 num)
 	port->local.ca_guid = be64_to_cpu(dev->ibdev->node_guid);
 	port->local.ack_delay = dev->ibdev->attrs.local_ca_ack_delay;
 	INIT_DELAYED_WORK(&port->expiry, expire_caches);
-	cm_tx_init(port);
 	cm_ah_cache_init(port);
+	cm_queues_init(port);
 	cm_nexthop_cache_init(port);
 	cm_peers_init(port);
 	read_lid(port);
 
 	dev->ports[num] = port;
-	err = start_port(port);
+	err = cm_soft_roce_init(port) ?: start_port(port);
 	if (err) {
 		dev->ports[num] = NULL;
-		kfree(port);
+		free_port(port);
 	}
 	return err;
 }
@@ -234,6 +243,7 @@ static int add_device(struct ib_device *ibdev)
 	kref_init(&dev->ref);
 	dev->ibdev = ibdev;
 	dev->nr_ports = nr_ports;
+	dev->soft_roce = ibdev->ops.driver_id == RDMA_DRIVER_RXE;
 	init_rwsem(&dev->removal);
 	spin_lock_init(&dev->lock);
 	INIT_LIST_HEAD(&dev->ids);
@@ -263,6 +273,8 @@ static int add_device(struct ib_device *ibdev)
 	ib_register_event_handler(&dev->events);
 	/* Pairs with cm_device_running(): MADs may be arriving already. */
 	smp_store_release(&dev->running, true);
+	rdma_for_each_port(ibdev, num)
+		cm_soft_roce_check(dev->ports[num]);
 	return 0;
 }
 

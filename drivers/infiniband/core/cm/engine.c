@@ -53,15 +53,6 @@ static struct cm_path *path_of(struct cm_id *id, struct cm_job *job)
 	return job->path ?: &id->path;
 }
 
-static struct cm_address address_of(struct cm_id *id, struct cm_path *path)
-{
-	return (struct cm_address){
-		.attr = &path->attr,
-		.pkey_index = path->pkey_index,
-		.qpn = READ_ONCE(id->pub.remote_cm_qpn),
-	};
-}
-
 static bool sends_new_message(const struct cm_effects *fx)
 {
 	return fx->send == CM_SEND_ONCE || fx->send == CM_SEND_REQUEST ||
@@ -77,20 +68,24 @@ static bool from_peer(struct cm_id *id, const struct cm_packet *pkt)
 /*
  * Ids are all that an attacker needs to guess. On RoCE we also insist on the
  * peer's address. On InfiniBand it changes for good reasons (LMC, routers,
- * redirection), so there that is left to the administrator.
+ * redirection), so there that is left to the administrator. A host that has lost
+ * the connection may have lost its IP address with it.
  */
 static bool refuses_source(struct cm_id *id, struct cm_job *job)
 {
+	bool stale = job->in.type == CM_IN_STALE, roce;
 	struct cm_packet *pkt = job->pkt;
 
-	if (job->in.type != CM_IN_MESSAGE && job->in.type != CM_IN_STALE)
+	if ((job->in.type != CM_IN_MESSAGE && !stale) || !id->path.port || from_peer(id, pkt))
 		return false;
-	if (!id->path.port || from_peer(id, pkt))
+	if (!stale && (!cm_msg_is_for(&id->conn, &pkt->msg) ||
+		       (id->superseded && pkt->msg.type == CM_MSG_DREP)))
 		return false;
-	if (job->in.type == CM_IN_MESSAGE && !cm_msg_is_for(&id->conn, &pkt->msg))
+	roce = pkt->port->roce || id->path.port->roce;
+	if (roce && stale)
 		return false;
 	cm_count_cause(pkt->port, pkt->msg.type, CM_CAUSE_FOREIGN_SOURCE);
-	if (!pkt->port->roce && !id->path.port->roce && !READ_ONCE(cm_strict_source))
+	if (!roce && !READ_ONCE(cm_strict_source))
 		return false;
 	cm_record_packet(pkt, CM_CAUSE_FOREIGN_SOURCE, NULL);
 	return true;
@@ -118,32 +113,19 @@ static void decide(struct cm_id *id, struct cm_job *job)
 
 	job->in.settings = cm_read_settings();
 	job->in.may_linger &= !gone;
-	job->in.now = get_jiffies_64() * TICK_NSEC;
+	job->in.now = ktime_get_ns();
 	job->in.local = port ? &port->local : &no_port;
 	cm_step(&id->conn, &job->in, &job->fx);
-	/* What is held or lingers has yet to be detached, so its port still works. */
+	/* What lingers has yet to be detached, so its port still works. */
 	if (gone && sends_new_message(&job->fx))
 		job->fx.send = CM_SEND_NOTHING;
 }
 
-void cm_id_drop_request(struct cm_id *id)
-{
-	lockdep_assert_held(&id->lock);
-
-	if (id->request && !id->request_posted)
-		cm_buffer_put(id->request);
-	id->request = NULL;
-	id->request_posted = false;
-}
-
-/*
- * Also fails if job->buf first needs an address handle, which cannot be made under
- * our locks. A held request does without one, since they are scarce.
- */
+/* Also fails if job->buf first needs an address handle, which is made outside our locks. */
 static int get_buffer(struct cm_id *id, struct cm_job *job)
 {
 	struct cm_path *path = path_of(id, job);
-	struct cm_address to = address_of(id, path);
+	struct cm_address to = cm_id_address(id, path);
 
 	if (job->buf && !IS_ERR(job->buf) && !cm_buffer_goes_to(job->buf, &to)) {
 		cm_buffer_put(job->buf);
@@ -152,71 +134,36 @@ static int get_buffer(struct cm_id *id, struct cm_job *job)
 	job->buf = job->buf ?: cm_buffer_get(path->port, &to);
 	if (IS_ERR(job->buf))
 		return PTR_ERR(job->buf);
-	job->needs_handle = !job->buf->ah && job->may_address &&
-			    job->fx.send != CM_SEND_LATER;
+	job->needs_handle = !job->buf->ah && job->may_address;
 	return job->needs_handle ? -EAGAIN : 0;
 }
 
 static int send_message(struct cm_id *id, struct cm_job *job)
 {
-	bool keep = job->fx.send != CM_SEND_ONCE;
-	bool post = job->fx.send != CM_SEND_LATER;
 	int err = get_buffer(id, job);
-	struct ib_mad_send_buf *buf = job->buf;
 
 	lockdep_assert_held(&id->lock);
 
 	if (err)
 		return err;
-	cm_msg_encode(&job->fx.msg, buf->mad);
-	err = post ? cm_tx_post(buf, keep ? id : NULL, CM_COPY_FIRST) : 0;
-	if (err)
-		return err;
-	job->buf = NULL;
-	if (keep) {
-		/* A DREQ ends a LAP. */
-		cm_id_drop_request(id);
-		id->request = buf;
-		id->request_posted = post;
-	}
-	return 0;
+	cm_msg_encode(&job->fx.msg, job->buf->mad);
+	err = job->fx.send == CM_SEND_ONCE ? cm_tx_post(job->buf, id, CM_COPY_FIRST) :
+					     cm_request_start(id, job->buf);
+	if (!err)
+		job->buf = NULL;
+	return err;
 }
 
-/* After a migration, or off the shelf. If this fails, the next repeat tries again. */
-static void readdress_request(struct cm_id *id, const struct cm_address *to)
+/* The device is about to go, and the id with it. Returns whether a copy goes. */
+static bool send_last_dreq(struct cm_id *id)
 {
-	struct ib_mad_send_buf *buf = cm_buffer_get(id->path.port, to);
+	struct ib_mad_send_buf *buf = cm_linger_buffer(id);
 
-	if (IS_ERR(buf))
-		return;
-	memcpy(buf->mad, id->request ? id->request->mad : id->shelved, CM_MAD_SIZE);
-	cm_id_drop_request(id);
-	id->request = buf;
-}
-
-/* Returns whether a copy has gone. One that is still in the send queue stands for it. */
-static noinline bool post_kept(struct cm_id *id, enum cm_copy copy)
-{
-	struct cm_address to = address_of(id, &id->path);
-
-	if (!id->request || (id->conn.rearms && !cm_buffer_goes_to(id->request, &to)))
-		readdress_request(id, &to);
-	if (id->request_posted) {
-		cm_tx_note_stuck(id->path.port);
+	if (!buf)
 		return false;
-	}
-	id->request_posted = id->request && !cm_tx_post(id->request, id, copy);
-	return id->request_posted;
-}
-
-/* Closings behind a dead peer would otherwise use up the address handles. */
-static void shelve_request(struct cm_id *id)
-{
-	if (!id->shelved)
-		id->shelved = kmemdup(id->request->mad, CM_MAD_SIZE,
-				      GFP_ATOMIC | __GFP_NOWARN);
-	if (id->shelved)
-		cm_id_drop_request(id);
+	/* Like any extra copy it goes through the worker, which looks for a route. */
+	buf->ah = NULL;
+	return !cm_tx_post(buf, NULL, CM_COPY_REPEAT);
 }
 
 /* Only swaps: the consumer may still be using an old path's GID entry. */
@@ -287,10 +234,14 @@ static void follow(struct cm_id *id, struct cm_job *job, const struct cm_conn *w
 		kfree(was->saved);
 		job->saved = NULL;
 	}
-	if (id->request && !cm_conn_awaits_answer(conn))
-		cm_id_drop_request(id);
+	if (cm_conn_awaits_answer(was) && !cm_conn_awaits_answer(conn))
+		cm_request_end(id);
 	if (id->claimed && !cm_conn_knows_peer(conn))
 		cm_remote_release(id, &job->fx);
+	job->supersedes = job->in.type == CM_IN_STALE && conn->state == CM_DREQ_SENT &&
+			  job->pkt->port->roce && !from_peer(id, job->pkt);
+	if (job->supersedes)
+		cm_remote_release_qpn(id);
 	if (id->suitor && !cm_conn_seeks_peer(conn))
 		cm_suitor_remove(id);
 	if (job->suitor) {
@@ -303,7 +254,7 @@ static void follow(struct cm_id *id, struct cm_job *job, const struct cm_conn *w
 		id->pub.service_id = cpu_to_be64(job->in.msg->service_id);
 	update_public(id);
 	if (was->state != CM_LINGERING && conn->state == CM_LINGERING)
-		cm_linger_begin(id);
+		cm_linger_begin(id, &job->fx.msg);
 	else if (was->state == CM_LINGERING && conn->state != CM_LINGERING)
 		cm_linger_end(id);
 }
@@ -318,15 +269,22 @@ static bool carry_out(struct cm_id *id, struct cm_job *job)
 	/* A step does at most one of these, so none has to be taken back. */
 	if (sends_new_message(fx)) {
 		job->error = send_message(id, job);
-		if (job->error && !job->needs_handle && !job->path)
+		if (!job->error || job->needs_handle)
+			return !job->error;
+		if (!job->path)
 			cm_record_unsent(id, fx->msg.type, job->error);
-		return !job->error || (!job->needs_handle &&
-				       cm_step_unsent(&id->conn, &job->in, fx));
+		if (!cm_step_unsent(&id->conn, &job->in, fx))
+			return false;
+		/* Even a DREQ that was not sent ends a LAP. */
+		cm_request_end(id);
+		return true;
 	}
-	if (fx->send == CM_SEND_REPEAT) {
-		job->copy_failed = !post_kept(id, CM_COPY_REPEAT);
+	if (fx->send == CM_SEND_REPEAT && id->conn.state == CM_DESTROYED) {
+		job->copy_failed = !send_last_dreq(id);
+	} else if (fx->send == CM_SEND_REPEAT) {
+		job->copy_failed = !cm_request_queue(id, CM_COPY_REPEAT);
 	} else if (fx->send == CM_SEND_HELD) {
-		job->copy_failed = !post_kept(id, CM_COPY_RELEASED);
+		job->copy_failed = !cm_request_queue(id, CM_COPY_FIRST);
 	} else if (fx->send == CM_SEND_ANSWER) {
 		/* Now, because the saved private data may go once we unlock. */
 		cm_packet_answer(job->pkt, &fx->msg);
@@ -408,7 +366,8 @@ int cm_id_run(struct cm_id *id, struct cm_job *job)
 	unsigned long flags;
 	int err;
 
-	job->may_address = cm_buffer_may_address();
+	/* The MAD layer's worker must not wait for a driver: it refills the receive queue. */
+	job->may_address = id->dev && !job->pkt && cm_buffer_may_address(id->dev);
 	for (;;) {
 		spin_lock_irqsave(&id->lock, flags);
 		run_locked(id, job);
@@ -418,7 +377,7 @@ int cm_id_run(struct cm_id *id, struct cm_job *job)
 
 		/* The id may move on meanwhile, so we will decide again. */
 		job->needs_handle = false;
-		err = cm_buffer_address(job->buf);
+		err = cm_buffer_address(job->buf, false);
 		if (err) {
 			cm_buffer_put(job->buf);
 			job->buf = ERR_PTR(err);
@@ -459,7 +418,7 @@ void cm_id_timer(struct timer_list *timer)
 
 	spin_lock_irqsave(&id->lock, flags);
 	/* If this is the timeout, it is not the peer's fault. */
-	if (id->request_posted && READ_ONCE(id->path.port->tx.stuck_since)) {
+	if ((id->request_posted || id->queue) && READ_ONCE(id->path.port->tx.stuck_since)) {
 		job.blame = CM_CAUSE_SEND_FAILED;
 		job.blamed_error = -EBUSY;
 	}
@@ -470,7 +429,7 @@ void cm_id_timer(struct timer_list *timer)
 }
 
 /* Without memory for the event, the repeats go on. */
-static noinline void fail_request(struct cm_id *id, enum ib_wc_status status)
+void cm_id_fail_request(struct cm_id *id, enum ib_wc_status status)
 {
 	struct cm_job job = {
 		.in.type = CM_IN_SEND_FAILED,
@@ -478,22 +437,7 @@ static noinline void fail_request(struct cm_id *id, enum ib_wc_status status)
 		.blamed_error = -EIO,
 	};
 
-	run_locked(id, &job);
-}
+	lockdep_assert_held(&id->lock);
 
-/* A copy of a request has left the send queue. Its exchange may be long over. */
-void cm_id_request_done(struct cm_id *id, struct ib_mad_send_buf *buf,
-			enum ib_wc_status status)
-{
-	spin_lock_irq(&id->lock);
-	if (buf != id->request) {
-		cm_buffer_put(buf);
-	} else {
-		id->request_posted = false;
-		if (status != IB_WC_SUCCESS)
-			fail_request(id, status);
-		else if (id->conn.state == CM_LINGERING)
-			shelve_request(id);
-	}
-	spin_unlock_irq(&id->lock);
+	run_locked(id, &job);
 }

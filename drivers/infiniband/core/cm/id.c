@@ -134,7 +134,7 @@ static void detach(struct cm_id *id)
 	timer_delete_sync(&id->timer);
 
 	spin_lock_irq(&id->lock);
-	cm_id_drop_request(id);
+	cm_request_end(id);
 	cm_remote_release(id, NULL);
 	cm_suitor_remove(id);
 	cm_peer_withdraw(id);
@@ -173,7 +173,7 @@ void cm_id_let_go(struct cm_id *id)
 	cm_id_put(id);
 }
 
-/* Waits for a running handler, and for nothing else. */
+/* Waits for a running handler and, unless that has asked for it, for the device. */
 void cm_id_destroy(struct cm_id *id, int handler_error)
 {
 	struct cm_job job = {
@@ -192,6 +192,11 @@ void cm_id_destroy(struct cm_id *id, int handler_error)
 	if (job.fx.error)
 		return;
 	cm_deliver_cancel(id);
+	cm_linger_release_gids(id);
+	if (!handler_error && id->path.port) {
+		cm_tx_wait(id, id->path.port);
+		cm_ah_cache_release_gids(id->path.port);
+	}
 	cm_id_let_go(id);
 }
 

@@ -35,6 +35,7 @@ struct cm_remote {
 	bool remembered;		/* no id is behind it any more */
 };
 
+struct cm_closing;
 struct cm_ip_header;
 struct cm_listener;
 struct cm_suitor;
@@ -44,6 +45,7 @@ struct cm_id {
 	refcount_t ref;
 	/* Its consumer, and its lingering. They share one of @ref. */
 	refcount_t holders;
+	atomic_t nr_sends;		/* that have begun, and not ended */
 	/*
 	 * Guards the members down to @history and the states in @pub.
 	 * ib_cm_notify() takes it in hard interrupts.
@@ -51,6 +53,7 @@ struct cm_id {
 	spinlock_t lock;
 	bool request_posted:1;		/* so its completion frees it */
 	bool claimed:1;			/* @remote_id is in the name table */
+	bool superseded:1;		/* its peer has returned at another address */
 	bool delivering:1;		/* cm_deliver() runs or is to */
 	bool in_handler:1;
 	bool cancelled:1;		/* somebody waits for !in_handler */
@@ -60,6 +63,7 @@ struct cm_id {
 	struct cm_path *new_path;	/* that the latest LAP proposes */
 	struct cm_suitor *suitor;	/* while cm_conn_seeks_peer() */
 	struct ib_mad_send_buf *request;	/* kept for repeating */
+	struct cm_queue *queue;		/* in which its next copy waits, or NULL */
 	struct cm_event *events;	/* oldest first; never many */
 	struct cm_ip_header *ip_header;	/* of the request, or NULL */
 	struct cm_history history;
@@ -74,12 +78,12 @@ struct cm_id {
 	};
 	struct rhash_head by_local_id;
 	struct list_head on_device;
+	struct list_head in_queue;
 	union {
 		struct cm_remote remote_id;
 		/* Once it lingers, and so has given up that name */
 		struct {
-			struct cm_id *heir;	/* whose REQ waits for our DREP */
-			void *shelved;		/* our DREQ, between copies */
+			struct cm_closing *closing;	/* NULL for lack of memory */
 			struct llist_node finished;
 		};
 	};
@@ -113,6 +117,7 @@ struct cm_job {
 	struct cm_suitor *suitor;
 	enum ib_wc_status send_status;
 	u32 stale_qpn;			/* set with CM_CAUSE_STALE */
+	bool supersedes;		/* set if CM_IN_STALE is from a new address */
 	bool dry_run;			/* decide, and change nothing */
 	/* If the input is a failure, what is behind it; by default the consumer */
 	u8 blame;			/* enum cm_cause */
@@ -161,9 +166,17 @@ int cm_id_input(struct cm_id *id, enum cm_input_type type,
 bool cm_id_accepts(struct cm_id *id, enum cm_input_type type,
 		   const struct cm_msg *draft);
 void cm_id_timer(struct timer_list *timer);
-void cm_id_request_done(struct cm_id *id, struct ib_mad_send_buf *buf,
-			enum ib_wc_status status);
-void cm_id_drop_request(struct cm_id *id);
+void cm_id_fail_request(struct cm_id *id, enum ib_wc_status status);
+
+/* request.c */
+struct cm_address cm_id_address(const struct cm_id *id, const struct cm_path *path);
+int cm_request_start(struct cm_id *id, struct ib_mad_send_buf *buf);
+bool cm_request_queue(struct cm_id *id, enum cm_copy copy);
+void cm_request_serve(struct cm_id *id, struct cm_queue *queue, enum cm_queue_kind kind);
+bool cm_request_done(struct cm_id *id, struct ib_mad_send_buf *buf,
+		     enum ib_wc_status status);
+void cm_request_drop_buffer(struct cm_id *id);
+void cm_request_end(struct cm_id *id);
 
 /* deliver.c */
 int cm_deliver_init(void);
@@ -178,6 +191,7 @@ void cm_deliver(struct cm_id *id);
 int cm_batch_init(void);
 void cm_batch_exit(void);
 void cm_batch_add(struct cm_id *id, bool in_burst);
+void cm_batch_add_anywhere(struct cm_id *id);
 
 /* event.c */
 void cm_event_capture(struct cm_id *id, struct cm_event *event);
@@ -185,6 +199,7 @@ int cm_event_report(struct cm_id *id, const struct cm_event *event);
 
 /* listen.c */
 struct cm_listener *cm_listener_get(struct ib_device *ibdev, u64 service_id);
+u32 cm_listeners_started(void);
 void cm_listener_put(struct cm_listener *listener);
 bool cm_listener_is_full(const struct cm_listener *listener);
 struct ib_cm_id *cm_listener_id(struct cm_listener *listener);
@@ -196,10 +211,12 @@ bool cm_listener_release(struct cm_listener *listener);
 
 /* linger.c */
 bool cm_linger_has_room(void);
-void cm_linger_begin(struct cm_id *id);
+void cm_linger_begin(struct cm_id *id, const struct cm_msg *dreq);
+void cm_linger_release_gids(struct cm_id *id);
+const union ib_gid *cm_linger_source(const struct cm_id *id);
+struct ib_mad_send_buf *cm_linger_buffer(struct cm_id *id);
 void cm_linger_end(struct cm_id *id);
-struct cm_id *cm_linger_make_way(struct cm_id *id, u32 qpn);
-void cm_linger_precede(struct cm_id *old, struct cm_id *heir);
+bool cm_linger_has_qpn(struct cm_device *dev, u32 qpn, const struct cm_peer *peer);
 void cm_linger_exit(void);
 
 /* suitor.c */
@@ -214,6 +231,7 @@ void cm_remotes_exit(void);
 struct cm_id *cm_remote_find(enum cm_remote_kind kind, u64 guid, u32 number);
 enum cm_cause cm_remote_claim(struct cm_id *id);
 void cm_remote_release(struct cm_id *id, const struct cm_effects *fx);
+void cm_remote_release_qpn(struct cm_id *id);
 void cm_remote_add_own_qpn(struct cm_id *id);
 void cm_remote_remove_own_qpn(struct cm_id *id);
 bool cm_remote_recall(struct cm_packet *pkt, u32 digest, struct cm_id **id);

@@ -2,12 +2,18 @@
 /*
  * Closing in the background. An id that is destroyed while connected lingers:
  * it has no consumer and raises no event, but repeats its DREQ until answered.
+ * Between the copies it holds no address handle and no GID entry.
  */
 
 #include <linux/llist.h>
 #include <linux/slab.h>
 
 #include "id.h"
+
+struct cm_closing {
+	struct cm_gid_name source;	/* if the path has a GRH */
+	u8 dreq[CM_MAD_SIZE] __aligned(8);
+};
 
 static void reap(struct work_struct *work);
 
@@ -21,15 +27,68 @@ bool cm_linger_has_room(void)
 	return atomic_read(&nr_lingering) < READ_ONCE(cm_max_closings);
 }
 
-void cm_linger_begin(struct cm_id *id)
+/* @dreq counts only if it could not be sent, so that the id has no request. */
+void cm_linger_begin(struct cm_id *id, const struct cm_msg *dreq)
 {
+	struct cm_closing *closing = kzalloc(sizeof(*closing), GFP_ATOMIC | __GFP_NOWARN);
+
 	lockdep_assert_held(&id->lock);
 
 	atomic_inc(&nr_lingering);
 	refcount_inc(&id->holders);
-	id->heir = NULL;
-	id->shelved = NULL;
 	cm_remote_add_own_qpn(id);
+	id->closing = closing;
+	if (closing && id->request)
+		memcpy(closing->dreq, id->request->mad, CM_MAD_SIZE);
+	else if (closing)
+		cm_msg_encode(dreq, closing->dreq);
+	if (closing && id->path.attr.grh.sgid_attr)
+		cm_gid_name(&closing->source, id->path.attr.grh.sgid_attr);
+	cm_request_drop_buffer(id);
+}
+
+/* Returns NULL unless the id lingers, with a source GID. */
+const union ib_gid *cm_linger_source(const struct cm_id *id)
+{
+	lockdep_assert_held(&id->lock);
+
+	return id->conn.state == CM_LINGERING && id->closing ? &id->closing->source.gid : NULL;
+}
+
+/* Once no handler runs, which may be using the entries that the id has lent it */
+void cm_linger_release_gids(struct cm_id *id)
+{
+	spin_lock_irq(&id->lock);
+	if (id->conn.state == CM_LINGERING) {
+		rdma_destroy_ah_attr(&id->path.attr);
+		if (id->alt_path)
+			rdma_destroy_ah_attr(&id->alt_path->attr);
+		if (id->new_path)
+			rdma_destroy_ah_attr(&id->new_path->attr);
+	}
+	spin_unlock_irq(&id->lock);
+}
+
+/* Returns a copy of the DREQ, or NULL. If its address has gone, it may yet return. */
+struct ib_mad_send_buf *cm_linger_buffer(struct cm_id *id)
+{
+	struct cm_address to = cm_id_address(id, &id->path);
+	struct rdma_ah_attr attr = id->path.attr;
+	struct ib_mad_send_buf *buf;
+
+	lockdep_assert_held(&id->lock);
+
+	attr.grh.sgid_attr = NULL;
+	if (!id->closing || (rdma_ah_get_ah_flags(&attr) & IB_AH_GRH &&
+			     cm_gid_take(id->path.port, &id->closing->source, &attr)))
+		return NULL;
+	to.attr = &attr;
+	buf = cm_buffer_get(id->path.port, &to);
+	rdma_destroy_ah_attr(&attr);
+	if (IS_ERR(buf))
+		return NULL;
+	memcpy(buf->mad, id->closing->dreq, CM_MAD_SIZE);
+	return buf;
 }
 
 /* Any context, which is why the rest is left to a worker. */
@@ -38,14 +97,9 @@ void cm_linger_end(struct cm_id *id)
 	lockdep_assert_held(&id->lock);
 
 	cm_remote_remove_own_qpn(id);
+	kfree(id->closing);
 	if (llist_add(&id->finished, &finished))
-		queue_work(system_wq, &reap_work);
-}
-
-static void release_heir(struct cm_id *heir)
-{
-	cm_id_input(heir, CM_IN_RELEASE, NULL);
-	cm_id_put(heir);
+		queue_work(cm_wq, &reap_work);
 }
 
 static void reap(struct work_struct *work)
@@ -53,48 +107,28 @@ static void reap(struct work_struct *work)
 	struct cm_id *id, *next;
 
 	llist_for_each_entry_safe(id, next, llist_del_all(&finished), finished) {
-		if (id->heir)
-			release_heir(id->heir);
-		kfree(id->shelved);
 		cm_id_let_go(id);
 		atomic_dec(&nr_lingering);
 		cond_resched();
 	}
 }
 
-/*
- * Hardware reuses a QPN at once. If a REQ or REP with it overtook the old
- * connection's DREQ, the peer would reject it as stale: so that DREQ goes now.
- * Any context. Returns a reference to the old id, or NULL.
- */
-struct cm_id *cm_linger_make_way(struct cm_id *id, u32 qpn)
+/* Hardware reuses a QPN at once. Does @peer still have it in a connection of ours? */
+bool cm_linger_has_qpn(struct cm_device *dev, u32 qpn, const struct cm_peer *peer)
 {
 	struct cm_id *old;
+	bool same;
 
 	if (!atomic_read(&nr_lingering))
-		return NULL;
-	old = cm_remote_find(CM_OWN_QPN, (unsigned long)id->dev, qpn);
-	if (old)
-		cm_id_input(old, CM_IN_RELEASE, NULL);
-	return old;
-}
-
-/* Releases the held REQ of @heir once @old has stopped lingering. */
-void cm_linger_precede(struct cm_id *old, struct cm_id *heir)
-{
-	bool waits;
-
-	cm_id_get(heir);
+		return false;
+	old = cm_remote_find(CM_OWN_QPN, (unsigned long)dev, qpn);
+	if (!old)
+		return false;
 	spin_lock_irq(&old->lock);
-	waits = old->conn.state == CM_LINGERING;
-	if (waits)
-		swap(old->heir, heir);
+	same = old->path.peer == peer;
 	spin_unlock_irq(&old->lock);
-	if (!waits)
-		release_heir(heir);
-	else if (heir)
-		/* That one has given the QPN up. */
-		cm_id_put(heir);
+	cm_id_put(old);
+	return same;
 }
 
 /* Removing the devices has ended them all. */

@@ -10,9 +10,9 @@
 
 /*
  * rdma_cm handles one request of a listener at a time. Without this limit a
- * storm would park every worker on its mutex.
+ * storm would park every worker on its mutex. Stock runs one on each CPU.
  */
-#define MAX_HANDLERS	16
+#define MAX_HANDLERS	(64 + num_online_cpus())
 #define EXACT		U64_MAX
 
 /* Part of its id: it shares the reference count, and is freed with it. */
@@ -31,11 +31,12 @@ struct cm_listener {
 	bool closed;
 };
 
-/* Guards changes to both lists, each listener's users, and next_service_id. */
+/* Guards changes to both lists, each listener's users, and the two counts. */
 static DEFINE_SPINLOCK(table_lock);
 static DEFINE_HASHTABLE(table, 10);
 static HLIST_HEAD(masked);		/* in the order of outranks() */
 static u64 next_service_id;
+static u32 nr_listens;
 
 static struct hlist_head *list_for(u64 service_id, u64 mask)
 {
@@ -104,6 +105,12 @@ struct cm_listener *cm_listener_get(struct ib_device *ibdev, u64 service_id)
 		listener = NULL;
 	rcu_read_unlock();
 	return listener;
+}
+
+/* It changes whenever a listener starts. */
+u32 cm_listeners_started(void)
+{
+	return READ_ONCE(nr_listens);
 }
 
 void cm_listener_put(struct cm_listener *listener)
@@ -274,6 +281,7 @@ static int start_listening(struct cm_id *id, __be64 wanted, u64 mask)
 	INIT_LIST_HEAD(&listener->backlog);
 	id->listener = listener;
 	insert(listener);
+	WRITE_ONCE(nr_listens, nr_listens + 1);
 	return 0;
 }
 

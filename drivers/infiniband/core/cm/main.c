@@ -5,11 +5,25 @@
 
 #include "diag/diag.h"
 
+struct workqueue_struct *cm_wq;
+
+static int cm_wq_init(void)
+{
+	cm_wq = alloc_workqueue("ib_cm_send", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
+	return cm_wq ? 0 : -ENOMEM;
+}
+
+static void cm_wq_exit(void)
+{
+	destroy_workqueue(cm_wq);
+}
+
 /* Each part uses only those above it. */
 static const struct {
 	int (*init)(void);
 	void (*exit)(void);
 } parts[] = {
+	{ cm_wq_init,		cm_wq_exit },
 	{ cm_ahs_init,		cm_ahs_exit },
 	{ cm_rx_init,		cm_rx_exit },
 	{ cm_remotes_init,	cm_remotes_exit },
@@ -33,7 +47,6 @@ static int __init cm_init(void)
 	size_t i;
 	int err;
 
-	cm_admit_init();
 	cm_counters_init();
 	for (i = 0; i < ARRAY_SIZE(parts); i++) {
 		err = parts[i].init();

@@ -12,6 +12,7 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
+#include <net/inet_ecn.h>
 #include <net/netevent.h>
 
 #include "packet.h"
@@ -30,12 +31,14 @@ struct cm_nexthop {
 	struct cm_port *port;
 	struct cm_roce_ends ends;
 	struct list_head parked;
+	unsigned int nr_parked;
 	struct work_struct work;
 	bool resolving;		/* if so, the members below are the worker's */
 	int error;
 	int generation;
 	unsigned long expires;
-	struct rdma_ah_attr attr;
+	struct rdma_ah_attr attr;	/* without its GID entry */
+	struct cm_gid_name source;
 };
 
 static struct workqueue_struct *resolve_wq;
@@ -113,15 +116,33 @@ static int init_reply(struct cm_packet *pkt, struct rdma_ah_attr *attr)
 				       attr);
 }
 
-/* What init_reply() would give: the hop, and what belongs to the packet */
-static void copy_reply(struct cm_packet *pkt, const struct cm_nexthop *hop)
+/*
+ * An answer must take the same queue as a connection's messages, which may be the
+ * only lossless one. ib_core reads an IPv4 header as if it were a GRH, and gets 0.
+ */
+static void copy_flow(struct cm_packet *pkt)
 {
-	u32 word = be32_to_cpu(pkt->recv->recv_buf.grh->version_tclass_flow);
+	const union rdma_network_hdr *hdr = (void *)pkt->recv->recv_buf.grh;
+	u32 word = be32_to_cpu(hdr->ibgrh.version_tclass_flow);
+	struct ib_global_route *grh = &pkt->reply.grh;
+	bool ipv4 = pkt->ends.network_type == RDMA_NETWORK_IPV4;
 
-	rdma_copy_ah_attr(&pkt->reply, &hop->attr);
+	grh->flow_label = ipv4 ? 0 : FIELD_GET(GRH_FLOW_LABEL, word);
+	grh->traffic_class = ipv4 ? hdr->roce4grh.tos : FIELD_GET(GRH_TCLASS, word);
+	/* Congestion on the way here says nothing of the way back. */
+	if (pkt->ends.network_type != RDMA_NETWORK_ROCE_V1)
+		grh->traffic_class &= ~INET_ECN_MASK;
+	if (pkt->msg.type == CM_MSG_REQ && pkt->msg.primary.traffic_class)
+		grh->traffic_class = pkt->msg.primary.traffic_class;
+}
+
+/* What init_reply() would give: the hop, and what belongs to the packet */
+static int copy_reply(struct cm_packet *pkt, const struct cm_nexthop *hop)
+{
+	pkt->reply = hop->attr;
 	rdma_ah_set_sl(&pkt->reply, pkt->recv->wc->sl);
-	pkt->reply.grh.flow_label = FIELD_GET(GRH_FLOW_LABEL, word);
-	pkt->reply.grh.traffic_class = FIELD_GET(GRH_TCLASS, word);
+	copy_flow(pkt);
+	return cm_gid_take(pkt->port, &hop->source, &pkt->reply);
 }
 
 static void forget(struct cm_nexthop_cache *cache, struct cm_nexthop *hop)
@@ -130,7 +151,6 @@ static void forget(struct cm_nexthop_cache *cache, struct cm_nexthop *hop)
 
 	hash_del(&hop->node);
 	cache->nr_hops--;
-	rdma_destroy_ah_attr(&hop->attr);
 	kfree(hop);
 }
 
@@ -145,6 +165,7 @@ static struct cm_packet *unpark(struct cm_nexthop *hop)
 	if (pkt) {
 		list_del(&pkt->parked);
 		cache->nr_parked--;
+		hop->nr_parked--;
 	} else {
 		hop->resolving = false;
 		cm_port_expire_later(hop->port);
@@ -158,44 +179,50 @@ static struct cm_packet *unpark(struct cm_nexthop *hop)
 	return pkt;
 }
 
-static bool has_expired(const struct cm_nexthop *hop)
-{
-	return time_after_eq(jiffies, hop->expires);
-}
-
 static bool is_fresh(const struct cm_nexthop *hop)
 {
 	return !hop->error && hop->generation == atomic_read(&generation) &&
-	       !has_expired(hop);
+	       time_before(jiffies, hop->expires);
 }
 
-static void look_up(struct cm_nexthop *hop, struct cm_packet *pkt)
+/* Returns for how many packets the result stands, even if it is a failure. */
+static unsigned int look_up(struct cm_nexthop *hop, struct cm_packet *pkt)
 {
-	rdma_destroy_ah_attr(&hop->attr);
+	struct cm_nexthop_cache *cache = &hop->port->nexthops;
+	unsigned int count;
+
+	spin_lock(&cache->lock);
+	count = hop->nr_parked + 1;
+	spin_unlock(&cache->lock);
+
 	hop->generation = atomic_read(&generation);
 	hop->error = cm_device_running(hop->port->dev) ?
 		     init_reply(pkt, &hop->attr) : -ENODEV;
 	hop->expires = jiffies + CM_CACHE_LIFETIME;
+	if (!hop->error) {
+		cm_gid_name(&hop->source, hop->attr.grh.sgid_attr);
+		rdma_destroy_ah_attr(&hop->attr);
+	}
+	return count;
 }
 
+/* No packet is dropped for a lookup that began before it came: the link may be back. */
 static void resolve(struct work_struct *work)
 {
 	struct cm_nexthop *hop = container_of(work, struct cm_nexthop, work);
 	struct cm_packet *pkt = unpark(hop);
+	unsigned int covered = look_up(hop, pkt);
 
-	look_up(hop, pkt);
 	do {
 		pkt->reply_known = true;
-		pkt->reply_error = hop->error;
-		if (!hop->error)
-			copy_reply(pkt, hop);
+		pkt->reply_error = hop->error ?: copy_reply(pkt, hop);
 		cm_rx_process(pkt);
 		cond_resched();
 
-		/* A failure took a second, so it stands for as long. */
+		covered -= !!covered;
 		pkt = unpark(hop);
-		if (pkt && (hop->error ? has_expired(hop) : !is_fresh(hop)))
-			look_up(hop, pkt);
+		if (pkt && (hop->error ? !covered : !is_fresh(hop)))
+			covered = look_up(hop, pkt);
 	} while (pkt);
 }
 
@@ -239,6 +266,7 @@ static void park(struct cm_packet *pkt, struct cm_nexthop *hop)
 
 	list_add_tail(&pkt->parked, &hop->parked);
 	cache->nr_parked++;
+	hop->nr_parked++;
 	if (!hop->resolving) {
 		hop->resolving = true;
 		WRITE_ONCE(cache->nr_resolving, cache->nr_resolving + 1);
@@ -286,13 +314,11 @@ int cm_reply_address(struct cm_packet *pkt)
 
 	spin_lock(&cache->lock);
 	hop = find(cache, &pkt->ends);
-	fresh = hop && !hop->resolving && is_fresh(hop);
-	if (fresh) {
+	fresh = hop && !hop->resolving && is_fresh(hop) && !copy_reply(pkt, hop);
+	if (fresh)
 		pkt->reply_known = true;
-		copy_reply(pkt, hop);
-	} else {
+	else
 		park(pkt, hop);
-	}
 	spin_unlock(&cache->lock);
 	return fresh ? 0 : -EINPROGRESS;
 }

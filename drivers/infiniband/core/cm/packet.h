@@ -40,6 +40,7 @@ struct cm_packet {
 	/* The MAD has been overwritten with our answer, which is yet to go. */
 	bool answered;
 	bool duplicate;			/* so the answer is a repeat */
+	bool own_buffer;		/* @recv is not the MAD layer's */
 	bool recorded;			/* in an id's history */
 	struct cm_msg msg;
 };
@@ -69,6 +70,7 @@ int cm_rx_init(void);
 void cm_rx_exit(void);
 void cm_rx_received(struct ib_mad_agent *agent, struct ib_mad_send_buf *sent,
 		    struct ib_mad_recv_wc *recv);
+void cm_rx_take(struct cm_port *port, struct ib_mad_recv_wc *recv, bool own_buffer);
 void cm_rx_process(struct cm_packet *pkt);
 bool cm_rx_to_id(struct cm_packet *pkt, struct cm_id *id);
 void cm_rx_refuse(struct cm_packet *pkt, enum cm_cause cause,
@@ -81,7 +83,6 @@ void cm_packet_drop(struct cm_packet *pkt, enum cm_cause cause);
 void cm_packet_free(struct cm_packet *pkt);
 
 /* admit.c */
-void cm_admit_init(void);
 bool cm_admit(struct cm_packet *pkt);
 
 /* nexthop.c */

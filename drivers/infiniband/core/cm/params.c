@@ -49,7 +49,7 @@ struct cm_settings cm_settings = {
 
 module_param_cb(window, &range_ops, RANGE(cm_settings.window, 0, 4096), 0644);
 MODULE_PARM_DESC(window,
-		 "Most unanswered REQs, SIDR_REQs and DREQs to one peer; 0 for no limit (default 240)");
+		 "Most REQs and SIDR_REQs to let wait in one peer's receive queue; 0 for no limit (default 240)");
 
 module_param_cb(early_repeats, &range_ops,
 		RANGE(cm_settings.early_repeats, 0, 4), 0644);
@@ -59,7 +59,7 @@ MODULE_PARM_DESC(early_repeats,
 module_param_cb(early_repeat_ms, &range_ops,
 		RANGE(cm_settings.early_repeat_ms, 10, 10000), 0644);
 MODULE_PARM_DESC(early_repeat_ms,
-		 "Least wait before an early repeat, and the unit of a slot's lease (default 100)");
+		 "Least wait before an early repeat, and most for a slot of a silent peer (default 100)");
 
 module_param_cb(connect_timeout_ms, &range_ops,
 		RANGE(cm_settings.connect_timeout_ms, 0, 3600000), 0644);
@@ -94,7 +94,7 @@ MODULE_PARM_DESC(max_remembered,
 unsigned int cm_max_idle_ahs = 1024;
 module_param_cb(max_idle_ahs, &range_ops, RANGE(cm_max_idle_ahs, 1, MAX_LIMIT), 0644);
 MODULE_PARM_DESC(max_idle_ahs,
-		 "Unused address handles that a port may cache (default 1024)");
+		 "Unused address handles that a port may cache, and at most an eighth of the device's (default 1024)");
 
 unsigned int cm_max_failures = 256;
 module_param_cb(max_failures, &range_ops, RANGE(cm_max_failures, 0, 4096), 0644);

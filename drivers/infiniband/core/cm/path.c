@@ -204,13 +204,14 @@ void cm_path_init_from_reply(struct cm_path *path, const struct cm_packet *pkt)
 bool cm_path_leads_to_sender(const struct cm_path *path,
 			     const struct cm_packet *pkt)
 {
-	u32 slid = pkt->recv->wc->slid;
+	/* hfi1 reports only 16 bits of a long LID. */
+	u16 slid = pkt->recv->wc->slid;
 
 	if (path->port->roce != pkt->port->roce)
 		return false;
 	if (path->port->roce)
 		return cm_same_gid(&path->attr.grh.dgid, &pkt->ends.remote);
-	return slid == rdma_ah_get_dlid(&path->attr) || slid == path->data_dlid;
+	return slid == (u16)rdma_ah_get_dlid(&path->attr) || slid == path->data_dlid;
 }
 
 void cm_path_rec_to_wire(struct sa_path_rec *rec, struct cm_wire_path *wire)

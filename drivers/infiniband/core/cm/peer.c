@@ -130,7 +130,7 @@ void cm_peer_put(struct cm_peer *peer)
 
 	refcount_dec(&peer->ref);
 	if (!delayed_work_pending(&peers->sweep))
-		queue_delayed_work(system_unbound_wq, &peers->sweep, SWEEP_DELAY);
+		queue_delayed_work(cm_wq, &peers->sweep, SWEEP_DELAY);
 }
 
 /* A lane of its own, unless more services are waiting than there are lanes */
@@ -162,9 +162,8 @@ void cm_peer_update_lanes(struct cm_peer *peer, struct cm_id *id, bool waited)
 		list_add_tail(&id->in_lane, &lane_for(peer, id->conn.service_id)->ids);
 	else if (waited && !waits)
 		list_del(&id->in_lane);
-	/* On this CPU's pool, so that a burst of answers is followed by one run. */
 	if (can_release(peer) && current_work() != &peer->work)
-		queue_work(system_wq, &peer->work);
+		queue_work(cm_wq, &peer->work);
 }
 
 /* The id is about to lose its peer. Unless the device has stopped, it is idle. */

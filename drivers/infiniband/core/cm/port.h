@@ -18,6 +18,10 @@
 #include "proto/conn.h"
 
 struct cm_id;
+struct cm_soft_roce;
+
+/* For all that sending waits for. No user of a CPU or of a shared queue can hold it up. */
+extern struct workqueue_struct *cm_wq;
 
 /* Cached address handles and next hops are dropped at this interval. */
 #define CM_CACHE_LIFETIME	HZ
@@ -55,10 +59,13 @@ struct cm_ah_cache {
 	spinlock_t lock;
 	struct cm_ah *latest;		/* found last, and still in the table */
 	struct list_head idle;		/* least recently used first */
-	struct list_head dead;		/* to destroy in process context */
+	struct list_head dead;		/* to destroy outside our locks */
 	unsigned int nr_idle;
-	unsigned int nr_used;
+	unsigned int nr_dead;
+	unsigned int nr_used;		/* or being destroyed */
+	unsigned int share;		/* of the device's handles, for those we can do without */
 	bool closed;
+	struct delayed_work reap;
 	DECLARE_HASHTABLE(table, 10);
 };
 
@@ -71,18 +78,35 @@ struct cm_nexthop_cache {
 	DECLARE_HASHTABLE(table, 8);
 };
 
-struct cm_tx_queue {
-	/* Guards @burst, and the deferred sends, linked through their "next". */
+enum cm_queue_kind {
+	CM_QUEUE_FIRSTS,	/* first copies of REQs and SIDR_REQs */
+	CM_QUEUE_REPEATS,
+	CM_QUEUE_UNADDRESSED,	/* what needs an address handle first */
+	CM_QUEUES,
+	CM_QUEUE_NONE = CM_QUEUES
+};
+
+struct cm_queue {
+	struct list_head ids;		/* each owes a copy of its request */
+	struct cm_port *port;
+	atomic_t nr_posted;
+	int limit;
+	struct work_struct work;
+};
+
+struct cm_tx {
+	/* Guards @burst, @first and the queues' ids. It nests in id->lock. */
 	spinlock_t lock;
 	struct cm_burst burst;
-	struct ib_mad_send_buf *first, **end;
-	atomic_t nr_deferred;		/* includes the one being posted */
-	atomic_t nr_pending;		/* deferred or posted */
-	bool blocked;			/* until posted ones complete */
-	unsigned long stuck_since;	/* in jiffies; 0 after any completion */
-	int stuck_reported;
 	struct hrtimer gathering;
-	struct work_struct work;
+	struct cm_queue queues[CM_QUEUES];
+	/* Ahead of the ids of CM_QUEUE_UNADDRESSED, linked through their "next" */
+	struct ib_mad_send_buf *first, **end;
+	atomic_t nr_pending;		/* sends that have begun */
+	/* A completion clears these three. */
+	bool stalled;			/* a destroy has waited in vain */
+	int stuck_reported;
+	unsigned long stuck_since;	/* in jiffies */
 };
 
 #define CM_LANES	8
@@ -130,7 +154,8 @@ struct cm_port {
 	u32 lid;			/* only to show it */
 	bool roce;
 	atomic_t nr_packets;		/* received, and not yet done with */
-	struct cm_tx_queue tx;
+	struct cm_tx tx;
+	struct cm_soft_roce *soft_roce;	/* NULL on other devices */
 	struct delayed_work expiry;	/* of both caches */
 	atomic_long_t messages[CM_MSG_GROUPS][CM_MSG_TYPES];
 	atomic_long_t errors[CM_CAUSES];
@@ -148,6 +173,7 @@ struct cm_device {
 	/* A reader keeps @running as it is, and so @ibdev in existence. */
 	struct rw_semaphore removal;
 	bool running;
+	bool soft_roce;
 	char name[IB_DEVICE_NAME_MAX];
 	/* Guards both lists, and each walk's place. Process context only. */
 	spinlock_t lock;
@@ -164,6 +190,13 @@ struct cm_address {
 	const struct rdma_ah_attr *attr;
 	u16 pkey_index;
 	u32 qpn;
+};
+
+/* What finds a GID entry again */
+struct cm_gid_name {
+	union ib_gid gid;
+	struct net_device *ndev;	/* not held: it is only compared */
+	enum ib_gid_type type;
 };
 
 /* An address handle and spare buffers, for all messages to one address */
@@ -242,25 +275,34 @@ static inline void cm_count(struct cm_port *port, enum cm_counter_group group,
 int cm_ahs_init(void);
 void cm_ahs_exit(void);
 void cm_ah_cache_init(struct cm_port *port);
-void cm_ah_cache_reap(struct cm_port *port);
+void cm_ah_cache_release_gids(struct cm_port *port);
 void cm_ah_cache_flush(struct cm_port *port);
 void cm_ah_cache_close(struct cm_port *port);
 struct ib_mad_send_buf *cm_buffer_get(struct cm_port *port,
 				      const struct cm_address *to);
+struct ib_mad_send_buf *cm_buffer_get_like(const struct ib_mad_send_buf *other);
 void cm_buffer_put(struct ib_mad_send_buf *buf);
+void cm_buffer_discard(struct ib_mad_send_buf *buf);
 bool cm_buffer_goes_to(struct ib_mad_send_buf *buf, const struct cm_address *to);
-int cm_buffer_address(struct ib_mad_send_buf *buf);
+int cm_buffer_address(struct ib_mad_send_buf *buf, bool may_sleep);
+int cm_buffer_prepare(struct ib_mad_send_buf *buf, bool extra);
 
-/* Not even under a caller's lock that an interrupt may want: see ah.c. */
-static inline bool cm_buffer_may_address(void)
+/* Soft-RoCE takes a lock there that is not safe against interrupts. */
+static inline bool cm_buffer_may_address(const struct cm_device *dev)
 {
-	return in_task() && !in_softirq() && !irqs_disabled();
+	return !dev->soft_roce || (in_task() && !in_softirq() && !irqs_disabled());
 }
 
 static inline struct cm_ah *cm_buffer_ah(const struct ib_mad_send_buf *buf)
 {
 	return buf->context[0];
 }
+
+/* gid.c */
+void cm_gid_name(struct cm_gid_name *name, const struct ib_gid_attr *attr);
+int cm_gid_take(struct cm_port *port, const struct cm_gid_name *name,
+		struct rdma_ah_attr *attr);
+bool cm_gid_is_deleted(const struct cm_port *port, const struct rdma_ah_attr *attr);
 
 /* peer.c */
 void cm_peers_init(struct cm_port *port);
@@ -273,16 +315,40 @@ void cm_peer_withdraw(struct cm_id *id);
 /* tx.c */
 enum cm_copy {
 	CM_COPY_FIRST,
-	CM_COPY_RELEASED,	/* the first of a request that was held */
 	CM_COPY_REPEAT,
 };
 
-void cm_tx_init(struct cm_port *port);
-void cm_tx_stop(struct cm_port *port);
-int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper,
-	       enum cm_copy copy);
+/* The message is not posted, and counts as lost on the wire. No errno is positive. */
+#define CM_TX_LOST	1
+
+int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *owner, enum cm_copy copy);
+void cm_tx_begin(struct ib_mad_send_buf *buf, struct cm_id *owner,
+		 enum cm_queue_kind kind);
+void cm_tx_charge(struct ib_mad_send_buf *buf, enum cm_queue_kind kind);
+int cm_tx_submit(struct ib_mad_send_buf *buf);
+void cm_tx_abort(struct ib_mad_send_buf *buf, int err);
+void cm_tx_count(struct cm_port *port, enum cm_msg_type type, enum cm_copy copy);
+void cm_tx_wait(struct cm_id *id, struct cm_port *port);
 void cm_tx_note_stuck(struct cm_port *port);
 bool cm_tx_is_full(const struct cm_port *port);
 void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc);
+
+/* queue.c */
+void cm_queues_init(struct cm_port *port);
+void cm_queues_stop(struct cm_port *port);
+void cm_queue_add(struct cm_queue *queue, struct cm_id *id);
+bool cm_queue_takes_first(struct cm_port *port, struct cm_id *id);
+void cm_queue_remove(struct cm_id *id);
+void cm_queue_buffer(struct ib_mad_send_buf *buf);
+void cm_queue_credit(struct cm_queue *queue, bool may_post);
+
+/* soft_roce.c */
+int cm_soft_roce_init(struct cm_port *port);
+void cm_soft_roce_stop(struct cm_port *port);
+void cm_soft_roce_check(struct cm_port *port);
+bool cm_soft_roce_admits(struct cm_port *port, const struct rdma_ah_attr *attr);
+enum ib_wc_status cm_soft_roce_sent(struct cm_port *port, enum ib_wc_status status);
+bool cm_soft_roce_takes_extra(struct cm_port *port, const struct rdma_ah_attr *attr);
+void cm_soft_roce_free(struct ib_mad_recv_wc *recv);
 
 #endif /* CM_PORT_H */

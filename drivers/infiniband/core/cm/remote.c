@@ -33,6 +33,7 @@ struct memory {
 	struct llist_node on_wheel;
 	void *answer;			/* a MAD, or NULL */
 	u32 digest;
+	u32 listeners_started;
 };
 
 static void sweep(struct work_struct *work);
@@ -163,12 +164,30 @@ enum cm_cause cm_remote_claim(struct cm_id *id)
 	}
 	spin_unlock(&shard->lock);
 	id->claimed = !cause;
+	id->superseded = false;
 	return cause;
 }
 
 /*
+ * The peer has returned at another address, where the old QP cannot reach it. So
+ * its next try need not wait for a DREP from the old one, which may never come.
+ */
+void cm_remote_release_qpn(struct cm_id *id)
+{
+	struct shard *shard = shard_of(id->remote_qpn.guid);
+
+	lockdep_assert_held(&id->lock);
+
+	id->superseded = true;
+	spin_lock(&shard->lock);
+	remove_unless_displaced(shard, &id->remote_qpn);
+	RB_CLEAR_NODE(&id->remote_qpn.node);
+	spin_unlock(&shard->lock);
+}
+
+/*
  * A lingering id has given up the peer's names, so it has a node to spare. An
- * older one with that QPN gives way: its DREQ went when the QPN was reused.
+ * older one with that QPN gives way: only the latest can be in a REQ's way.
  */
 void cm_remote_add_own_qpn(struct cm_id *id)
 {
@@ -211,33 +230,34 @@ static void free_memory(struct memory *memory)
 static struct memory *make_memory(struct cm_id *id, const struct cm_effects *fx)
 {
 	const gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;
+	const struct cm_msg *answer = cm_answer_to_remember(fx);
 	struct memory *memory;
-	struct cm_msg answer;
 
 	if (atomic_read(&nr_memories) >= READ_ONCE(cm_max_remembered))
 		return NULL;
 	memory = kmem_cache_zalloc(memory_slab, gfp);
 	if (!memory)
 		return NULL;
-	if (cm_answer_to_remember(fx, &answer)) {
+	if (answer) {
 		memory->answer = kzalloc(CM_MAD_SIZE, gfp);
 		if (!memory->answer) {
 			free_memory(memory);
 			return NULL;
 		}
-		cm_msg_encode(&answer, memory->answer);
+		cm_msg_encode(answer, memory->answer);
 	}
 	memory->name.kind = id->remote_id.kind;
 	memory->name.guid = id->remote_id.guid;
 	memory->name.number = id->remote_id.number;
 	memory->name.remembered = true;
 	memory->digest = id->conn.request_digest;
+	memory->listeners_started = cm_listeners_started();
 	return memory;
 }
 
 static void sweep_later(void)
 {
-	queue_delayed_work(system_unbound_wq, &sweep_work, HZ);
+	queue_delayed_work(cm_wq, &sweep_work, HZ);
 }
 
 static void forget_after(struct memory *memory, u32 ms)
@@ -267,7 +287,7 @@ void cm_remote_release(struct cm_id *id, const struct cm_effects *fx)
 
 	spin_lock(&shard->lock);
 	if (id->remote_id.kind != CM_REMOTE_SIDR)
-		rb_erase(&id->remote_qpn.node, &shard->tree);
+		remove_unless_displaced(shard, &id->remote_qpn);
 	if (memory)
 		rb_replace_node(&id->remote_id.node, &memory->name.node,
 				&shard->tree);
@@ -284,12 +304,13 @@ void cm_remote_release(struct cm_id *id, const struct cm_effects *fx)
  * gets a reference; if it is finished, @pkt is answered as the first one was.
  *
  * A stock peer that reuses an id keeps even the transaction id, so only the
- * digest of all its bytes tells a new request from a finished one.
+ * digest of all its bytes tells a new request from a finished one. A listener
+ * that has started since may not refuse it as the old one did.
  */
 bool cm_remote_recall(struct cm_packet *pkt, u32 digest, struct cm_id **id)
 {
 	const struct cm_msg *msg = &pkt->msg;
-	struct shard *shard = shard_of(msg->ca_guid);
+	struct shard *shard = shard_of(cm_msg_sender(msg));
 	struct memory *memory = NULL;
 	struct cm_remote *name;
 	bool finished;
@@ -297,11 +318,12 @@ bool cm_remote_recall(struct cm_packet *pkt, u32 digest, struct cm_id **id)
 	spin_lock_irq(&shard->lock);
 	name = find(shard,
 		    msg->type == CM_MSG_REQ ? CM_REMOTE_COMM_ID : CM_REMOTE_SIDR,
-		    msg->ca_guid, msg->local_id);
+		    cm_msg_sender(msg), msg->local_id);
 	*id = get_owner(name);
 	if (name && name->remembered)
 		memory = container_of(name, struct memory, name);
-	finished = memory && memory->digest == digest;
+	finished = memory && memory->digest == digest &&
+		   (!memory->answer || memory->listeners_started == cm_listeners_started());
 	if (finished && memory->answer) {
 		memcpy(cm_packet_mad(pkt), memory->answer, CM_MAD_SIZE);
 		pkt->answered = true;

@@ -2,199 +2,187 @@
 /*
  * Handing messages to the MAD layer. They go with timeout 0, so that it only
  * sends them: its timers would cost a search of all sends for each answer.
- *
- * A port's messages leave in the order they were given. Most are posted at
- * once. A worker posts those from interrupts and timers, and those in a burst,
- * which would otherwise cost an interrupt and several wake-ups each.
  */
+
+#include <linux/wait_bit.h>
 
 #include "diag/diag.h"
 
-/* Half of QP1's send queue: subnet queries must not wait behind our storms. */
-#define MAX_POSTED		64
 #define STUCK_AFTER		(5 * HZ)
+/* Destroy waits no longer than this for the device. */
+#define PATIENCE		HZ
 
-/* The id that may repeat the message */
-static void **keeper_of(struct ib_mad_send_buf *buf)
+/* A buffer's second context is its id, with its queue in the low bits. */
+#define QUEUE_BITS		GENMASK(1, 0)
+
+static_assert(CM_QUEUE_NONE <= QUEUE_BITS);
+
+static struct cm_id *owner_of(const struct ib_mad_send_buf *buf)
 {
-	return &buf->context[1];
+	return (struct cm_id *)((unsigned long)buf->context[1] & ~QUEUE_BITS);
 }
 
-/* On this CPU's pool, so behind the handlers that are ready to run there */
-static void start_posting(struct cm_tx_queue *tx)
+static enum cm_queue_kind queue_of(const struct ib_mad_send_buf *buf)
 {
-	queue_work(system_wq, &tx->work);
+	return (unsigned long)buf->context[1] & QUEUE_BITS;
 }
 
-static int room(const struct cm_tx_queue *tx)
+/* From now on @buf counts as one of @kind's posted sends. */
+void cm_tx_charge(struct ib_mad_send_buf *buf, enum cm_queue_kind kind)
 {
-	return MAX_POSTED - atomic_read(&tx->nr_pending) +
-	       atomic_read(&tx->nr_deferred);
+	buf->context[1] = (void *)((unsigned long)owner_of(buf) | kind);
+	if (kind != CM_QUEUE_NONE)
+		atomic_inc(&cm_buffer_ah(buf)->port->tx.queues[kind].nr_posted);
 }
 
-/* The caller has just changed a count, with a full barrier. */
-static void unblock(struct cm_tx_queue *tx)
+/* Begins a send, which its completion or cm_tx_abort() ends. @owner may be NULL. */
+void cm_tx_begin(struct ib_mad_send_buf *buf, struct cm_id *owner,
+		 enum cm_queue_kind kind)
 {
-	if (READ_ONCE(tx->blocked) && room(tx) >= MAX_POSTED / 2)
-		start_posting(tx);
+	buf->context[1] = owner;
+	cm_tx_charge(buf, kind);
+	atomic_inc(&cm_buffer_ah(buf)->port->tx.nr_pending);
+	if (owner) {
+		cm_id_get(owner);
+		atomic_inc(&owner->nr_sends);
+	}
 }
 
-static void finish(struct ib_mad_send_buf *buf, enum ib_wc_status status)
+static void release_owner(struct cm_id *owner)
+{
+	/* The full barrier pairs with that of the waiter in cm_tx_wait(). */
+	if (atomic_dec_and_test(&owner->nr_sends))
+		wake_up_var(&owner->nr_sends);
+	cm_id_put(owner);
+}
+
+/* The buffer goes last, since it keeps the port's workers in existence. */
+static void end_send(struct ib_mad_send_buf *buf, bool may_post)
 {
 	struct cm_port *port = cm_buffer_ah(buf)->port;
-	struct cm_id *keeper = *keeper_of(buf);
 
-	atomic_dec_return(&port->tx.nr_pending);
-	unblock(&port->tx);
-	if (READ_ONCE(port->tx.stuck_since)) {
-		WRITE_ONCE(port->tx.stuck_since, 0);
-		WRITE_ONCE(port->tx.stuck_reported, false);
-	}
-	if (keeper) {
-		cm_id_request_done(keeper, buf, status);
-		cm_id_put(keeper);
-	} else {
+	atomic_dec(&port->tx.nr_pending);
+	if (queue_of(buf) != CM_QUEUE_NONE)
+		cm_queue_credit(&port->tx.queues[queue_of(buf)], may_post);
+}
+
+static void finish(struct ib_mad_send_buf *buf, enum ib_wc_status status, bool may_post)
+{
+	struct cm_id *owner = owner_of(buf);
+
+	end_send(buf, may_post);
+	if (!owner || !cm_request_done(owner, buf, status)) {
 		if (status != IB_WC_SUCCESS)
 			cm_record_lost_send(buf, -EIO);
-		cm_buffer_put(buf);
+		/* No destroy will come to take these out of the cache. */
+		if (!owner || queue_of(buf) == CM_QUEUE_UNADDRESSED)
+			cm_buffer_discard(buf);
+		else
+			cm_buffer_put(buf);
 	}
-	if (!list_empty(&port->ahs.dead))
-		cm_ah_cache_reap(port);
+	if (owner)
+		release_owner(owner);
+}
+
+/* Ends a send that was not posted, for @err. Any context, but with no id locked. */
+void cm_tx_abort(struct ib_mad_send_buf *buf, int err)
+{
+	finish(buf, err == CM_TX_LOST ? IB_WC_SUCCESS : IB_WC_GENERAL_ERR, false);
 }
 
 void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 {
-	finish(wc->send_buf, wc->status);
+	struct cm_port *port = agent->context;
+	struct cm_tx *tx = &port->tx;
+
+	if (READ_ONCE(tx->stalled))
+		WRITE_ONCE(tx->stalled, false);
+	if (READ_ONCE(tx->stuck_since)) {
+		WRITE_ONCE(tx->stuck_since, 0);
+		WRITE_ONCE(tx->stuck_reported, false);
+	}
+	finish(wc->send_buf,
+	       port->soft_roce ? cm_soft_roce_sent(port, wc->status) : wc->status, true);
 }
 
-static int post(struct ib_mad_send_buf *buf)
+/* Posts a send that has begun, and has its handle. Any context. */
+int cm_tx_submit(struct ib_mad_send_buf *buf)
 {
+	struct cm_ah *ah = cm_buffer_ah(buf);
+	struct cm_port *port = ah->port;
+	int err;
+
+	if (cm_gid_is_deleted(port, &ah->attr))
+		return -ENODEV;
+	if (port->soft_roce && !cm_soft_roce_admits(port, &ah->attr))
+		return CM_TX_LOST;
 	if (unlikely(READ_ONCE(cm_capturing)))
 		cm_capture_sent(buf);
 	buf->next = NULL;
-	return ib_post_send_mad(buf, NULL);
+	err = ib_post_send_mad(buf, NULL);
+	if (err && port->soft_roce)
+		cm_soft_roce_sent(port, IB_WC_SUCCESS);
+	return err;
 }
 
-/* Takes as many of the deferred sends as there is room for. */
-static struct ib_mad_send_buf *take_batch(struct cm_tx_queue *tx)
+void cm_tx_count(struct cm_port *port, enum cm_msg_type type, enum cm_copy copy)
 {
-	struct ib_mad_send_buf *batch, **end = &batch;
-	int count;
-
-	spin_lock_irq(&tx->lock);
-	batch = tx->first;
-	for (count = room(tx); count > 0 && *end; count--)
-		end = &(*end)->next;
-	tx->first = *end;
-	*end = NULL;
-	if (!tx->first)
-		tx->end = &tx->first;
-	WRITE_ONCE(tx->blocked, tx->first);
-	spin_unlock_irq(&tx->lock);
-	return batch;
-}
-
-static void post_deferred(struct work_struct *work)
-{
-	struct cm_tx_queue *tx = container_of(work, struct cm_tx_queue, work);
-	struct ib_mad_send_buf *buf, *next;
-	int count = 0;
-
-	for (buf = take_batch(tx); buf; buf = next, count++) {
-		next = buf->next;
-		if ((!buf->ah && cm_buffer_address(buf)) || post(buf))
-			finish(buf, IB_WC_GENERAL_ERR);
-	}
-	atomic_sub_return(count, &tx->nr_deferred);
-	unblock(tx);
-}
-
-static enum hrtimer_restart end_gathering(struct hrtimer *timer)
-{
-	start_posting(container_of(timer, struct cm_tx_queue, gathering));
-	return HRTIMER_NORESTART;
-}
-
-static bool more_handlers_follow(const struct cm_port *port)
-{
-	return cm_port_in_burst(port) && current_work();
-}
-
-/* Returns false if @buf is best posted at once, by the caller. */
-static bool defer(struct cm_port *port, struct ib_mad_send_buf *buf,
-		  bool request, bool released)
-{
-	u64 gather_ns = (u64)READ_ONCE(cm_gather_us) * NSEC_PER_USEC;
-	struct cm_tx_queue *tx = &port->tx;
-	bool deferred, gather;
-	unsigned long flags;
-
-	deferred = released || !in_task() || !buf->ah ||
-		   more_handlers_follow(port) ||
-		   atomic_read_acquire(&tx->nr_deferred) ||
-		   atomic_read(&tx->nr_pending) > MAX_POSTED;
-	if (!deferred && !request)
-		return false;
-
-	spin_lock_irqsave(&tx->lock, flags);
-	gather = request && cm_burst_holds(&tx->burst, ktime_get_ns(),
-					   gather_ns, tx->first);
-	if (gather && !tx->first)
-		hrtimer_start(&tx->gathering, gather_ns, HRTIMER_MODE_REL);
-	else if (deferred && !tx->first)
-		start_posting(tx);
-	if (deferred || gather) {
-		/* Until now this one seemed to take up room. */
-		atomic_inc_return(&tx->nr_deferred);
-		unblock(tx);
-		buf->next = NULL;
-		*tx->end = buf;
-		tx->end = &buf->next;
-	}
-	spin_unlock_irqrestore(&tx->lock, flags);
-	return deferred || gather;
+	cm_count(port, CM_TX_MSGS, type);
+	if (copy == CM_COPY_REPEAT)
+		cm_count(port, CM_TX_RETRIES, type);
 }
 
 /*
- * Sends @buf. Any context. On success it is freed afterwards, or handed back to
- * @keeper through cm_id_request_done().
+ * Sends @buf, now if it has its handle. Any context. On success it is freed
+ * afterwards, or handed back to @owner through cm_request_done().
  */
-int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *keeper,
-	       enum cm_copy copy)
+int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *owner, enum cm_copy copy)
 {
 	enum cm_msg_type type = cm_mad_type(buf->mad);
 	u16 reason = type == CM_MSG_REJ ? cm_mad_reject_reason(buf->mad) : 0;
+	bool first = type == CM_MSG_REQ || type == CM_MSG_SIDR_REQ;
 	struct cm_port *port = cm_buffer_ah(buf)->port;
-	int err = 0;
+	int err = CM_TX_LOST;
 
-	*keeper_of(buf) = keeper;
-	if (keeper)
-		cm_id_get(keeper);
-	atomic_inc(&port->tx.nr_pending);
-
-	if (!defer(port, buf, keeper && type != CM_MSG_REP && copy == CM_COPY_FIRST,
-		   copy == CM_COPY_RELEASED))
-		err = post(buf);
-	if (err) {
-		atomic_dec_return(&port->tx.nr_pending);
-		unblock(&port->tx);
-		if (keeper)
-			cm_id_put(keeper);
+	cm_tx_begin(buf, owner, first ? CM_QUEUE_FIRSTS : CM_QUEUE_NONE);
+	if (buf->ah)
+		err = cm_tx_submit(buf);
+	if (err == CM_TX_LOST) {
+		/* Even a lost one must end outside our caller's lock. */
+		if (first)
+			cm_queue_credit(&port->tx.queues[CM_QUEUE_FIRSTS], false);
+		cm_queue_buffer(buf);
+	} else if (err) {
+		end_send(buf, false);
+		if (owner)
+			release_owner(owner);
 		return err;
 	}
-	cm_count(port, CM_TX_MSGS, type);
+	cm_tx_count(port, type, copy);
 	if (type == CM_MSG_REJ)
 		cm_count_reject(port, true, reason);
-	if (copy == CM_COPY_REPEAT)
-		cm_count(port, CM_TX_RETRIES, type);
 	return 0;
+}
+
+/*
+ * Waits until the id's messages have left, since its address or the link may go
+ * next. A port whose sends do not complete holds up one caller, not each.
+ */
+void cm_tx_wait(struct cm_id *id, struct cm_port *port)
+{
+	if (!READ_ONCE(port->tx.stalled) &&
+	    !wait_var_event_timeout(&id->nr_sends, !atomic_read(&id->nr_sends), PATIENCE))
+		WRITE_ONCE(port->tx.stalled, true);
 }
 
 /* A repeat was due, but the last copy has not completed. Says so once. */
 void cm_tx_note_stuck(struct cm_port *port)
 {
-	unsigned long since = cmpxchg(&port->tx.stuck_since, 0, jiffies | 1);
+	unsigned long since;
 
+	if (!atomic_read(&port->tx.nr_pending))
+		return;
+	since = cmpxchg(&port->tx.stuck_since, 0, jiffies | 1);
 	if (since && time_after(jiffies, since + STUCK_AFTER) &&
 	    !xchg(&port->tx.stuck_reported, true))
 		ibdev_warn(port->dev->ibdev,
@@ -207,20 +195,4 @@ void cm_tx_note_stuck(struct cm_port *port)
 bool cm_tx_is_full(const struct cm_port *port)
 {
 	return atomic_read(&port->tx.nr_pending) >= READ_ONCE(cm_max_backlog);
-}
-
-void cm_tx_init(struct cm_port *port)
-{
-	spin_lock_init(&port->tx.lock);
-	port->tx.end = &port->tx.first;
-	INIT_WORK(&port->tx.work, post_deferred);
-	hrtimer_init(&port->tx.gathering, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	port->tx.gathering.function = end_gathering;
-}
-
-/* No message is left. */
-void cm_tx_stop(struct cm_port *port)
-{
-	hrtimer_cancel(&port->tx.gathering);
-	cancel_work_sync(&port->tx.work);
 }

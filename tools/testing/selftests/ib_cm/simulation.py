@@ -37,12 +37,27 @@ def replays() -> None:
     expect(set(part) < set(ladder.splitlines()), "it is not a part")
 
 
-def crowd() -> None:
-    report = run(NET, "crowd", str(HOSTS), str(EACH))
+def crowd_rows(hosts: int, each: int) -> list[list[float]]:
+    """Return (established, failed, seconds, packets, overruns) with stock's
+    timing, without the window, and with the defaults."""
+    report = run(NET, "crowd", str(hosts), str(each))
     remark(report)
-    without, default = (line.split() for line in report.splitlines()[2:])
-    expect(int(default[1]) == HOSTS * EACH, "a connect failed")
-    expect(int(default[-1]) < int(without[-1]), "the window did not help")
+    return [list(map(float, line.split()[-5:]))
+            for line in report.splitlines()[1:]]
+
+
+def crowd() -> None:
+    stock, _, default = crowd_rows(HOSTS, EACH)
+    expect(default[1] <= stock[1], "more connects failed than with stock's")
+    expect(default[2] <= stock[2], "it took longer than with stock's")
+
+
+def fast_caller() -> None:
+    _, without, default = crowd_rows(1, 20_000)
+    expect(without[-1], "the caller is not faster than the listener")
+    expect(default[0] == 20_000 and not default[-1], "the window did not help")
+    # The listener takes 20 us for the REQ and for the RTU.
+    expect(default[2] <= 1.1 * 20_000 * 40e-6, "the listener was left idle")
 
 
 def refuses(*argv: str) -> None:
@@ -55,7 +70,8 @@ if __name__ == "__main__":
         ("the simulation builds", partial(programs.build, WAY)),
         (f"{CONNECTIONS:,} connections keep every promise", batch),
         ("a seed replays its run as a ladder", replays),
-        (f"{HOSTS:,} hosts connect to one, and the window helps", crowd),
+        (f"{HOSTS:,} hosts connect to one, no worse than stock", crowd),
+        ("the window keeps a fast caller from overrunning", fast_caller),
         *((f"'{line}' is refused", partial(refuses, *line.split()))
           for line in ("run", "run -1 5", "ladder 1x", "crowd 0 1")),
     ]))

@@ -87,7 +87,7 @@ static void call(void)
 	take_msg(&msg, calls[which].msg, id);
 	if (in.type == CM_IN_SEND_REQ) {
 		in.peer_to_peer = flags & 2;
-		in.after_drep = flags & 4;
+		in.reuses_qpn = flags & 4;
 	}
 	if (in.type == CM_IN_SEND_SIDR_REQ)
 		in.timeout_ms = take(4) >> 1;
@@ -158,6 +158,18 @@ static void receive(void)
 	receive_again();
 }
 
+static void answer_fence(void)
+{
+	struct cm_effects fx;
+	struct cm_msg fence;
+
+	cm_make_fence(&take_id()->conn, &fence);
+	cm_refuse(&fence, CM_CAUSE_NO_CONNECTION, &host.settings, &fx);
+	last_received = (struct mad){};
+	cm_msg_encode(&fx.msg, &last_received);
+	receive_again();
+}
+
 /* In a buffer of its own length, so that reading past that is a finding */
 static void receive_raw(void)
 {
@@ -219,7 +231,7 @@ int LLVMFuzzerTestOneInput(const u8 *input, size_t size)
 {
 	static void (*const operations[])(void) = {
 		call, receive, wait, notify, receive_again, receive_raw, change_settings,
-		load_proposal, record,
+		load_proposal, record, answer_fence,
 	};
 
 	while (msg_fields[nr_msg_fields].name)

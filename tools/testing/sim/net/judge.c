@@ -210,14 +210,17 @@ static void check_message(struct end *end, const struct cm_msg *msg, const struc
 	}
 }
 
-/* Unless the consumer has capped it, or the peer has asked for another wait */
+/* It has had all of stock's copies and time, unless capped or an MRA has set the pace. */
 static void check_patience(const struct end *end)
 {
 	const struct cm_msg *req = &end->attempt->request;
 	u64 interval = 2 * cm_timeout_ms(req->primary.packet_life_time) +
 		       cm_timeout_ms(req->remote_timeout);
 
-	if (!end->node->settings.connect_timeout_ms && !end->mra_received)
+	if (end->node->settings.connect_timeout_ms)
+		return;
+	PROMISE(end, end->copies == req->max_retries + 1U);
+	if (!end->mra_received)
 		PROMISE(end, world.now - end->attempt->began >=
 			     (req->max_retries + 1) * interval * MS);
 }
@@ -270,6 +273,13 @@ void judge_event(struct end *end, const struct cm_input *in, enum cm_event_type 
 	}
 }
 
+static bool answers_fence(const struct packet *packet)
+{
+	struct cm_msg msg;
+
+	return cm_msg_decode(&msg, &packet->mad, CM_MAD_SIZE) && cm_msg_answers_fence(&msg);
+}
+
 /* Each step that stands, before its message is sent */
 void judge_step(struct end *end, const struct cm_effects *fx, const struct packet *packet)
 {
@@ -279,14 +289,15 @@ void judge_step(struct end *end, const struct cm_effects *fx, const struct packe
 	if (fx->send == CM_SEND_REQUEST || fx->send == CM_SEND_LATER)
 		end->copies = 0;
 	if (fx->send == CM_SEND_REQUEST || fx->send == CM_SEND_HELD || fx->send == CM_SEND_REPEAT) {
-		PROMISE(end, end->copies <= end->attempt->request.max_retries);
-		totals.repeats += !!end->copies++;
+		totals.repeats += fx->send == CM_SEND_REPEAT;
+		end->copies += !conn->retry.last_was_extra;
+		PROMISE(end, end->copies <= end->attempt->request.max_retries + 1U);
 	}
 	PROMISE(end, !cm_conn_awaits_answer(conn) || conn->deadline);
-	PROMISE(end, window->nr_leased || cm_window_is_open(window, end->node->settings.window));
 	PROMISE(end, !window->nr_held == TAILQ_EMPTY(&end->peer->line));
 
-	if (!packet)
+	/* The answer to a fence says nothing of the connection. */
+	if (!packet || answers_fence(packet))
 		return;
 	/* A message that comes too soon is as good as lost. */
 	if (fx->cause == CM_CAUSE_WRONG_STATE || fx->cause == CM_CAUSE_NO_CONNECTION)
@@ -330,8 +341,7 @@ void judge_rest(void)
 		PROMISE(end, end->conn.state == (end->phase == IDLE ? CM_IDLE :
 						 end->phase == UP ? CM_ESTABLISHED : CM_DESTROYED));
 		PROMISE(end, !end->conn.deadline);
-		PROMISE(end, !window->nr_held && !window->nr_leased);
-		PROMISE(end, window->taken == window->freed);
+		PROMISE(end, !window->nr_held);
 		if (end->phase == UP)
 			check_connection(end);
 	}

@@ -90,7 +90,6 @@ enum cm_cause names_claim(struct end *end)
 static void remember(struct end *end, const struct cm_effects *fx)
 {
 	struct name *name = end->names[0];
-	struct cm_msg answer;
 
 	if (fx->remember_ms > CM_MAX_REMEMBER_MS)
 		violation(end, "is to be remembered for %u ms", fx->remember_ms);
@@ -99,9 +98,9 @@ static void remember(struct end *end, const struct cm_effects *fx)
 	name->owner = NULL;
 	name->expires = world.now + fx->remember_ms * MS;
 	name->digest = end->conn.request_digest;
-	if (cm_answer_to_remember(fx, &answer)) {
+	if (cm_answer_to_remember(fx)) {
 		name->answer = allocate(sizeof(*name->answer));
-		cm_msg_encode(&answer, name->answer);
+		cm_msg_encode(&fx->msg, name->answer);
 	}
 }
 

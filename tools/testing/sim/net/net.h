@@ -52,7 +52,6 @@ struct end {
 	struct mad request;
 	struct cm_saved *saved;
 	struct name *names[2];
-	struct end *heir;
 	u32 timer_settings;
 	u32 alternate, proposal;	/* paths, by their flow labels */
 
@@ -68,7 +67,7 @@ struct end {
 	struct end *partner;
 	struct cm_msg reply;
 	u32 lap;			/* the latest, in either direction */
-	unsigned int copies;
+	unsigned int copies;		/* less the extra ones */
 	bool mra_sent, mra_received, close_confirmed, unsure_of_path;
 };
 

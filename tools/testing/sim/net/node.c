@@ -126,6 +126,16 @@ static void answer(const struct packet *packet, struct end *sender, const struct
 				    sender ? sender->attempt : packet->attempt, sender });
 }
 
+static void send_fence(struct end *end)
+{
+	struct packet packet = { {}, end->node, end->peer->node, end->attempt };
+	struct cm_msg fence;
+
+	cm_make_fence(&end->conn, &fence);
+	cm_msg_encode(&fence, &packet.mad);
+	wire_send(&packet);
+}
+
 static void transmit(struct end *end, const struct cm_effects *fx, const struct packet *packet)
 {
 	bool kept = fx->send == CM_SEND_HELD || fx->send == CM_SEND_REPEAT;
@@ -142,9 +152,13 @@ static void transmit(struct end *end, const struct cm_effects *fx, const struct 
 			       end : NULL, &mad);
 	} else if (kept && chance(world.weather.send_failure)) {
 		end->attempt->disturbed = true;
-		after(0, give, end, CM_IN_SEND_FAILED);
+		if (!end->conn.retry.last_was_extra)
+			after(0, give, end, CM_IN_SEND_FAILED);
 	} else if (fx->send != CM_SEND_LATER) {
 		wire_send(&(struct packet){ mad, end->node, end->peer->node, end->attempt, end });
+		if (fx->send != CM_SEND_ONCE && fx->send != CM_SEND_REPEAT &&
+		    end->conn.retry.fence_ahead)
+			send_fence(end);
 	}
 }
 
@@ -237,13 +251,13 @@ static int step(struct end *end, struct cm_input *in, struct packet *packet)
 	follow_paths(end, in, fx.paths);
 	if (end->conn.deadline != was.deadline)
 		set_timer(end);
-	if (end->heir && end->conn.state != CM_LINGERING) {
-		after(US, give, end->heir, CM_IN_RELEASE);
-		end->heir = NULL;
-	}
 	judge_step(end, &fx, packet);
 	if (fx.send && !err)
 		transmit(end, &fx, packet);
+	if (err && end->conn.state == CM_LINGERING) {
+		end->request = (struct mad){};
+		cm_msg_encode(&fx.msg, &end->request);
+	}
 	if (fx.event) {
 		judge_event(end, in, fx.event, packet);
 		consumer_event(end, fx.event);
@@ -258,17 +272,13 @@ int node_call(struct end *end, struct cm_input *in)
 	struct end *old = NULL;
 	int err;
 
-	if (in->type == CM_IN_SEND_REQ || in->type == CM_IN_SEND_REP)
+	if (in->type == CM_IN_SEND_REQ)
 		old = name_owner(end->node, OWN_QPN, 0, in->msg->qpn);
-	if (old)
-		give(old, CM_IN_RELEASE);
-	in->after_drep = old && old->peer == end->peer && in->type == CM_IN_SEND_REQ;
+	in->reuses_qpn = old && old->peer == end->peer;
 	if (in->msg)
 		in->saved = saved = save_data(in->msg);
 
 	err = step(end, in, NULL);
-	if (!err && in->after_drep)
-		old->heir = end;
 	keep_saved(&end->conn, &end->saved, saved);
 	return err;
 }
@@ -320,7 +330,7 @@ void node_receive(struct packet *packet)
 	}
 	end = cm_msg_names_sender(&msg) ?
 	      name_owner(packet->to, COMM_ID, msg.ca_guid, msg.local_id) :
-	      find_end(packet->to, msg.remote_id);
+	      find_end(packet->to, cm_msg_addressee(&msg));
 	if (end)
 		step(end, &in, packet);
 	else
@@ -339,7 +349,6 @@ void node_reboot(struct node *node)
 			continue;
 		judge_crash(end);
 		end->conn = (struct cm_conn){ .state = CM_DESTROYED, .local_id = end->conn.local_id };
-		end->heir = NULL;
 	}
 	for (u32 i = 0; i < world.nr_nodes; i++)
 		if (node->peers[i])

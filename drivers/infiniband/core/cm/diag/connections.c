@@ -22,7 +22,9 @@ static const char *waiting_for(const struct cm_id *id)
 	u32 state = BIT(conn->state);
 
 	if (conn->retry.held)
-		return conn->retry.after_drep ? "old_drep" : "window";
+		return "window";
+	if (conn->retry.awaits_drep)
+		return "old_drep";
 	if (state & S_REQ_OUT)
 		return "rep";
 	if (state & S_REP_OUT)

@@ -105,8 +105,10 @@ void cm_ends_of_id(struct cm_ends *ends, const struct cm_id *id)
 	ends->local.qpn = conn->local_qpn;
 	ends->remote.id = conn->remote_id;
 	ends->remote.qpn = conn->remote_qpn;
-	/* A SIDR_REQ has no QP, and a secret digest stands in for its GUID. */
-	if (conn->remote_qpn)
+	if (cm_linger_source(id))
+		ends->local.gid = *cm_linger_source(id);
+	/* What stands in for one is a secret. */
+	if (conn->has_guid)
 		ends->remote.guid = conn->remote_guid;
 	set_ips(ends, id->ip_header, conn->passive);
 }

@@ -224,6 +224,9 @@ void cm_record_step(struct cm_id *id, struct cm_job *job, enum cm_state before)
 
 	lockdep_assert_held(&id->lock);
 
+	/* A fence is about the peer's queue, and not about this id. */
+	if (job->in.type == CM_IN_MESSAGE && cm_msg_answers_fence(job->in.msg))
+		return;
 	/* It has only met the id: its sender means another connection. */
 	if (job->fx.cause && job->in.type == CM_IN_MESSAGE && id->conn.state == before &&
 	    (job->fx.cause == CM_CAUSE_NO_CONNECTION ||

@@ -63,7 +63,8 @@ static void offer(struct cm_conn *conn, const struct cm_input *in,
 static void learn(struct cm_conn *conn, const struct cm_msg *msg)
 {
 	conn->remote_id = msg->local_id;
-	conn->remote_guid = msg->ca_guid;
+	conn->remote_guid = cm_msg_sender(msg);
+	conn->has_guid = msg->ca_guid;
 	conn->remote_qpn = msg->qpn;
 	conn->remote_psn = msg->psn;
 	conn->responder_resources = msg->initiator_depth;
@@ -130,7 +131,7 @@ void cm_act_new_req(struct cm_conn *conn, const struct cm_input *in,
 	conn->alt_ack_timeout = learn_path(&req->alternate);
 	conn->peer_timeout = req->remote_timeout;
 	conn->own_timeout = req->local_timeout;
-	conn->interval_ms = cm_peer_timeout_ms(conn->own_timeout);
+	conn->interval_ms = cm_timeout_ms(conn->own_timeout);
 	conn->max_retries = req->max_retries;
 	conn->request_digest = in->digest;
 	fx->paths = CM_PATHS_NEW;
@@ -260,6 +261,7 @@ void cm_act_give_up(struct cm_conn *conn, const struct cm_input *in,
 	cm_act_send_rej(conn, in, fx);
 	fx->msg.reason = CM_REJ_TIMEOUT;
 	fx->msg.ca_guid = in->local->ca_guid;
+	fx->msg.info_len = sizeof(fx->msg.ca_guid);
 }
 
 void cm_act_refuse(struct cm_conn *conn, const struct cm_input *in,
@@ -289,9 +291,6 @@ void cm_act_rx_dreq(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
 {
 	conn->tid = in->msg->tid;
-	/* Our consumer has disconnected already, and may never send a DREP. */
-	if (conn->retry.held)
-		fx->send = CM_SEND_HELD;
 }
 
 void cm_act_late_dreq(struct cm_conn *conn, const struct cm_input *in,
@@ -315,7 +314,7 @@ void cm_act_new_sidr_req(struct cm_conn *conn, const struct cm_input *in,
 	conn->tid = in->msg->tid;
 	conn->service_id = in->msg->service_id;
 	conn->remote_id = in->msg->local_id;
-	conn->remote_guid = in->msg->ca_guid;
+	conn->remote_guid = cm_msg_sender(in->msg);
 	conn->request_digest = in->digest;
 	fx->paths = CM_PATHS_NEW;
 }

@@ -70,9 +70,9 @@ enum cm_state {
 #define S_ESTABLISHED	(S_STEADY | S_LAP)
 #define S_CLOSING	(S_DREQ_OUT | S_DREQ_IN | S_TIMEWAIT)
 #define S_CONNECTION	(S_REQ | S_REP | S_ESTABLISHED | S_CLOSING)
-/* Those with an unanswered request. The window holds back no reply. */
-#define S_PACED		(S_REQ_OUT | S_SIDR_OUT | S_DREQ_OUT | S_LINGERING)
-#define S_WAITING	(S_PACED | S_REP_OUT | S_LAP_OUT)
+/* Those with an unanswered request. The window holds back no reply and no DREQ. */
+#define S_PACED		(S_REQ_OUT | S_SIDR_OUT)
+#define S_WAITING	(S_PACED | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT | S_LINGERING)
 #define S_NOT_WAITING	(S_INERT | S_SIDR_IN | S_REQ_IN | S_REP_IN | \
 			 S_STEADY | S_LAP_IN | S_DREQ_IN)
 
@@ -110,10 +110,12 @@ enum cm_input_type {
 	CM_IN_RX_REJ,
 	CM_IN_RX_REJ_STALE,
 	CM_IN_RX_REJ_TOO_SOON,
+	CM_IN_RX_REJ_QPN_BUSY,
 	CM_IN_RX_REP,
 	CM_IN_RX_RTU,
 	CM_IN_RX_DREQ,
 	CM_IN_RX_DREP,
+	CM_IN_RX_FENCE_DREP,
 	CM_IN_RX_DUP_SIDR_REQ,
 	CM_IN_RX_SIDR_REP,
 	CM_IN_RX_LAP,
@@ -224,29 +226,34 @@ struct cm_saved {
 struct cm_retry {
 	u64 tick;		/* when the present interval ends */
 	u64 sent_at;		/* of the latest copy */
-	u64 silent_from;	/* the call, or the end of an MRA's wait */
+	u64 silent_from;	/* the first copy, or the end of an MRA's wait */
+	u32 interval_ms;
 	u32 number;		/* of the latest copy, in the peer's window */
 	u32 slot;		/* of the first, if @has_slot */
-	u8 ticks_left;
+	/* If not 0, cm_make_fence()'s follows the first copy, with so many slots in use. */
+	u32 fence_ahead;
 	u8 retries_left;
 	u8 early_copies;
+	u8 early_rejs;		/* that those have drawn, for want of a listener */
+	u8 replays;		/* copies on demand */
 	bool held:1;		/* no copy has been sent */
-	bool after_drep:1;	/* and it waits for that, not for a slot */
 	bool has_slot:1;
-	bool leased:1;		/* we have yet to free the slot */
 	bool repeated:1;
 	bool ambiguous:1;	/* an answer may be to an earlier copy */
-	bool last_was_early:1;
+	bool last_was_extra:1;
 	bool answered:1;	/* by an MRA */
 	bool settled:1;		/* the time for early repeats is over */
-	bool mra_honoured:1;	/* since the latest copy */
+	bool stretched:1;	/* by an MRA, and no other can do so again */
+	bool owes_wait:1;	/* to an MRA that an extra copy drew */
+	bool reuses_qpn:1;
+	bool awaits_drep:1;	/* the peer has refused that QPN, for now */
 };
 
 /* A connection may be copied, to try a step and discard the result. */
 struct cm_conn {
 	u64 tid;		/* that our replies carry */
 	u64 service_id;
-	u64 remote_guid;
+	u64 remote_guid;	/* or what stands in for it, unless @has_guid */
 	u64 deadline;		/* of the next CM_IN_TIMER, in ns; 0 for none */
 	struct cm_retry retry;
 	/* The input's pointer: it must last until a step replaces it. */
@@ -280,6 +287,7 @@ struct cm_conn {
 	u8 saved_type;		/* enum cm_msg_type */
 	u8 apr_status;		/* of our latest APR */
 	bool passive:1;
+	bool has_guid:1;
 	bool peer_to_peer:1;
 	bool rearms:1;		/* there has been a LAP or a migration */
 	bool has_peer_lap:1;
@@ -310,7 +318,7 @@ struct cm_input {
 	u32 digest;			/* of a received request's bytes */
 	u32 timeout_ms;			/* of CM_IN_SEND_SIDR_REQ */
 	bool peer_to_peer;		/* of CM_IN_SEND_REQ */
-	bool after_drep;		/* CM_IN_SEND_REQ: hold it briefly */
+	bool reuses_qpn;		/* CM_IN_SEND_REQ: of an id that lingers */
 	bool may_linger;		/* CM_IN_DESTROY */
 	bool delay;			/* CM_IN_SEND_MRA: await a duplicate */
 };
@@ -332,7 +340,8 @@ bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx);
 void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 	       const struct cm_settings *settings, struct cm_effects *fx);
-bool cm_answer_to_remember(const struct cm_effects *fx, struct cm_msg *answer);
+const struct cm_msg *cm_answer_to_remember(const struct cm_effects *fx);
+void cm_make_fence(const struct cm_conn *conn, struct cm_msg *fence);
 bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg);
 
 static inline bool cm_conn_awaits_answer(const struct cm_conn *conn)
@@ -343,7 +352,7 @@ static inline bool cm_conn_awaits_answer(const struct cm_conn *conn)
 /* While true, CM_IN_RELEASE is due when its turn comes in an open window. */
 static inline bool cm_conn_awaits_slot(const struct cm_conn *conn)
 {
-	return conn->retry.held && !conn->retry.after_drep;
+	return conn->retry.held;
 }
 
 static inline bool cm_step_uses_window(const struct cm_conn *conn,
@@ -354,6 +363,7 @@ static inline bool cm_step_uses_window(const struct cm_conn *conn,
 			     BIT_ULL(CM_IN_SEND_SIDR_REQ) | BIT_ULL(CM_IN_STALE);
 
 	return cm_conn_awaits_answer(conn) || BIT_ULL(type) & requests ||
+	       conn->retry.fence_ahead ||
 	       (type == CM_IN_DESTROY && BIT(conn->state) & S_ESTABLISHED);
 }
 
@@ -398,7 +408,22 @@ static inline bool cm_conn_has_qp_attr(const struct cm_conn *conn,
 				   (init_only ? S_REQ_OUT : 0));
 }
 
-/* If true, ca_guid and local_id find the connection; otherwise remote_id. */
+/* A fence is a DREQ from id 0, which we never hand out, to one that no peer has. */
+#define CM_FENCE_REMOTE_ID	0xffffffff
+
+static inline bool cm_msg_answers_fence(const struct cm_msg *msg)
+{
+	return msg->type == CM_MSG_DREP && !msg->remote_id &&
+	       msg->local_id == CM_FENCE_REMOTE_ID;
+}
+
+/* Our id that a message is for, unless cm_msg_names_sender() */
+static inline u32 cm_msg_addressee(const struct cm_msg *msg)
+{
+	return cm_msg_answers_fence(msg) ? (u32)msg->tid : msg->remote_id;
+}
+
+/* If true, cm_msg_sender() and local_id find the connection. */
 static inline bool cm_msg_names_sender(const struct cm_msg *msg)
 {
 	return msg->type == CM_MSG_REQ || msg->type == CM_MSG_SIDR_REQ ||

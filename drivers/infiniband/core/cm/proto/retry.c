@@ -2,9 +2,10 @@
 /*
  * When a request is sent, when it is repeated, and when we give up.
  *
- * The consumer's interval ticks retries + 1 times, and the last tick is the
- * error, as with the stock module. Each other tick repeats the request while
- * retries remain: early repeats use some up, so the last ticks may be silent.
+ * The schedule is the stock module's: the consumer's interval ticks retries + 1
+ * times, each tick sends a copy, and the last is the error. Copies between the
+ * ticks are extra. They cost no retry, and what they draw must not end the
+ * request sooner or later than the schedule alone would.
  */
 
 #include <linux/minmax.h>
@@ -16,8 +17,8 @@
 #define NEVER		(~0ULL)
 /* A stray REQ raises a second event at a stock listener that has rejected it. */
 #define BLIND_REQ_NS	NSEC_PER_SEC
-/* A slot's lease and a REQ's wait for a DREP, at most, in least timeouts */
-#define BRIEF		3
+/* The first pause of a REQ whose QPN the peer still has in an old connection */
+#define QPN_PAUSE_NS	(2 * NSEC_PER_MSEC)
 
 static u64 ns(u32 ms)
 {
@@ -34,31 +35,26 @@ static u64 peer_timeout(const struct cm_input *in)
 	return cm_window_timeout(in->window, least_timeout(in));
 }
 
-/* rdma_cm answers a DREQ only once its user acts, and a full backlog never. */
-static u64 lease_end(const struct cm_retry *retry, const struct cm_input *in)
+/* Requests wait only for a peer that is seen to work through its queue. */
+static u64 hold_end(const struct cm_input *in)
 {
-	return retry->sent_at + min_t(u64, peer_timeout(in), BRIEF * least_timeout(in));
+	return in->window->freed_at + least_timeout(in);
 }
 
-/* When the cap on a connect is reached. A held one counts others' answers. */
+/* When the cap on a connect is reached */
 static u64 give_up_at(const struct cm_conn *conn, const struct cm_input *in)
 {
-	u64 from = conn->retry.silent_from;
-
 	if (!in->settings.connect_timeout_ms ||
 	    !(BIT(conn->state) & (S_REQ_OUT | S_SIDR_OUT)))
 		return NEVER;
-	if (conn->retry.held && in->window)
-		from = max_t(u64, from, in->window->answered_at);
-	return from + ns(in->settings.connect_timeout_ms);
+	return conn->retry.silent_from + ns(in->settings.connect_timeout_ms);
 }
 
 static bool may_repeat_early(const struct cm_conn *conn, const struct cm_input *in)
 {
 	const struct cm_retry *retry = &conn->retry;
 
-	return in->window && !retry->settled && retry->retries_left &&
-	       conn->state != CM_SIDR_REQ_SENT &&
+	return in->window && !retry->settled && conn->state != CM_SIDR_REQ_SENT &&
 	       retry->early_copies < min_t(u32, in->settings.early_repeats,
 					   conn->max_retries / 3);
 }
@@ -94,32 +90,30 @@ static u64 next_look(const struct cm_conn *conn, const struct cm_input *in)
 	return due > in->now ? min_t(u64, due, look) : look;
 }
 
+/* Each pause is as long as all before it. */
+static u64 qpn_pause_end(const struct cm_retry *retry)
+{
+	if (!retry->awaits_drep)
+		return NEVER;
+	return 2 * retry->sent_at - retry->silent_from + QPN_PAUSE_NS;
+}
+
 static void set_timer(struct cm_conn *conn, const struct cm_input *in)
 {
 	const struct cm_retry *retry = &conn->retry;
-	u64 at = min_t(u64, retry->tick, give_up_at(conn, in));
+	u64 at = retry->held ? hold_end(in) :
+			       min_t(u64, give_up_at(conn, in), qpn_pause_end(retry));
 
-	if (retry->leased)
-		at = min_t(u64, at, lease_end(retry, in));
 	if (!retry->held && may_repeat_early(conn, in))
 		at = min_t(u64, at, next_look(conn, in));
-	conn->deadline = max_t(u64, at, in->now + 1);
-}
-
-static void end_lease(struct cm_retry *retry, const struct cm_input *in,
-		      enum cm_lease_end why)
-{
-	if (retry->leased)
-		cm_window_free(in->window, retry->slot, in->settings.window, why);
-	retry->leased = false;
+	conn->deadline = max_t(u64, min_t(u64, at, retry->tick), in->now + 1);
 }
 
 static void note_copy(struct cm_retry *retry, const struct cm_input *in)
 {
 	retry->sent_at = in->now;
-	retry->mra_honoured = false;
 	if (in->window)
-		retry->number = cm_window_sent(in->window, in->now);
+		retry->number = cm_window_sent(in->window);
 }
 
 static bool is_paced(const struct cm_conn *conn, const struct cm_input *in)
@@ -127,28 +121,25 @@ static bool is_paced(const struct cm_conn *conn, const struct cm_input *in)
 	return in->window && in->settings.window && BIT(conn->state) & S_PACED;
 }
 
+/* The schedule starts here, so being held costs no copy. */
 static void send_first_copy(struct cm_conn *conn, const struct cm_input *in)
 {
 	struct cm_retry *retry = &conn->retry;
 
+	retry->tick = in->now + ns(retry->interval_ms);
+	retry->silent_from = in->now;
 	if (is_paced(conn, in)) {
-		retry->slot = cm_window_take(in->window, in->now);
+		retry->slot = cm_window_take(in->window, in->now, peer_timeout(in));
 		retry->has_slot = true;
-		retry->leased = true;
+		retry->fence_ahead = cm_window_fence(in->window, in->settings.window);
 	}
 	note_copy(retry, in);
 }
 
-/* Returns false if the request need not wait for a slot. */
-static bool joins_line(struct cm_conn *conn, const struct cm_input *in)
+static bool must_wait(const struct cm_conn *conn, const struct cm_input *in)
 {
-	if (!is_paced(conn, in) ||
-	    (!in->window->nr_held && cm_window_is_open(in->window, in->settings.window)))
-		return false;
-	conn->retry.held = true;
-	conn->retry.after_drep = false;
-	in->window->nr_held++;
-	return true;
+	return is_paced(conn, in) && in->now < hold_end(in) &&
+	       (in->window->nr_held || !cm_window_is_open(in->window, in->settings.window));
 }
 
 /* The step has made a new request, which may have to wait. */
@@ -158,79 +149,38 @@ void cm_retry_start(struct cm_conn *conn, const struct cm_input *in,
 	struct cm_retry *retry = &conn->retry;
 
 	*retry = (struct cm_retry){
-		.tick = in->now + ns(conn->interval_ms),
-		.silent_from = in->now,
-		.ticks_left = conn->max_retries,
+		.interval_ms = conn->interval_ms,
 		.retries_left = conn->max_retries,
+		.reuses_qpn = in->reuses_qpn,
 	};
-	if (in->after_drep) {
+	if (must_wait(conn, in)) {
 		retry->held = true;
-		retry->after_drep = true;
-		conn->deadline = in->now + BRIEF * least_timeout(in);
+		retry->tick = in->now + ns(retry->interval_ms);
+		in->window->nr_held++;
 		fx->send = CM_SEND_LATER;
-		return;
-	}
-	if (joins_line(conn, in))
-		fx->send = CM_SEND_LATER;
-	else
+	} else {
 		send_first_copy(conn, in);
+	}
 	set_timer(conn, in);
 }
 
 static void unhold(struct cm_conn *conn, const struct cm_input *in)
 {
-	if (cm_conn_awaits_slot(conn))
+	if (conn->retry.held)
 		in->window->nr_held--;
 	conn->retry.held = false;
-	conn->retry.after_drep = false;
-}
-
-static void use_tick(struct cm_retry *retry)
-{
-	if (retry->ticks_left)
-		retry->ticks_left--;
-	retry->retries_left = min_t(u8, retry->retries_left, retry->ticks_left);
-}
-
-/* Waiting for a slot costs ticks only while the peer answers nobody. */
-static bool held_in_vain(const struct cm_conn *conn, const struct cm_input *in)
-{
-	return in->now >= conn->retry.tick && cm_conn_awaits_slot(conn) &&
-	       in->window->answered_at + ns(conn->interval_ms) <= conn->retry.tick;
 }
 
 /* Sends a held request, and does nothing for another. */
 void cm_retry_release(struct cm_conn *conn, const struct cm_input *in,
 		      struct cm_effects *fx)
 {
-	struct cm_retry *retry = &conn->retry;
-
-	fx->send = CM_SEND_NOTHING;
-	if (!retry->held)
+	fx->send = conn->retry.held ? CM_SEND_HELD : CM_SEND_NOTHING;
+	if (!conn->retry.held)
 		return;
-	if (retry->after_drep && joins_line(conn, in)) {
-		set_timer(conn, in);
-		return;
-	}
-	fx->send = CM_SEND_HELD;
-	if (held_in_vain(conn, in))
-		use_tick(retry);
-	if (cm_conn_awaits_slot(conn))
-		retry->silent_from = max_t(u64, retry->silent_from,
-					   in->window->answered_at);
-	/* However late it is, the peer gets its chance to answer. */
-	if (give_up_at(conn, in) < in->now + least_timeout(in))
-		retry->silent_from += in->now + least_timeout(in) - give_up_at(conn, in);
-	unhold(conn, in);
-	retry->tick = in->now + ns(conn->interval_ms);
 	send_first_copy(conn, in);
+	unhold(conn, in);
 	set_timer(conn, in);
-}
-
-/* The last retry is kept for the end of a wait that an early copy was granted. */
-static bool keeps_reserve(const struct cm_retry *retry, u64 now)
-{
-	return now < retry->silent_from && retry->retries_left <= 1;
 }
 
 /* Names what the timer has fired for. */
@@ -238,24 +188,20 @@ enum cm_input_type cm_retry_due(const struct cm_conn *conn,
 				const struct cm_input *in)
 {
 	const struct cm_retry *retry = &conn->retry;
-	bool capped = in->now >= give_up_at(conn, in);
 
 	if (retry->held)
-		return retry->after_drep || capped ||
-		       (held_in_vain(conn, in) && retry->ticks_left <= 1) ?
-		       CM_IN_RELEASE : CM_IN_WAIT;
-	if (capped)
+		return in->now >= min_t(u64, retry->tick, hold_end(in)) ? CM_IN_RELEASE :
+									  CM_IN_WAIT;
+	if (in->now >= give_up_at(conn, in))
 		return CM_IN_EXPIRE;
-	if (in->now < retry->tick)
-		return may_repeat_early(conn, in) &&
-		       in->now >= early_repeat_at(conn, in) &&
-		       cm_window_has_credit(in->window) ? CM_IN_EARLY_RETRY :
-							  CM_IN_WAIT;
-	if (keeps_reserve(retry, in->now))
-		return CM_IN_WAIT;
-	if (!retry->ticks_left)
-		return CM_IN_EXPIRE;
-	return retry->retries_left ? CM_IN_RETRY : CM_IN_WAIT;
+	if (in->now >= retry->tick && retry->retries_left)
+		return CM_IN_RETRY;
+	if (in->now >= retry->tick)
+		return retry->owes_wait ? CM_IN_WAIT : CM_IN_EXPIRE;
+	if (in->now >= qpn_pause_end(retry))
+		return CM_IN_EARLY_RETRY;
+	return may_repeat_early(conn, in) && in->now >= early_repeat_at(conn, in) &&
+	       cm_window_has_credit(in->window) ? CM_IN_EARLY_RETRY : CM_IN_WAIT;
 }
 
 void cm_retry_wait(struct cm_conn *conn, const struct cm_input *in,
@@ -263,30 +209,23 @@ void cm_retry_wait(struct cm_conn *conn, const struct cm_input *in,
 {
 	struct cm_retry *retry = &conn->retry;
 
-	if (in->now >= retry->tick && !retry->held && keeps_reserve(retry, in->now)) {
+	if (in->now >= retry->tick && retry->owes_wait) {
 		retry->tick = retry->silent_from;
-	} else if (in->now >= retry->tick) {
-		if (!retry->held || held_in_vain(conn, in))
-			use_tick(retry);
-		retry->tick = in->now + ns(conn->interval_ms);
+		retry->owes_wait = false;
+		retry->stretched = true;
 	}
-	if (retry->leased && in->now >= lease_end(retry, in))
-		end_lease(retry, in, CM_LEASE_EXPIRED);
 	set_timer(conn, in);
 }
 
-static void send_again(struct cm_conn *conn, const struct cm_input *in, bool early)
+static void send_again(struct cm_conn *conn, const struct cm_input *in, bool extra)
 {
 	struct cm_retry *retry = &conn->retry;
-	bool lost = in->window && cm_window_has_overtaken(in->window, retry->number);
 
-	if (lost && retry->has_slot)
-		cm_window_lost(in->window, retry->slot);
-	retry->ambiguous |= !lost;
-	end_lease(retry, in, CM_LEASE_EXPIRED);
-	retry->retries_left--;
+	retry->ambiguous |= !in->window ||
+			    !cm_window_has_overtaken(in->window, retry->number);
 	retry->repeated = true;
-	retry->last_was_early = early;
+	retry->last_was_extra = extra;
+	retry->awaits_drep = false;
 	note_copy(retry, in);
 	set_timer(conn, in);
 }
@@ -294,8 +233,8 @@ static void send_again(struct cm_conn *conn, const struct cm_input *in, bool ear
 void cm_retry_repeat(struct cm_conn *conn, const struct cm_input *in,
 		     struct cm_effects *fx)
 {
-	conn->retry.ticks_left--;
-	conn->retry.tick = in->now + ns(conn->interval_ms);
+	conn->retry.retries_left--;
+	conn->retry.tick = in->now + ns(conn->retry.interval_ms);
 	conn->retry.settled = true;
 	send_again(conn, in, false);
 }
@@ -303,21 +242,25 @@ void cm_retry_repeat(struct cm_conn *conn, const struct cm_input *in,
 void cm_retry_early(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
 {
-	cm_window_spend_credit(in->window);
-	conn->retry.early_copies++;
+	if (!conn->retry.awaits_drep) {
+		cm_window_spend_credit(in->window);
+		conn->retry.early_copies++;
+	}
 	send_again(conn, in, true);
 }
 
-/* A copy out of turn, if the retry count allows one */
+/* A copy on demand. The count keeps two such ends from answering each other for ever. */
 void cm_retry_extra(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
 {
-	if (conn->retry.held)
+	if (conn->retry.held) {
 		cm_retry_release(conn, in, fx);
-	else if (conn->retry.retries_left)
-		send_again(conn, in, false);
-	else
+	} else if (conn->retry.replays < conn->max_retries) {
+		conn->retry.replays++;
+		send_again(conn, in, true);
+	} else {
 		fx->send = CM_SEND_NOTHING;
+	}
 }
 
 /* The last copy is known to be in vain. If there can be another, send it. */
@@ -331,29 +274,77 @@ void cm_retry_soon(struct cm_conn *conn, const struct cm_input *in)
 }
 
 /*
- * An MRA stretches one wait, so a peer that dies afterwards is found out at the
- * usual pace. Each copy earns one MRA; any further one costs a retry, or a peer
- * could keep us waiting for ever.
+ * The first MRA stretches all intervals that remain, and later ones do nothing.
  *
- * If an early copy drew it, a stock sender would not have had it yet, and would
- * repeat at the next tick. So do we, or a lost RTU or REJ would cost a minute.
+ * But if an extra copy drew it, a stock sender would not have had it yet. The
+ * ticks then go on until a scheduled copy draws another, or a lost RTU or REJ
+ * would cost a minute, and a dead peer a quarter of an hour.
  */
 void cm_retry_extend(struct cm_conn *conn, const struct cm_input *in,
 		     struct cm_effects *fx)
 {
+	u32 ms = cm_timeout_ms(in->msg->service_timeout) + cm_timeout_ms(conn->ack_timeout);
 	struct cm_retry *retry = &conn->retry;
 
-	if (retry->held || (retry->mra_honoured && !retry->ticks_left))
+	if (retry->held)
 		return;
-	retry->silent_from = in->now +
-			     ns(cm_peer_timeout_ms(in->msg->service_timeout) +
-				cm_peer_timeout_ms(conn->ack_timeout));
-	if (retry->mra_honoured && (!retry->last_was_early || keeps_reserve(retry, in->now)))
-		use_tick(retry);
-	if (!retry->last_was_early)
+	retry->silent_from = in->now + ns(ms);
+	retry->awaits_drep = false;
+	retry->owes_wait = !retry->stretched && retry->last_was_extra;
+	if (!retry->stretched && !retry->last_was_extra) {
+		retry->stretched = true;
+		retry->interval_ms = ms;
 		retry->tick = retry->silent_from;
-	retry->mra_honoured = true;
+	}
 	set_timer(conn, in);
+}
+
+/*
+ * A listener that starts before the next tick would have had a stock sender's
+ * REQ. If there is one REJ more than early copies, the first copy has drawn it.
+ */
+bool cm_retry_came_too_soon(const struct cm_conn *conn)
+{
+	return conn->state == CM_REQ_SENT && conn->retry.last_was_extra &&
+	       conn->retry.early_rejs < conn->retry.early_copies;
+}
+
+void cm_retry_await_tick(struct cm_conn *conn, const struct cm_input *in,
+			 struct cm_effects *fx)
+{
+	conn->retry.early_rejs += cm_retry_came_too_soon(conn);
+	conn->retry.settled |= !conn->peer_to_peer;
+}
+
+/* The old connection's DREQ has only just gone, and the peer has yet to act on it. */
+bool cm_retry_may_await_drep(const struct cm_conn *conn, const struct cm_input *in)
+{
+	const struct cm_retry *retry = &conn->retry;
+
+	return conn->state == CM_REQ_SENT && retry->reuses_qpn && !retry->held &&
+	       retry->retries_left && in->now < retry->silent_from + least_timeout(in);
+}
+
+void cm_retry_await_drep(struct cm_conn *conn, const struct cm_input *in,
+			 struct cm_effects *fx)
+{
+	conn->retry.awaits_drep = true;
+	set_timer(conn, in);
+}
+
+/* The request may have had its own answer by now. */
+void cm_retry_fence_answered(struct cm_conn *conn, const struct cm_input *in,
+			     struct cm_effects *fx)
+{
+	struct cm_retry *retry = &conn->retry;
+
+	if (!retry->fence_ahead || !in->window)
+		return;
+	if (!retry->repeated)
+		cm_window_judge(in->window, retry->slot, retry->fence_ahead,
+				in->now - retry->sent_at, &in->settings);
+	cm_window_free(in->window, retry->slot, in->now);
+	retry->fence_ahead = 0;
 }
 
 /* Any answer counts, an MRA too, but only the first. */
@@ -369,16 +360,16 @@ void cm_retry_answered(struct cm_conn *conn, const struct cm_input *in)
 	cm_window_answered(in->window, in->now);
 	if (!retry->ambiguous)
 		cm_window_arrived(in->window, retry->number);
-	end_lease(retry, in, CM_LEASE_ANSWERED);
+	if (retry->has_slot)
+		cm_window_free(in->window, retry->slot, in->now);
 	retry->answered = true;
 	retry->settled = true;
-	retry->has_slot = false;
 }
 
 void cm_retry_stop(struct cm_conn *conn, const struct cm_input *in)
 {
 	unhold(conn, in);
-	end_lease(&conn->retry, in, CM_LEASE_WITHDRAWN);
 	conn->retry.retries_left = 0;
+	conn->retry.awaits_drep = false;
 	conn->deadline = 0;
 }

@@ -55,10 +55,12 @@ bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg)
 {
 	if (cm_msg_names_sender(msg))
 		return cm_conn_knows_peer(conn) &&
-		       msg->ca_guid == conn->remote_guid &&
+		       cm_msg_sender(msg) == conn->remote_guid &&
 		       msg->local_id == conn->remote_id;
-	if (msg->remote_id != conn->local_id)
+	if (cm_msg_addressee(msg) != conn->local_id)
 		return false;
+	if (cm_msg_answers_fence(msg))
+		return true;
 	return is_first_answer(conn, msg) ? !conn->remote_id :
 					    msg->local_id == conn->remote_id;
 }
@@ -81,12 +83,14 @@ static enum cm_cause screen(const struct cm_conn *conn,
 }
 
 static enum cm_input_type classify_rej(const struct cm_conn *conn,
-				       const struct cm_msg *msg)
+				       const struct cm_input *in)
 {
-	if (msg->reason == CM_REJ_STALE_CONN)
-		return CM_IN_RX_REJ_STALE;
-	/* The peer may be about to make its own call. */
-	if (msg->reason == CM_REJ_INVALID_SERVICE_ID && cm_conn_seeks_peer(conn))
+	if (in->msg->reason == CM_REJ_STALE_CONN)
+		return cm_retry_may_await_drep(conn, in) ? CM_IN_RX_REJ_QPN_BUSY :
+							   CM_IN_RX_REJ_STALE;
+	/* The peer may be about to listen, or to make its own call. */
+	if (in->msg->reason == CM_REJ_INVALID_SERVICE_ID &&
+	    (cm_conn_seeks_peer(conn) || cm_retry_came_too_soon(conn)))
 		return CM_IN_RX_REJ_TOO_SOON;
 	return CM_IN_RX_REJ;
 }
@@ -124,7 +128,7 @@ static enum cm_input_type classify(const struct cm_conn *conn,
 		return msg->about == CM_ABOUT_REP ? CM_IN_RX_MRA_REP :
 						    CM_IN_RX_MRA_LAP;
 	case CM_MSG_REJ:
-		return classify_rej(conn, msg);
+		return classify_rej(conn, in);
 	case CM_MSG_REP:
 		return CM_IN_RX_REP;
 	case CM_MSG_RTU:
@@ -132,7 +136,7 @@ static enum cm_input_type classify(const struct cm_conn *conn,
 	case CM_MSG_DREQ:
 		return CM_IN_RX_DREQ;
 	case CM_MSG_DREP:
-		return CM_IN_RX_DREP;
+		return cm_msg_answers_fence(msg) ? CM_IN_RX_FENCE_DREP : CM_IN_RX_DREP;
 	case CM_MSG_SIDR_REQ:
 		return CM_IN_RX_DUP_SIDR_REQ;
 	case CM_MSG_SIDR_REP:
@@ -163,6 +167,16 @@ static bool sends_last_word(const struct cm_effects *fx)
 	       (fx->msg.type == CM_MSG_REJ || fx->msg.type == CM_MSG_SIDR_REP);
 }
 
+/*
+ * A requester that has missed our REP ignores the REJ that follows it, and asks
+ * again. A stock listener would then take it afresh, so we do too.
+ */
+static bool is_finished(enum cm_state before, const struct cm_input *in)
+{
+	return BIT(before) & S_REP_OUT ? in->type == CM_IN_MESSAGE :
+					 in->type != CM_IN_FORGET;
+}
+
 /* The one place where the state changes */
 static void enter(struct cm_conn *conn, enum cm_state state,
 		  const struct cm_input *in, struct cm_effects *fx)
@@ -173,7 +187,7 @@ static void enter(struct cm_conn *conn, enum cm_state state,
 
 	conn->state = state;
 	if (knew_requester && !cm_conn_knows_peer(conn) &&
-	    in->type != CM_IN_FORGET && in->settings.replay)
+	    is_finished(before, in) && in->settings.replay)
 		fx->remember_ms = before == CM_SIDR_REQ_RCVD ?
 				  CM_SIDR_REMEMBER_MS :
 				  cm_remember_ms(conn, sends_last_word(fx));
@@ -286,13 +300,12 @@ bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
 {
 	/* A consumer that is ending a connection cannot be asked to retry. */
-	if (conn->state == CM_DREQ_SENT || conn->state == CM_LINGERING) {
+	if (conn->state == CM_DREQ_SENT) {
 		fx->send = CM_SEND_NOTHING;
-		enter(conn, conn->state == CM_DREQ_SENT ? CM_TIMEWAIT : CM_DESTROYED,
-		      in, fx);
+		enter(conn, CM_TIMEWAIT, in, fx);
 		return true;
 	}
-	return conn->state == CM_DESTROYED || fx->msg.type == CM_MSG_REJ ||
+	return BIT(conn->state) & S_GONE || fx->msg.type == CM_MSG_REJ ||
 	       fx->msg.type == CM_MSG_DREP;
 }
 
@@ -368,6 +381,11 @@ void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 			fx->send = CM_SEND_ANSWER;
 		}
 		break;
+	case CM_MSG_DREP:
+		/* An id need not wait for the answer to its fence. */
+		if (cm_msg_answers_fence(msg))
+			fx->cause = CM_CAUSE_NONE;
+		break;
 	case CM_MSG_LAP:
 		answer->type = CM_MSG_APR;
 		answer->reason = apr_status(cause);
@@ -379,13 +397,23 @@ void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 	}
 }
 
-/* With fx->remember_ms set: what a copy of the request draws, if anything */
-bool cm_answer_to_remember(const struct cm_effects *fx, struct cm_msg *answer)
+/* With fx->remember_ms set: what a copy of the request draws, or NULL */
+const struct cm_msg *cm_answer_to_remember(const struct cm_effects *fx)
 {
-	if (!sends_last_word(fx))
-		return false;
-	*answer = fx->msg;
-	/* Who still repeats its REQ has seen no REP, and takes no other REJ. */
-	answer->about = CM_ABOUT_REQ;
-	return true;
+	return sends_last_word(fx) ? &fx->msg : NULL;
+}
+
+/*
+ * Any CM answers a DREQ for an unknown connection by itself, with its transaction
+ * id. The ids are not our connection's, nor 0 at the far end: an mlx4 SR-IOV host
+ * forgets the connection that a DREQ names, and counts its ids from 0.
+ */
+void cm_make_fence(const struct cm_conn *conn, struct cm_msg *fence)
+{
+	*fence = (struct cm_msg){
+		.type = CM_MSG_DREQ,
+		.tid = conn->tid >> 32 << 32 | conn->local_id,
+		.remote_id = CM_FENCE_REMOTE_ID,
+		.qpn = 1,
+	};
 }

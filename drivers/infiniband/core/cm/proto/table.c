@@ -17,6 +17,8 @@
 #define IGNORE(from, why)	STAY(from, .cause = CM_CAUSE_##why)
 
 static const char mra_may_wait[] = "sends nothing if delayed";
+static const char mra_stretches[] = "stretches the intervals, unless an extra copy drew it";
+static const char mra_again[] = "stretches the intervals, if no MRA has yet";
 static const char success_loads[] = "success replaces the alternate path";
 
 const struct cm_rule *const cm_rules[CM_INPUTS] = {
@@ -132,9 +134,8 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		GO(S_SIDR_IN, DESTROYED, .act = cm_act_refuse_sidr,
 		   .send = CM_SEND_ONCE, .msg = CM_MSG_SIDR_REP,
 		   .note = "status 2"),
-		GO(S_DREQ_OUT, DESTROYED, .act = cm_retry_release,
-		   .send = CM_SEND_HELD),
-		GO(S_IDLE | S_LISTEN | S_TIMEWAIT | S_SIDR_OUT, DESTROYED),
+		GO(S_IDLE | S_LISTEN | S_DREQ_OUT | S_TIMEWAIT | S_SIDR_OUT,
+		   DESTROYED),
 		REFUSE(S_GONE)),
 
 	[CM_IN_NEW_REQ] = RULES(
@@ -166,15 +167,14 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 
 	[CM_IN_RELEASE] = RULES(
 		STAY(S_PACED, .act = cm_retry_release, .send = CM_SEND_HELD),
-		IGNORE(S_NOT_WAITING | S_REP_OUT | S_LAP_OUT | S_TIMEWAIT,
-		       WRONG_STATE)),
+		IGNORE(S_NOT_WAITING | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT |
+		       S_LINGERING | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_DEVICE_GONE] = RULES(
-		STAY(S_DREQ_OUT, .act = cm_retry_release, .send = CM_SEND_HELD),
 		GO(S_LINGERING, DESTROYED, .act = cm_retry_extra,
 		   .send = CM_SEND_REPEAT),
 		IGNORE(S_NOT_WAITING | S_REQ_OUT | S_SIDR_OUT | S_REP_OUT |
-		       S_LAP_OUT | S_TIMEWAIT, WRONG_STATE)),
+		       S_LAP_OUT | S_DREQ_OUT | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_RX_DUP_REQ] = RULES(
 		STAY(BIT(CM_MRA_REQ_SENT), .cause = CM_CAUSE_DUPLICATE,
@@ -182,32 +182,32 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_MRA),
 		STAY(BIT(CM_REP_SENT), .cause = CM_CAUSE_DUPLICATE,
 		     .act = cm_act_replay_rep, .send = CM_SEND_REPEAT,
-		     .note = "with `replay`, and a retry left"),
+		     .note = "with `replay`, up to the retry count"),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ_OUT | BIT(CM_REQ_RCVD) |
 		       BIT(CM_MRA_REP_RCVD) | S_REP_IN | S_ESTABLISHED |
 		       S_CLOSING, DUPLICATE)),
 
 	[CM_IN_RX_MRA_REQ] = RULES(
 		GO(BIT(CM_REQ_SENT), MRA_REQ_RCVD, .act = cm_retry_extend,
-		   .event = CM_EV_MRA_RECEIVED, .note = "extends the wait"),
+		   .event = CM_EV_MRA_RECEIVED, .note = mra_stretches),
 		STAY(BIT(CM_MRA_REQ_RCVD), .cause = CM_CAUSE_DUPLICATE,
-		     .act = cm_retry_extend, .note = "extends the wait again"),
+		     .act = cm_retry_extend, .note = mra_again),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ_IN | S_REP | S_ESTABLISHED |
 		       S_CLOSING, WRONG_STATE)),
 
 	[CM_IN_RX_MRA_REP] = RULES(
 		GO(BIT(CM_REP_SENT), MRA_REP_RCVD, .act = cm_retry_extend,
-		   .event = CM_EV_MRA_RECEIVED, .note = "extends the wait"),
+		   .event = CM_EV_MRA_RECEIVED, .note = mra_stretches),
 		STAY(BIT(CM_MRA_REP_RCVD), .cause = CM_CAUSE_DUPLICATE,
-		     .act = cm_retry_extend, .note = "extends the wait again"),
+		     .act = cm_retry_extend, .note = mra_again),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP_IN | S_ESTABLISHED |
 		       S_CLOSING, WRONG_STATE)),
 
 	[CM_IN_RX_MRA_LAP] = RULES(
 		GO(BIT(CM_LAP_SENT), MRA_LAP_RCVD, .act = cm_retry_extend,
-		   .event = CM_EV_MRA_RECEIVED, .note = "extends the wait"),
+		   .event = CM_EV_MRA_RECEIVED, .note = mra_stretches),
 		STAY(BIT(CM_MRA_LAP_RCVD), .cause = CM_CAUSE_DUPLICATE,
-		     .act = cm_retry_extend, .note = "extends the wait again"),
+		     .act = cm_retry_extend, .note = mra_again),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_STEADY | S_LAP_IN |
 		       S_CLOSING, WRONG_STATE)),
 
@@ -225,7 +225,16 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		IGNORE(S_INERT | S_SIDR | S_DREQ_IN | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_RX_REJ_TOO_SOON] = RULES(
-		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, PEER_NOT_READY)),
+		STAY(S_REQ_OUT, .cause = CM_CAUSE_PEER_NOT_READY,
+		     .act = cm_retry_await_tick, .note = "a later copy will ask again"),
+		IGNORE(S_UNUSED | S_SIDR | S_REQ_IN | S_REP | S_ESTABLISHED |
+		       S_CLOSING, PEER_NOT_READY)),
+
+	[CM_IN_RX_REJ_QPN_BUSY] = RULES(
+		STAY(BIT(CM_REQ_SENT), .cause = CM_CAUSE_PEER_NOT_READY,
+		     .act = cm_retry_await_drep, .note = "asks again in a moment"),
+		IGNORE(S_UNUSED | S_SIDR | BIT(CM_MRA_REQ_RCVD) | S_REQ_IN | S_REP |
+		       S_ESTABLISHED | S_CLOSING, PEER_NOT_READY)),
 
 	[CM_IN_RX_REP] = RULES(
 		GO(S_REQ_OUT, REP_RCVD, .act = cm_act_rx_rep,
@@ -250,8 +259,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 
 	[CM_IN_RX_DREQ] = RULES(
 		GO(S_REP_OUT | S_ESTABLISHED | S_DREQ_OUT, DREQ_RCVD,
-		   .act = cm_act_rx_dreq, .event = CM_EV_DREQ_RECEIVED,
-		   .note = "our own DREQ goes too, if it is held"),
+		   .act = cm_act_rx_dreq, .event = CM_EV_DREQ_RECEIVED),
 		GO(S_LINGERING, DESTROYED, .act = cm_act_late_dreq,
 		   .send = CM_SEND_ANSWER, .msg = CM_MSG_DREP),
 		STAY(S_INERT | S_TIMEWAIT, .cause = CM_CAUSE_DUPLICATE,
@@ -266,6 +274,10 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		GO(S_LINGERING, DESTROYED),
 		IGNORE(S_INERT | S_SIDR | S_REQ | S_REP | S_ESTABLISHED |
 		       S_TIMEWAIT, WRONG_STATE)),
+
+	[CM_IN_RX_FENCE_DREP] = RULES(
+		STAY(S_UNUSED | S_SIDR | S_CONNECTION, .act = cm_retry_fence_answered,
+		     .note = "tells the window how long the peer's queue is")),
 
 	[CM_IN_RX_DUP_SIDR_REQ] = RULES(
 		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, DUPLICATE)),
@@ -317,7 +329,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 	[CM_IN_RX_LOSING_REQ] = RULES(
 		STAY(BIT(CM_REQ_SENT), .cause = CM_CAUSE_CROSSED,
 		     .act = cm_retry_extra, .send = CM_SEND_REPEAT,
-		     .note = "with a retry left"),
+		     .note = "up to the retry count"),
 		IGNORE(S_UNUSED | S_SIDR | BIT(CM_MRA_REQ_RCVD) | S_REQ_IN |
 		       S_REP | S_ESTABLISHED | S_CLOSING, CROSSED)),
 
@@ -326,7 +338,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 
 	[CM_IN_WAIT] = RULES(
 		STAY(S_WAITING, .act = cm_retry_wait,
-		     .note = "ends a lease, or counts an interval"),
+		     .note = "looks again later, or sits out an MRA's wait"),
 		IGNORE(S_NOT_WAITING | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_EARLY_RETRY] = RULES(

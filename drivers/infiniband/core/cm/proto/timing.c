@@ -7,16 +7,13 @@
 #include "timing.h"
 
 #define MAX_EXPONENT		31
+/* No packet lives longer than this exponent says, whatever a peer claims: 262 s. */
+#define MAX_TIMEWAIT		26
 
 /* The wire gives times as 4.096 us * 2^exponent. CMs take 2^8 for 1 ms. */
 u32 cm_timeout_ms(u8 exponent)
 {
 	return exponent > 8 ? 1U << (min_t(u8, exponent, MAX_EXPONENT) - 8) : 1;
-}
-
-u32 cm_peer_timeout_ms(u8 exponent)
-{
-	return cm_timeout_ms(min_t(u8, exponent, CM_MAX_PEER_TIMEOUT));
 }
 
 /* A round trip is twice the packet lifetime. */
@@ -36,8 +33,9 @@ u8 cm_ack_timeout(u8 ack_delay, u8 path_timeout)
 
 void cm_timewait_start(struct cm_conn *conn, u64 now)
 {
-	conn->deadline = now + (u64)cm_peer_timeout_ms(conn->ack_timeout) *
-			       NSEC_PER_MSEC;
+	u8 exponent = min_t(u8, conn->ack_timeout, MAX_TIMEWAIT);
+
+	conn->deadline = now + (u64)cm_timeout_ms(exponent) * NSEC_PER_MSEC;
 }
 
 /*

@@ -4,15 +4,12 @@
 
 #include "conn.h"
 
-/* No peer can make us wait longer than this exponent says: 262 s. */
-#define CM_MAX_PEER_TIMEOUT	26
 #define CM_MAX_REMEMBER_MS	30000
 #define CM_SIDR_DEFAULT_MS	4096
 /* A SIDR_REQ does not say how often its sender repeats it. */
 #define CM_SIDR_REMEMBER_MS	10000
 
 u32 cm_timeout_ms(u8 exponent);
-u32 cm_peer_timeout_ms(u8 exponent);
 u8 cm_path_timeout(u8 packet_life_time);
 u8 cm_ack_timeout(u8 ack_delay, u8 path_timeout);
 

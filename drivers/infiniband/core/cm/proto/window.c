@@ -1,22 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * How many requests a peer may have unanswered, and how soon to expect answers.
+ * How many requests may wait in a peer's receive queue, and how soon to expect
+ * answers.
  *
- * The window protects the peer's receive queue. That is served in order, so an
- * answer frees every slot up to its own: those requests have left the queue too,
- * lost or not. No slot can leak, and a lost request holds up no other.
+ * That queue is served in order, so an answer frees every slot up to its own:
+ * those requests have left the queue too, lost or not. A slow consumer answers
+ * late although the queue is empty, so some requests are followed by a fence,
+ * which the peer's CM answers by itself.
+ *
+ * Only a fence that has waited closes the window. So a peer that is far away,
+ * slow, lossy, dead or deaf to fences is sent everything at once, as by stock.
  */
 
+#include <linux/math64.h>
 #include <linux/minmax.h>
 #include <linux/time64.h>
 
 #include "window.h"
 
-#define FIRST_SIZE	64
-#define LEAST_SIZE	4
-#define EIGHTHS		8
-/* After this long, what the window has learnt of the peer's load is void. */
-#define IDLE_NS		NSEC_PER_SEC
+/* A full window has several fences in it, so the loss of one stalls nothing. */
+#define FENCES_PER_WINDOW	4
+/* A queue of less than this part of the window counts as none. */
+#define SHORT_QUEUE		8
 
 /* Two answers pay for an early repeat. */
 #define REPEAT_COST	2
@@ -30,77 +35,88 @@ static bool is_after(u32 a, u32 b)
 	return (s32)(a - b) > 0;
 }
 
-static void restart(struct cm_window *window)
+static u32 to_us(u64 round_trip)
 {
-	window->eighths = FIRST_SIZE * EIGHTHS;
-	window->has_lost = false;
-	window->halved_at = window->taken;
+	return min_t(u64, div_u64(round_trip, NSEC_PER_USEC), LONGEST_TRIP_US);
 }
 
 void cm_window_init(struct cm_window *window)
 {
 	*window = (struct cm_window){ .credit = FIRST_CREDIT };
-	restart(window);
 }
 
 /* @limit is the setting. */
 bool cm_window_is_open(const struct cm_window *window, u32 limit)
 {
-	return !limit || window->taken - window->freed <
-			 min_t(u32, window->eighths / EIGHTHS, limit);
+	return !limit || !window->congested ||
+	       window->taken - window->freed < limit + window->in_transit;
 }
 
-/* Returns the slot. */
-u32 cm_window_take(struct cm_window *window, u64 now)
+/* Returns the slot. The path may have changed between two bursts. */
+u32 cm_window_take(struct cm_window *window, u64 now, u64 timeout)
 {
-	if (now - window->sent_at > IDLE_NS)
-		restart(window);
-	window->nr_leased++;
+	if (!window->nr_held &&
+	    (window->taken == window->freed || now - window->taken_at > timeout)) {
+		window->freed = window->taken;
+		window->fenced = window->taken;
+		window->least_trip_us = 0;
+		window->congested = false;
+	}
+	window->taken_at = now;
 	return ++window->taken;
 }
 
-/*
- * Until there is loss the size doubles with each round, answers or not: a peer
- * whose user is slow to answer must still hear of it all soon. After that it
- * grows by an eighth, and only with answers.
- */
-static void grow(struct cm_window *window, u32 slots, u32 limit, bool answered)
+/* If a fence is to follow the latest slot, returns how many slots are in use. */
+u32 cm_window_fence(struct cm_window *window, u32 limit)
 {
-	u32 eighths = slots * (window->has_lost ? answered : EIGHTHS);
+	u32 in_use = window->taken - window->freed;
 
-	/* A size that was not needed has not been tried. */
-	if (window->nr_held && limit)
-		window->eighths = min_t(u32, window->eighths + eighths, limit * EIGHTHS);
+	if (min_t(u32, in_use, window->taken - window->fenced) * FENCES_PER_WINDOW < limit)
+		return 0;
+	window->fenced = window->taken;
+	return in_use;
 }
 
-/* A request that is withdrawn tells us nothing of the ones before it. */
-void cm_window_free(struct cm_window *window, u32 slot, u32 limit,
-		    enum cm_lease_end why)
+/* After a migration @slot may be another window's. */
+void cm_window_free(struct cm_window *window, u32 slot, u64 now)
 {
-	if (is_after(slot, window->freed) && why == CM_LEASE_WITHDRAWN) {
-		window->freed++;
-	} else if (is_after(slot, window->freed)) {
-		grow(window, slot - window->freed, limit, why == CM_LEASE_ANSWERED);
-		window->freed = slot;
-	}
-	if (!--window->nr_leased)
-		window->freed = window->taken;
-}
-
-/* Halves the size, once for all that were sent before we knew. */
-void cm_window_lost(struct cm_window *window, u32 slot)
-{
-	if (!is_after(slot, window->halved_at))
+	if (!is_after(slot, window->freed) || is_after(slot, window->taken))
 		return;
-	window->halved_at = window->taken;
-	window->has_lost = true;
-	window->eighths = max_t(u32, window->eighths / 2, LEAST_SIZE * EIGHTHS);
+	window->freed = slot;
+	window->freed_at = now;
+}
+
+static void note_trip(struct cm_window *window, u32 us)
+{
+	if (!window->least_trip_us || us < window->least_trip_us)
+		window->least_trip_us = max_t(u32, us, 1);
+}
+
+/*
+ * The fence that followed @slot, with @ahead slots in use, has been answered.
+ * As in TCP Vegas, what its trip took beyond the shortest tells how many of them
+ * were in the peer's queue. The others were on their way, and the window must
+ * allow for as many again or it would leave the peer idle.
+ */
+void cm_window_judge(struct cm_window *window, u32 slot, u32 ahead, u64 round_trip,
+		     const struct cm_settings *settings)
+{
+	u32 behind = is_after(window->taken, slot) ? window->taken - slot : 0;
+	u32 us = max_t(u32, to_us(round_trip), 1), queued;
+
+	note_trip(window, us);
+	/* No receive queue takes so long, so the path itself has grown. */
+	if (us - window->least_trip_us > settings->early_repeat_ms * USEC_PER_MSEC)
+		window->least_trip_us = us;
+	queued = div_u64((u64)ahead * (us - window->least_trip_us), us);
+	window->congested = queued && queued >= settings->window / SHORT_QUEUE;
+	window->in_transit = div_u64((u64)max_t(u32, ahead, behind) *
+				     window->least_trip_us, us);
 }
 
 /* Returns the copy's number. */
-u32 cm_window_sent(struct cm_window *window, u64 now)
+u32 cm_window_sent(struct cm_window *window)
 {
-	window->sent_at = now;
 	return ++window->copies;
 }
 
@@ -127,9 +143,10 @@ bool cm_window_has_overtaken(const struct cm_window *window, u32 number)
 /* The smoothing is that of RFC 6298. */
 void cm_window_measure(struct cm_window *window, u64 round_trip)
 {
-	u32 us = min_t(u64, round_trip / NSEC_PER_USEC, LONGEST_TRIP_US);
+	u32 us = to_us(round_trip);
 	u32 mean = window->round_trip_us;
 
+	note_trip(window, us);
 	if (!window->measured) {
 		window->measured = true;
 		window->round_trip_us = us;

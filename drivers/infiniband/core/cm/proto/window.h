@@ -6,7 +6,7 @@
 
 /* The module's parameters that the protocol heeds. 0 turns a feature off. */
 struct cm_settings {
-	u32 window;		/* the most slots that a peer's window has */
+	u32 window;		/* the most requests in a peer's receive queue */
 	u32 early_repeats;	/* of one request */
 	u32 early_repeat_ms;	/* the least that a peer's timeout can be */
 	u32 connect_timeout_ms;
@@ -15,38 +15,34 @@ struct cm_settings {
 
 /* What all connections to one peer know of it. Times are in ns. */
 struct cm_window {
-	u64 sent_at;		/* of the latest copy of any request */
+	u64 taken_at;		/* of the latest slot */
+	u64 freed_at;
 	u64 answered_at;
 	/* Each copy has a number, and each first one that is paced a slot. */
 	u32 copies;
 	u32 answered;		/* the highest number that drew an answer */
 	u32 taken;
 	u32 freed;
-	u32 halved_at;		/* the last slot taken by then */
-	u32 nr_leased;
+	u32 fenced;		/* the latest slot that a fence has followed */
+	u32 in_transit;		/* slots that the path holds, and not the peer */
 	u32 nr_held;		/* requests that wait for a slot */
+	u32 least_trip_us;	/* in this burst; 0 before the first answer */
 	u32 round_trip_us;
 	u32 deviation_us;
-	u16 eighths;		/* the size */
 	u16 credit;		/* for early repeats */
 	bool measured;
-	bool has_lost;
-};
-
-enum cm_lease_end {
-	CM_LEASE_ANSWERED,
-	CM_LEASE_EXPIRED,
-	CM_LEASE_WITHDRAWN,
+	bool congested;		/* the latest fence has waited in a queue */
 };
 
 void cm_window_init(struct cm_window *window);
 bool cm_window_is_open(const struct cm_window *window, u32 limit);
-u32 cm_window_take(struct cm_window *window, u64 now);
-void cm_window_free(struct cm_window *window, u32 slot, u32 limit,
-		    enum cm_lease_end why);
-void cm_window_lost(struct cm_window *window, u32 slot);
+u32 cm_window_take(struct cm_window *window, u64 now, u64 timeout);
+u32 cm_window_fence(struct cm_window *window, u32 limit);
+void cm_window_free(struct cm_window *window, u32 slot, u64 now);
+void cm_window_judge(struct cm_window *window, u32 slot, u32 ahead, u64 round_trip,
+		     const struct cm_settings *settings);
 
-u32 cm_window_sent(struct cm_window *window, u64 now);
+u32 cm_window_sent(struct cm_window *window);
 void cm_window_answered(struct cm_window *window, u64 now);
 void cm_window_arrived(struct cm_window *window, u32 number);
 bool cm_window_has_overtaken(const struct cm_window *window, u32 number);

@@ -183,7 +183,7 @@ static void encode_rej(const struct cm_msg *msg, void *mad)
 	const void *ari = msg->info;
 	u8 ari_len = msg->info_len;
 
-	if (!ari && msg->ca_guid) {
+	if (!ari && (ari_len || msg->ca_guid)) {
 		put_unaligned_be64(msg->ca_guid, guid);
 		ari = guid;
 		ari_len = sizeof(guid);

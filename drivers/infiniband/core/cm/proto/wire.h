@@ -88,6 +88,7 @@ struct cm_msg {
 	u64 tid;
 	u64 service_id;
 	u64 ca_guid;
+	u64 source;		/* not on the wire: see cm_msg_sender() */
 	const void *data;	/* private data */
 	const void *info;	/* a REJ's ARI, or additional information */
 	enum cm_msg_type type;
@@ -121,6 +122,12 @@ struct cm_msg {
 	struct cm_wire_path primary;
 	struct cm_wire_path alternate;
 };
+
+/* A SIDR_REQ has no GUID, and many VFs have 0: their address stands in for it. */
+static inline u64 cm_msg_sender(const struct cm_msg *msg)
+{
+	return msg->ca_guid ?: msg->source;
+}
 
 enum cm_msg_type cm_mad_type(const void *mad);
 u16 cm_mad_reject_reason(const void *mad);

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The copies of an id's unanswered request. It keeps the buffer, and with it the
+ * address handle, so a repeat needs nothing that can fail. A lingering id keeps
+ * only the bytes.
+ */
+
+#include "diag/diag.h"
+
+struct cm_address cm_id_address(const struct cm_id *id, const struct cm_path *path)
+{
+	return (struct cm_address){
+		.attr = &path->attr,
+		.pkey_index = path->pkey_index,
+		.qpn = READ_ONCE(id->pub.remote_cm_qpn),
+	};
+}
+
+/* A copy that is posted is left to its completion. */
+void cm_request_drop_buffer(struct cm_id *id)
+{
+	lockdep_assert_held(&id->lock);
+
+	if (id->request && !id->request_posted)
+		cm_buffer_put(id->request);
+	id->request = NULL;
+	id->request_posted = false;
+}
+
+/* No further copy goes, so none can overtake the id's next message. */
+void cm_request_end(struct cm_id *id)
+{
+	cm_queue_remove(id);
+	cm_request_drop_buffer(id);
+}
+
+/* The first copy has just been posted. Without its fence the window only stays open. */
+static void post_fence(struct cm_id *id)
+{
+	struct ib_mad_send_buf *buf;
+	struct cm_msg fence;
+
+	if (!id->conn.retry.fence_ahead)
+		return;
+	buf = cm_buffer_get_like(id->request);
+	if (IS_ERR(buf))
+		return;
+	cm_make_fence(&id->conn, &fence);
+	cm_msg_encode(&fence, buf->mad);
+	if (cm_tx_post(buf, id, CM_COPY_FIRST))
+		cm_buffer_put(buf);
+}
+
+/* Makes @buf the id's request, and sends it unless it is held. On error it is not. */
+int cm_request_start(struct cm_id *id, struct ib_mad_send_buf *buf)
+{
+	int err;
+
+	cm_request_end(id);
+	id->request = buf;
+	if (id->conn.retry.held ||
+	    (BIT(id->conn.state) & S_PACED && cm_queue_takes_first(cm_buffer_ah(buf)->port, id)))
+		return 0;
+	err = cm_tx_post(buf, id, CM_COPY_FIRST);
+	if (err) {
+		id->request = NULL;
+		return err;
+	}
+	id->request_posted = true;
+	post_fence(id);
+	return 0;
+}
+
+/* Returns false if an earlier copy has yet to leave, and stands for this one. */
+bool cm_request_queue(struct cm_id *id, enum cm_copy copy)
+{
+	bool lingers = id->conn.state == CM_LINGERING;
+	struct cm_port *port = id->path.port;
+	enum cm_queue_kind kind;
+
+	lockdep_assert_held(&id->lock);
+
+	if (id->queue || id->request_posted || (lingers && atomic_read(&id->nr_sends))) {
+		cm_tx_note_stuck(port);
+		return false;
+	}
+	if (copy == CM_COPY_FIRST)
+		kind = CM_QUEUE_FIRSTS;
+	else
+		kind = lingers ? CM_QUEUE_UNADDRESSED : CM_QUEUE_REPEATS;
+	cm_queue_add(&port->tx.queues[kind], id);
+	return true;
+}
+
+/* After a migration. If this fails, the next repeat tries again. */
+static void readdress(struct cm_id *id)
+{
+	struct cm_address to = cm_id_address(id, &id->path);
+	struct ib_mad_send_buf *buf;
+
+	if (cm_buffer_goes_to(id->request, &to))
+		return;
+	buf = cm_buffer_get(id->path.port, &to);
+	if (IS_ERR(buf))
+		return;
+	memcpy(buf->mad, id->request->mad, CM_MAD_SIZE);
+	cm_request_drop_buffer(id);
+	id->request = buf;
+}
+
+/* Returns the buffer for a copy, or NULL if there can be none this time. */
+static struct ib_mad_send_buf *take_buffer(struct cm_id *id)
+{
+	if (id->conn.state == CM_LINGERING)
+		return cm_linger_buffer(id);
+	if (id->conn.rearms)
+		readdress(id);
+	id->request_posted = true;
+	return id->request;
+}
+
+/* The id's turn in @queue has come. It sleeps, except for CM_QUEUE_FIRSTS. */
+void cm_request_serve(struct cm_id *id, struct cm_queue *queue, enum cm_queue_kind kind)
+{
+	enum cm_copy copy = kind == CM_QUEUE_FIRSTS ? CM_COPY_FIRST : CM_COPY_REPEAT;
+	struct ib_mad_send_buf *buf = NULL;
+	struct cm_port *port;
+	enum cm_msg_type type;
+	unsigned long flags;
+	bool extra;
+	int err = 0;
+
+	spin_lock_irqsave(&id->lock, flags);
+	if (id->queue == queue) {
+		cm_queue_remove(id);
+		buf = take_buffer(id);
+	}
+	if (!buf)
+		goto unlock;
+	port = cm_buffer_ah(buf)->port;
+	type = cm_mad_type(buf->mad);
+	/* After a migration the queue is still the old port's. */
+	cm_tx_begin(buf, id, port == queue->port ? kind : CM_QUEUE_NONE);
+
+	extra = buf != id->request || id->conn.retry.last_was_extra;
+	if (copy == CM_COPY_REPEAT && (extra || !buf->ah)) {
+		spin_unlock_irqrestore(&id->lock, flags);
+		err = cm_buffer_prepare(buf, extra);
+		spin_lock_irqsave(&id->lock, flags);
+		if (!err && buf != id->request && id->conn.state != CM_LINGERING)
+			err = CM_TX_LOST;
+	}
+	err = err ?: cm_tx_submit(buf);
+	if (!err)
+		cm_tx_count(port, type, copy);
+	if (!err && copy == CM_COPY_FIRST)
+		post_fence(id);
+unlock:
+	spin_unlock_irqrestore(&id->lock, flags);
+	if (err)
+		cm_tx_abort(buf, err);
+}
+
+/*
+ * One of the id's sends has ended. Returns true if the id keeps @buf. The failure
+ * of a copy that stock would not have sent must not end the request. But a device
+ * that fails a closing is not given it again.
+ */
+bool cm_request_done(struct cm_id *id, struct ib_mad_send_buf *buf,
+		     enum ib_wc_status status)
+{
+	unsigned long flags;
+	bool kept, fatal;
+
+	spin_lock_irqsave(&id->lock, flags);
+	kept = buf == id->request;
+	if (kept)
+		id->request_posted = false;
+	fatal = kept ? !id->conn.retry.last_was_extra :
+		       id->conn.state == CM_LINGERING && status != IB_WC_GENERAL_ERR;
+	if (status != IB_WC_SUCCESS && fatal)
+		cm_id_fail_request(id, status);
+	spin_unlock_irqrestore(&id->lock, flags);
+	return kept;
+}
