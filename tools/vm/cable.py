@@ -86,7 +86,7 @@ class Cable:
         with self._changed:
             return [each for each in self._messages if each.port == port]
 
-    def wait_for(self, port: int, kind: str, timeout: float) -> None:
+    def wait_for(self, port: int | None, kind: str, timeout: float) -> None:
         """Wait until a message of a kind has got through."""
         def arrived() -> bool:
             return any(each.kind == kind and not each.lost

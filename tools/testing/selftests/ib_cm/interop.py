@@ -235,7 +235,7 @@ class Scene:
 CALLED = "CONNECT_RESPONSE"
 REFUSED = "REJECTED status=28"
 SERVED = "CONNECT_REQUEST", "ESTABLISHED"
-# Makes a REQ wait for the old DREP for longer than a busy host may need.
+# Makes a REQ with a closing's QPN ask again for as long as a busy host needs.
 UNHURRIED_MS = 2000
 
 
@@ -313,21 +313,15 @@ def reused_qpn_and_lost_dreq(scene: Scene) -> None:
     expect("losses", scene.wire().count("lost DREQ"), 1)
 
 
-def reused_qpn_and_held_dreq(scene: Scene) -> None:
-    """a QPN is reused while the DREQ is held in the window"""
+def fence(scene: Scene) -> None:
+    """a fence is answered, and no consumer hears of it"""
     server = scene.server("-q 240")
-    old = scene.client("-q 140")
-    server.wait_for("ESTABLISHED")
-    with scene.settings(window=1, early_repeats=0, early_repeat_ms=10000):
-        scene.cable.lose(scene.port, "REQ")
-        blocker = scene.client("-l -q 141")
-        scene.wait_for("lost REQ")
-        scene.expect_events(old, CALLED)
-        expect("DREQs so far", scene.wire().count("DREQ"), 0)
-        new = scene.client("-q 140")
-        new.wait_for(CALLED)
-        scene.stop(blocker)
-    expect_reconnect(scene, server, new, CALLED)
+    with scene.settings(window=1):
+        client = scene.client("-q 140")
+        server.wait_for("ESTABLISHED")
+    scene.cable.wait_for(None, "DREP", PATIENCE)
+    scene.expect_events(client, CALLED)
+    scene.expect_events(server, *SERVED, "DISCONNECTED")
 
 
 def killed_process(scene: Scene) -> None:
@@ -355,8 +349,7 @@ def unloading(scene: Scene) -> None:
 
 
 STORIES = [slow_listener, slow_rejection, prompt_rejection, killed_process,
-           reused_qpn, reused_qpn_and_lost_dreq, reused_qpn_and_held_dreq,
-           unloading]
+           reused_qpn, reused_qpn_and_lost_dreq, fence, unloading]
 
 
 def set_up(guest: Guest, address: str) -> None:
@@ -382,8 +375,10 @@ def checks(cable: Cable, guests: list[Guest]
     for story in STORIES if names[0] == "ours" else ():
         yield (f"ours to stock: {story.__doc__}",
                partial(Scene(cable, guests, next(ports)).play, story))
-    yield ("every message belongs to a connection",
-           lambda: expect("strays", cable.messages(None), []))
+    yield ("every message but that fence belongs to a connection",
+           lambda: expect("strays",
+                          [each.kind for each in cable.messages(None)],
+                          ["DREQ", "DREP"] if names[0] == "ours" else []))
     for guest, address in zip(guests, ADDRESSES):
         yield (f"{address} unloads ib_cm, with a clean log",
                partial(guest.run, f"{LIB}; unloads_cleanly"))

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """One scripted peer drives the stock ib_cm and ours. The manual must list
-every difference, and nothing else.
+every difference, and nothing else. The cases for InfiniBand drivers, which the
+api suite runs on ours, must pass on stock too.
 
 Usage: stock.py KERNEL CM
 """
@@ -102,9 +103,17 @@ def compare(kernel_name):
                      + [f"not found: | {row} |" for row in listed - found]))
 
 
+def personalities_on_stock(kernel_name):
+    with Guest(Machine(kernels.get(kernel_name), "stock")) as guest:
+        report = guest.run(f"/src/{HERE}/api.sh ^personalities__")
+    expect("personalities__" in report and "not ok" not in report, report)
+
+
 def main(kernel_name, cm):
     return run_cases([("the differences from stock are those in the manual",
-                       lambda: compare(kernel_name))])
+                       lambda: compare(kernel_name)),
+                      ("stock runs on each InfiniBand personality",
+                       lambda: personalities_on_stock(kernel_name))])
 
 
 if __name__ == "__main__":

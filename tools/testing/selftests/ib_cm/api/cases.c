@@ -30,6 +30,7 @@
 #include "cases/early.c"
 #include "cases/closing.c"
 #include "cases/storms.c"
+#include "cases/personalities.c"
 #include "cases/rxe.c"
 #include "cases/stage.c"
 #include "cases/races.c"
@@ -42,5 +43,6 @@ const struct test_case *const subjects[] = {
 	addressing_cases, listen_cases, delivery_cases, contexts_cases, failures_cases,
 	device_cases, counters_cases, malformed_cases, caches_cases, bursts_cases, lap_cases,
 	masks_cases, peers_cases, window_cases, early_cases, closing_cases, storms_cases,
-	faults_cases, rxe_cases, races_cases, hostile_cases, stage_cases, transcript_cases, NULL
+	personalities_cases, faults_cases, rxe_cases, races_cases, hostile_cases, stage_cases,
+	transcript_cases, NULL
 };

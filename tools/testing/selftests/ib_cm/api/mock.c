@@ -102,6 +102,7 @@ static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 {
 	attr->local_ca_ack_delay = MOCK_ACK_DELAY;
 	attr->device_cap_flags = to_mock(device)->cap_flags;
+	attr->max_ah = to_mock(device)->max_ah;
 	attr->kernel_cap_flags = IBK_LOCAL_DMA_LKEY;
 	return 0;
 }
@@ -183,6 +184,8 @@ static int create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init,
 	/* ib_core makes one for the SM after each port event. */
 	if (err || (rdma_ah_get_dlid(init->ah_attr) != SM_LID && strikes(hca, FAIL_HANDLE)))
 		return err ?: FAULT_ERROR;
+	if (READ_ONCE(hca->max_ah) && atomic_read(&hca->live_ahs) >= READ_ONCE(hca->max_ah))
+		return -ENOMEM;
 	if (hca->creating_ah)
 		hca->creating_ah();
 	to_ah(ah)->attr = *init->ah_attr;
@@ -362,7 +365,7 @@ static void complete_recv(struct mock_cq *cq, struct ib_wc *wc)
 		.qp = cq->qp,
 		.byte_len = sizeof(struct ib_grh) + len,
 		.src_qp = packet->route.qpn,
-		.slid = packet->route.lid,
+		.slid = packet->hca->short_slids ? (u16)packet->route.lid : packet->route.lid,
 		.sl = packet->route.sl,
 		.dlid_path_bits = packet->route.path_bits,
 		.pkey_index = packet->route.pkey_index,

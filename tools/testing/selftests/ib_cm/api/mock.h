@@ -65,6 +65,8 @@ struct mock {
 	enum flavour flavour;
 	u64 guid;
 	u64 cap_flags;
+	int max_ah;			/* 0 for no limit */
+	bool short_slids;		/* completions have only 16 bits */
 	bool plugged;
 
 	/* Faults and modes that a case may switch at any time */

@@ -155,6 +155,13 @@ void __expect_quiet(const char *where);
 #define expect_quiet()		__expect_quiet(HERE)
 #define CHECK_STATE(c, name)	CHECK_EQ(READ_ONCE((c)->id->state), IB_CM_##name)
 
+/* fence.c */
+struct packet *__sent_fenced(const char *where, struct conn *c, enum message msg);
+/* Leaves the peer a window of one, taken by the REQ of the conn that it returns. */
+struct conn *shut_window(struct mock *hca);
+
+#define sent_fenced(c, msg)	__sent_fenced(HERE, c, msg)
+
 /* crowd.c */
 #define SAW(type)	BIT(IB_CM_##type)
 
@@ -242,7 +249,7 @@ struct packet *__expect_sent(const char *where, const struct packet *want);
 /* sysfs.c */
 long counter(struct mock *hca, u32 port, const char *group, const char *name);
 void set_parameter(const char *name, unsigned int value);
-/* Sets the window, and makes leases so long that only answers free a slot. */
+/* Sets the window, and lets a request wait for a silent peer for long. */
 void set_window(unsigned int size);
 int log_lines_with(const char *text);
 

@@ -338,19 +338,86 @@ static void addressing__roce_drops_other_sources(void)
 	CHECK_ERRORS(hca, "foreign_source", 4);
 }
 
-static void addressing__roce_stranger_cannot_make_it_stale(void)
+/* Its old address is dead, so only the new one can confirm the DREQ. */
+static void addressing__roce_peer_returns_at_another_address(void)
 {
 	struct mock *hca = mock_add(MOCK_ROCE);
-	struct conn *c = advance(passive(hca), IB_CM_ESTABLISHED);
-	struct conn *stranger = passive(hca);
 
-	stranger->path.sgid = roce_gid(3);
-	stranger->req.qp_num = c->req.qp_num;
-	inject(from_peer(stranger, REQ));
+	for (int confirms = 0; confirms < 2; confirms++) {
+		struct conn *old = advance(passive(hca), IB_CM_ESTABLISHED), *c = passive(hca);
+		struct packet *dreqs[2];
+		bool old_first;
+
+		c->path.sgid = roce_gid(3);
+		c->req.qp_num = old->req.qp_num;
+		inject(from_peer(c, REQ));
+		CHECK_EQ(GET(take_sent(hca, REJ), REJ_REASON), IB_CM_REJ_STALE_CONN);
+		for_each_row(dreq, dreqs)
+			*dreq = take_sent(hca, DREQ);
+		old_first = dreqs[0]->ah.grh.dgid.raw[15] == 2;
+		CHECK_GID(dreqs[!old_first]->ah.grh.dgid, roce_gid(2));
+		CHECK_GID(dreqs[old_first]->ah.grh.dgid, roce_gid(3));
+		CHECK_STATE(old, DREQ_SENT);
+		if (confirms) {
+			inject(with_grh(from_peer(old, DREP), roce_gid(3), roce_gid(1)));
+			expect_event(old, DREP_RECEIVED);
+		}
+		advance(c, IB_CM_ESTABLISHED);
+	}
+}
+
+static struct packet *req_without_guid(struct mock *hca, struct conn **c, u8 host)
+{
+	struct packet *req;
+
+	*c = passive(hca);
+	(*c)->path.sgid = roce_gid(host);
+	(*c)->req.qp_num = 0x77;
+	req = from_peer(*c, REQ);
+	SET(req, REQ_LOCAL_CA_GUID, 0);
+	return req;
+}
+
+static void addressing__roce_hosts_without_a_guid(void)
+{
+	struct mock *hca = mock_add(MOCK_ROCE);
+	struct conn *conns[2], *again;
+	struct packet *rej;
+
+	for (int i = 0; i < 2; i++) {
+		inject(req_without_guid(hca, &conns[i], 2 + i));
+		CHECK_EQ(expect_event(conns[i], REQ_RECEIVED)->ev.param.req_rcvd.remote_ca_guid, 0);
+	}
+	inject(req_without_guid(hca, &again, 3));
 	CHECK_EQ(GET(take_sent(hca, REJ), REJ_REASON), IB_CM_REJ_STALE_CONN);
-	expect_quiet();
-	CHECK_STATE(c, ESTABLISHED);
-	CHECK_ERRORS(hca, "foreign_source", 1);
+
+	/* One that gives up is still found by its own name. */
+	rej = from_peer(conns[1], REJ);
+	SET(rej, REJ_REASON, IB_CM_REJ_TIMEOUT);
+	inject(with_ari(rej, &(u64){ 0 }, sizeof(u64)));
+	expect_event(conns[1], REJ_RECEIVED);
+	advance(conns[0], IB_CM_ESTABLISHED);
+}
+
+/* The header has DSCP 26, and says that it has met congestion. */
+static void addressing__roce_answers_keep_the_dscp(void)
+{
+	struct mock *hca = mock_add(MOCK_ROCE);
+	struct conn *c = passive(hca);
+	struct packet *p = from_peer(c, DREQ);
+
+	p->net.roce4grh.tos = 26 << 2 | 3;
+	/* Some devices do not write the bytes before an IPv4 header. */
+	memset(p->net.reserved, 0xa5, sizeof(p->net.reserved));
+	inject(p);
+	p = take_sent(hca, DREP);
+	CHECK_EQ(p->ah.grh.traffic_class, 26 << 2);
+	CHECK_EQ(p->ah.grh.flow_label, 0);
+
+	c->path.traffic_class = 26 << 2 | 2;
+	c->req.service_id = cpu_to_be64(1);
+	inject(from_peer(c, REQ));
+	CHECK_EQ(take_sent(hca, REJ)->ah.grh.traffic_class, 26 << 2 | 2);
 }
 
 /* The event waits in the handler while the device that it came through goes. */
@@ -420,7 +487,9 @@ static const struct test_case addressing_cases[] = {
 	CASE(addressing__roce_sidr),
 	CASE(addressing__roce_refuses_an_alternate_path),
 	OURS(addressing__roce_drops_other_sources),
-	OURS(addressing__roce_stranger_cannot_make_it_stale),
+	OURS(addressing__roce_peer_returns_at_another_address),
+	OURS(addressing__roce_hosts_without_a_guid),
+	OURS(addressing__roce_answers_keep_the_dscp),
 	OURS(addressing__message_arrives_on_another_device),
 	CASE(addressing__ib_accepts_other_sources),
 	OURS(addressing__ib_with_strict_source),

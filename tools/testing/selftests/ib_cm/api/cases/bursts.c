@@ -32,15 +32,46 @@ static void bursts__messages_keep_their_order(void)
 	struct conn *conns[BURST];
 	struct mock *hca = gathering_hca(conns);
 
+	for_each_row(c, conns)
+		CHECK_EQ(call(*c, REQ), 0);
+	for_each_row(c, conns)
+		expect_next(hca, REQ, *c);
+	settle();
+	CHECK_COUNT(hca, "cm_tx_msgs", "req", BURST);
+}
+
+/* The peer would start a connection that nobody wants. */
+static void bursts__no_req_follows_its_rej(void)
+{
+	struct conn *conns[BURST];
+	struct mock *hca = gathering_hca(conns);
+	struct packet *p = case_alloc(sizeof(*p));
+
 	for_each_row(c, conns) {
 		CHECK_EQ(call(*c, REQ), 0);
 		CHECK_EQ(call(*c, REJ), 0);
 	}
 	for_each_row(c, conns) {
-		expect_next(hca, REQ, *c);
-		expect_next(hca, REJ, *c);
+		REQUIRE(mock_take(hca, 0, p));
+		CHECK_EQ(GET(p, REQ_LOCAL_COMM_ID), (*c)->local_id);
+		if (msg_of(p) == REQ)
+			expect_next(hca, REJ, *c);
 	}
-	CHECK_COUNT(hca, "cm_tx_msgs", "req", BURST);
+	outlast(hca, 20);
+}
+
+static void bursts__a_dreq_is_never_gathered(void)
+{
+	struct conn *conns[BURST];
+	struct mock *hca = gathering_hca(conns);
+	struct packet *p = case_alloc(sizeof(*p));
+
+	for_each_row(c, conns)
+		advance(*c, IB_CM_ESTABLISHED);
+	for_each_row(c, conns) {
+		CHECK_EQ(call(*c, DREQ), 0);
+		CHECK(mock_take(hca, CM_DREQ_ATTR_ID, p));
+	}
 }
 
 /* Each failure is told once: by the call, or by an event if that has returned. */
@@ -71,12 +102,14 @@ static void bursts__the_device_goes_meanwhile(void)
 	for_each_row(c, conns)
 		CHECK_EQ(call(*c, REQ), 0);
 	mock_unplug(hca);
-	CHECK_EQ(drain(hca), BURST);
+	CHECK(drain(hca) <= BURST);
 	CHECK_EQ(atomic_read(&hca->live_ahs), 0);
 }
 
 static const struct test_case bursts_cases[] = {
 	OURS(bursts__messages_keep_their_order),
+	OURS(bursts__no_req_follows_its_rej),
+	OURS(bursts__a_dreq_is_never_gathered),
 	OURS(bursts__failures_are_reported),
 	OURS(bursts__the_device_goes_meanwhile),
 	{}

@@ -174,6 +174,30 @@ static void caches__remembered_requests_are_capped(void)
 	receive(second, REQ);
 }
 
+/* The server has restarted since its REJ was lost, and stock would ask the new one. */
+static void caches__a_new_listener_judges_afresh(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *parent = listener(hca, SERVICE), *c = advance(passive(hca), IB_CM_REQ_RCVD);
+
+	destroy(c);
+	take_sent(hca, REJ);
+	destroy(parent);
+	listener(hca, SERVICE);
+	receive(c, REQ);
+}
+
+/* The peer cannot match that REJ to its REQ, and so goes on asking. */
+static void caches__a_request_whose_rep_was_lost_is_not_remembered(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c = advance(passive(hca), IB_CM_REP_SENT);
+
+	destroy(c);
+	take_sent(hca, REJ);
+	receive(c, REQ);
+}
+
 static const struct test_case caches_cases[] = {
 	OURS(caches__a_handle_serves_many_connections),
 	OURS(caches__idle_handles_are_capped),
@@ -185,5 +209,7 @@ static const struct test_case caches_cases[] = {
 	OURS(caches__the_device_goes_during_a_route_lookup),
 	CASE(caches__a_request_is_forgotten_in_the_end),
 	OURS(caches__remembered_requests_are_capped),
+	CASE(caches__a_new_listener_judges_afresh),
+	CASE(caches__a_request_whose_rep_was_lost_is_not_remembered),
 	{}
 };

@@ -84,32 +84,37 @@ static void closing__what_ends_it(void)
 	sent_next(disconnected, DREQ);
 }
 
-/* Fills the window, and returns the conn whose answer will open it. */
-static struct conn *block(struct mock *hca)
-{
-	set_window(1);
-	return advance(active(hca), IB_CM_REQ_SENT);
-}
-
-static void closing__takes_its_turn_in_the_window(void)
+/* The address may go next, so the DREQ must have left the device. */
+static void closing__destroy_waits_for_the_send(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *conns[] = { established(hca), established(hca), established(hca) };
-	struct conn *first = block(hca);
+	struct conn *c = established(hca), *next = established(hca);
+	unsigned long start = jiffies;
 
-	for_each_row(c, conns)
-		destroy(*c);
-	expect_quiet();
-	receive(first, REP);
-	sent_next(conns[0], DREQ);
-	expect_quiet();
-	inject(from_peer(conns[0], DREP));
-	sent_next(conns[1], DREQ);
-
-	/* One has been sent, and one is held. */
+	mock_hold_completions(hca, true);
+	abandon(c);
+	CHECK_TOOK(start, jiffies, 1000);
+	/* But a device that is stuck does not hold up each of a job's ids. */
+	destroy_in_background(next);
+	CHECK(!READ_ONCE(next->id));
+	sent_next(next, DREQ);
+	mock_hold_completions(hca, false);
 	unplug(hca);
-	sent_next(conns[1], DREQ);
-	sent_next(conns[2], DREQ);
+	CHECK_EQ(drain(hca), 2);
+}
+
+static void closing__goes_on_without_its_first_copy(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c = impatient(hca);
+
+	hca->fault = FAIL_POST;
+	atomic_set(&hca->fault_in, 1);
+	destroy(c);
+	c->tid = expect_sent(to_peer(c, DREQ))->hdr.tid;
+	CHECK_COUNT(hca, "cm_failures", "send_failed", 1);
+	inject(from_peer(c, DREP));
+	drain(hca);
 }
 
 static void closing__past_the_limit_sends_one_dreq(void)
@@ -129,111 +134,75 @@ static void closing__past_the_limit_sends_one_dreq(void)
 	sent_next(late, DREQ);
 }
 
-/* With nothing left to wait for a slot, the DREQ cannot. */
 static void closing__turned_off_sends_one_dreq(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *c = established(hca), *held = established(hca);
 
 	set_parameter("max_closings", 0);
-	block(hca);
-	abandon(c);
-	abandon(hold(held, DREQ));
+	abandon(established(hca));
+	destroy(advance(active(hca), IB_CM_DREQ_SENT));
 	unplug(hca);
 }
 
-static struct conn *heir_of(struct conn *old, bool is_passive)
+/* Returns the REJ with which the peer turns down the REQ, which has gone at once. */
+static struct packet *reuse_qpn(struct conn *c, struct conn *old)
 {
-	struct conn *c = side(old->hca, is_passive);
+	struct packet *rej;
 
-	*(is_passive ? &c->rep.qp_num : &c->req.qp_num) = old->req.qp_num;
-	return c;
+	c->req.qp_num = old->req.qp_num;
+	c->req.max_cm_retries = 1;
+	CHECK_EQ(call(c, REQ), 0);
+	sent_next(c, REQ);
+	rej = from_peer(c, REJ);
+	SET(rej, REJ_REASON, IB_CM_REJ_STALE_CONN);
+	return rej;
 }
 
-static void closing__a_req_with_its_qpn_waits_for_the_drep(void)
+static void closing__a_req_with_its_qpn_asks_again(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *old = established(hca), *c = heir_of(old, false);
+	struct conn *old = abandon(established(hca)), *c = active(hca);
 
-	block(hca);
-	destroy(old);
-	expect_quiet();
-	CHECK_EQ(call(c, REQ), 0);
-	sent_next(old, DREQ);
-	expect_quiet();
-	inject(from_peer(old, DREP));
-	sent_next(c, REQ);
-	advance(c, IB_CM_ESTABLISHED);
-}
-
-static void closing__a_req_with_its_qpn_waits_only_so_long(void)
-{
-	struct conn *old = abandon(established(mock_add(MOCK_IB)));
-	struct conn *c = heir_of(old, false);
-	unsigned long start = jiffies;
-
-	CHECK_TOOK(start, transmit(c, REQ)->time, 300);
+	set_parameter("early_repeat_ms", 10000);
+	inject(reuse_qpn(c, old));
+	take_sent(hca, REQ);
 	inject(from_peer(old, DREP));
 	advance(c, IB_CM_ESTABLISHED);
 }
 
-static void closing__a_req_to_another_peer_only_follows_the_dreq(void)
+static void closing__a_req_with_its_qpn_asks_only_so_long(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *old = established(hca), *c = heir_of(old, false);
+	struct conn *old = abandon(established(hca)), *c = active(hca);
+	struct packet *rej = reuse_qpn(c, old);
 
-	block(hca);
-	destroy(old);
-	c->path.ib.dlid = htons(PEER_ALT_LID);
-	CHECK_EQ(call(c, REQ), 0);
-	sent_next(old, DREQ);
-	sent_next(c, REQ);
-}
-
-static void closing__a_rep_with_its_qpn_follows_the_dreq(void)
-{
-	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *old = established(hca);
-	struct conn *c = advance(heir_of(old, true), IB_CM_REQ_RCVD);
-
-	block(hca);
-	destroy(old);
-	expect_quiet();
-	CHECK_EQ(call(c, REP), 0);
-	sent_next(old, DREQ);
-	sent_next(c, REP);
-}
-
-static void closing__the_waiting_req_goes_away(void)
-{
-	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *old;
-
-	set_window(240);
-	old = abandon(established(hca));
-	destroy(hold(heir_of(old, false), REQ));
-	/* The next that has this QPN would be just as stale. */
-	hold(hold(heir_of(old, false), REQ), REJ);
+	outlast(hca, 100);
+	inject(rej);
+	expect_event(c, REJ_RECEIVED);
 	inject(from_peer(old, DREP));
-	expect_quiet();
+}
 
-	old = abandon(established(hca));
-	hold(heir_of(old, false), REQ);
-	unplug(hca);
-	sent_next(old, DREQ);
+static void closing__another_peers_rej_counts_at_once(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *old = abandon(established(hca)), *c = active_to(hca, PEER_ALT_LID);
+
+	set_parameter("early_repeat_ms", 10000);
+	inject(reuse_qpn(c, old));
+	expect_event(c, REJ_RECEIVED);
+	inject(from_peer(old, DREP));
 }
 
 static const struct test_case closing_cases[] = {
 	OURS(closing__the_dreq_is_repeated_until_answered),
 	OURS(closing__the_retries_end),
 	OURS(closing__what_ends_it),
-	OURS(closing__takes_its_turn_in_the_window),
+	OURS(closing__destroy_waits_for_the_send),
+	OURS(closing__goes_on_without_its_first_copy),
 	OURS(closing__past_the_limit_sends_one_dreq),
 	OURS(closing__turned_off_sends_one_dreq),
-	OURS(closing__a_req_with_its_qpn_waits_for_the_drep),
-	OURS(closing__a_req_with_its_qpn_waits_only_so_long),
-	OURS(closing__a_req_to_another_peer_only_follows_the_dreq),
-	OURS(closing__a_rep_with_its_qpn_follows_the_dreq),
-	OURS(closing__the_waiting_req_goes_away),
+	OURS(closing__a_req_with_its_qpn_asks_again),
+	OURS(closing__a_req_with_its_qpn_asks_only_so_long),
+	OURS(closing__another_peers_rej_counts_at_once),
 	{}
 };

@@ -102,13 +102,12 @@ static void early__a_rep_a_dreq_and_a_lap(void)
 	}
 }
 
-static void early__the_count_and_the_deadline_are_the_consumers(void)
+static int repeats_until_the_error(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
 	struct conn *c = passive(hca);
 	unsigned long start;
 
-	turn_on();
 	c->req.local_cm_response_timeout = 15;
 	c->req.max_cm_retries = 6;
 	advance(c, IB_CM_REQ_RCVD);
@@ -116,7 +115,31 @@ static void early__the_count_and_the_deadline_are_the_consumers(void)
 	transmit(c, REP);
 	/* CHECK_TOOK() would allow for a whole interval less. */
 	CHECK(jiffies_to_msecs(expect_event(c, REP_ERROR)->time - start) >= 7 * MS(15));
-	CHECK(drain(hca) <= 6);
+	return drain(hca);
+}
+
+/* A guest that stalls for an interval has no time for early ones, but not every time. */
+static void early__they_cost_no_retry(void)
+{
+	int repeats;
+
+	turn_on();
+	for (int tries = 1; (repeats = repeats_until_the_error()) <= 6; tries++)
+		REQUIRE(tries < 10);
+	CHECK(repeats <= 6 + 2);
+}
+
+static void early__a_failed_one_does_not_end_the_request(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c = advance(with_one_early_repeat(passive(hca)), IB_CM_REP_SENT);
+
+	hca->send_status = IB_WC_LOC_PROT_ERR;
+	inject(from_peer(c, REQ));
+	take_sent(hca, REP);
+	expect_quiet();
+	receive(c, RTU);
+	hca->send_status = IB_WC_SUCCESS;
 }
 
 static void early__a_stray_rep_is_rejected(void)
@@ -139,7 +162,8 @@ static const struct test_case early_cases[] = {
 	OURS(early__a_req_on_evidence),
 	OURS(early__reqs_without_evidence_wait_and_spread),
 	OURS(early__a_rep_a_dreq_and_a_lap),
-	OURS(early__the_count_and_the_deadline_are_the_consumers),
+	OURS(early__they_cost_no_retry),
+	OURS(early__a_failed_one_does_not_end_the_request),
 	OURS(early__a_stray_rep_is_rejected),
 	{}
 };

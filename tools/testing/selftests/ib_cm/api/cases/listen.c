@@ -2,7 +2,8 @@
 /* Listeners: service ids, sharing, and their backlog. */
 #include "selftest.h"
 
-#define MAX_HANDLERS	16
+/* With the guest's two CPUs */
+#define MAX_HANDLERS	(64 + 2)
 
 static int other_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 {

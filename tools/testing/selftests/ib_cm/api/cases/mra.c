@@ -105,39 +105,18 @@ static void mra__postpones_the_repeat(void)
 	}
 }
 
-/* A slow guest may stretch some of the later intervals too, but not all. */
-static void mra__is_honoured_once(void)
+static void mra__stretches_all_intervals(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
 	struct conn *c = repeating(hca, false);
-	unsigned long last = wait_out(c, 18)->time, shortest = ULONG_MAX;
-	struct packet repeat;
-	int count = 0;
+	unsigned long last = wait_out(c, 17)->time;
 
 	expect_event(c, MRA_RECEIVED);
-	expect_event(c, REQ_ERROR);
-	for (; mock_take(hca, CM_REQ_ATTR_ID, &repeat); count++) {
-		shortest = min(shortest, repeat.time - last);
-		last = repeat.time;
-	}
-	CHECK(count < 15);
-	CHECK(shortest < msecs_to_jiffies(MS(18)) * 3 / 4);
-}
-
-static void mra__second_one_extends_the_wait(void)
-{
-	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *c = repeating(hca, false);
-
-	wait_out(c, 16);
-	expect_event(c, MRA_RECEIVED);
-	wait_out(c, 17);
-	CHECK(list_empty(&c->events));
-	CHECK_COUNT(hca, "cm_rx_duplicates", "mra", 1);
+	CHECK_TOOK(last, take_sent(hca, REQ)->time, MS(17));
 	discard(c);
 }
 
-/* Each one costs a retry, or a peer could hold the id for ever. */
+/* Only the first counts, or a peer could hold the id for ever. */
 static void mra__cannot_extend_without_end(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
@@ -159,8 +138,7 @@ static const struct test_case mra_cases[] = {
 	CASE(mra__delayed_until_a_duplicate),
 	CASE(mra__received),
 	CASE(mra__postpones_the_repeat),
-	OURS(mra__is_honoured_once),
-	OURS(mra__second_one_extends_the_wait),
-	OURS(mra__cannot_extend_without_end),
+	CASE(mra__stretches_all_intervals),
+	CASE(mra__cannot_extend_without_end),
 	{}
 };

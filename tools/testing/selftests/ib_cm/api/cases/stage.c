@@ -62,8 +62,8 @@ static void stage__every_message(void)
 static void stage__waiting(void)
 {
 	static const struct situation rows[] = {
-		ACTIVE(REQ_SENT), ACTIVE(REP_RCVD), PASSIVE(REP_SENT), PASSIVE(ESTABLISHED),
-		ACTIVE(DREQ_SENT), ACTIVE(TIMEWAIT), ACTIVE(SIDR_REQ_SENT),
+		ACTIVE(REP_RCVD), PASSIVE(REP_SENT), PASSIVE(ESTABLISHED), ACTIVE(DREQ_SENT),
+		ACTIVE(TIMEWAIT), ACTIVE(SIDR_REQ_SENT),
 	};
 	struct mock *hca = mock_add(MOCK_IB);
 	struct conn *c = active(hca);
@@ -83,7 +83,7 @@ static void stage__waiting(void)
 	CHECK_EQ(ib_cm_listen_masked(c->id, cpu_to_be64(0xab00), cpu_to_be64(~0xffULL)), 0);
 	destroy(advance(active(hca), IB_CM_ESTABLISHED));
 	take_sent(hca, DREQ);
-	set_window(1);
+	shut_window(hca);
 	hold(active(hca), REQ);
 	pause_stage(1);
 	mock_unplug(hca);

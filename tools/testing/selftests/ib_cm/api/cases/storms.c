@@ -119,7 +119,7 @@ static bool to_the_silent(const struct packet *packet)
 {
 	if (packet->route.lid != SILENT_LID)
 		return false;
-	nr_seen++;
+	nr_seen += msg_of(packet) == REQ;
 	return true;
 }
 
@@ -161,7 +161,7 @@ static void storms__many_callers_overrun_one_listener(void)
 	CHECK(counter(hca, 1, "cm_tx_retries", "req") >= NR_CALLERS - RECEIVE_SLOTS);
 }
 
-/* Nothing is ever repeated here, and to go by leases alone would take minutes. */
+/* Nothing is ever repeated here. */
 static void storms__both_ends_call_through_a_low_window(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
