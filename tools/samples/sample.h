@@ -30,6 +30,15 @@ struct sample_region {
 	__be32 rkey;
 } __packed;
 
+/* The path that a client has last proposed */
+struct sample_alternate {
+	/* Only the work leaves NONE and LOADED, and only the handler PROPOSED. */
+	enum { ALTERNATE_NONE, ALTERNATE_PROPOSED, ALTERNATE_LOADED } state;
+	int migrations;			/* the next one uses it up */
+	struct sa_path_rec path;
+	u16 pkey_index;
+};
+
 struct sample_conn {
 	struct sample_device *dev;
 	struct list_head node;
@@ -59,6 +68,7 @@ struct sample_conn {
 	bool fails_over;		/* it has both */
 	atomic_t migrations;		/* the lowest bit names the path in use */
 	int needs_alternate;
+	struct sample_alternate alternate;
 	struct ib_event_handler port_events;
 	struct delayed_work failover;
 };

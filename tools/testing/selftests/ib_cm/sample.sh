@@ -60,6 +60,17 @@ removed_more_than() {
 	(($(removals "$2" "$3") > $1))
 }
 
+# replug DEVICE PORT: pull the cable, and put it back once opensm has noticed.
+replug() {
+	local removed
+
+	removed=$(removals "$1" "$2")
+	cable "$1" "$2" 0
+	wait_for $PATIENCE removed_more_than "$removed" "$1" "$2"
+	cable "$1" "$2" 1
+	wait_for $PATIENCE port_is "$1" "$2" ACTIVE
+}
+
 # The client hears of its own cable at once, and of the peer's only by silence.
 failover_rounds() {
 	local round port device mover removed
@@ -107,6 +118,64 @@ failover() {
 	sample_load
 	failover_rounds
 	disconnect_takes_the_new_path
+}
+
+# was MESSAGE FATE
+was() {
+	(($(cm_carried "$1" "$2")))
+}
+
+# lifetime_is EXPONENT: ask opensm about the second path, as the client does.
+lifetime_is() {
+	saquery -C ibloop0 -P 2 -p \
+		--src-to-dst "$(port_lid ibloop0 2):$(port_lid ibloop1 2)" |
+	grep "pkt_life\.*$(printf '0x%X' $((0x80 + $1)))" >/dev/null
+}
+
+# A LAP disarms both QPs for a moment, in which a pulled cable would be fatal.
+same_path_stays_armed() {
+	failover_subnet
+	sample_load
+	failover_connect
+	echo lap all >$IBLOOP/cm/drop
+	replug ibloop0 2
+	wait_for $PATIENCE lifetime_is 14
+	sample_round_trip ibloop0
+	(($(cm_carried lap dropped) == 0))
+	sample_is_armed ibloop0 0
+}
+
+# The LAP arrives after the migration, and so proposes the path in use.
+migration_overtakes_a_lap() {
+	local removed
+
+	failover_subnet
+	sample_load
+	failover_connect
+	# Only a path that has changed is proposed to an armed QP.
+	echo 'subnet_timeout 15' >$SM_DIR/options
+	sm_signal HUP
+	wait_for $PATIENCE lifetime_is 15
+	echo 1 >$IBLOOP/cm/reset
+	echo lap all >$IBLOOP/cm/drop
+	replug ibloop0 2
+	wait_for $PATIENCE was lap dropped
+
+	removed=$(removals ibloop0 1)
+	cable ibloop0 1 0
+	wait_for $PATIENCE grep -q 'migrations 1,' $SAMPLE/ibloop0/status
+	echo lap 0 >$IBLOOP/cm/drop
+	wait_for $PATIENCE was apr delivered
+	sample_round_trip ibloop0
+	wait_for $PATIENCE removed_more_than "$removed" ibloop0 1
+
+	# Or a prompt LAP for the first path would cover the mistake up.
+	echo lap all 3000 >$IBLOOP/cm/delay
+	cable ibloop0 1 1
+	wait_for $PATIENCE port_is ibloop0 1 ACTIVE
+	wait_for $PATIENCE sample_is_armed ibloop0 1
+	cable ibloop1 2 0
+	sample_round_trip ibloop0
 }
 
 # With every RTU lost, only the first data can establish the connection.
@@ -159,10 +228,6 @@ more_violations_than() {
 	(($(violations) > $1))
 }
 
-req_was_dropped() {
-	(($(cm_carried req dropped)))
-}
-
 # The subnet manager gives no path between such ports, so the listener loses its
 # membership while a REQ is being repeated.
 pkey_fault() {
@@ -173,7 +238,7 @@ pkey_fault() {
 	echo req all >$IBLOOP/cm/drop
 	sample_connect ibloop0 "$(port_gid ibloop1 1)" &
 	caller=$!
-	wait_for $PATIENCE req_was_dropped
+	wait_for $PATIENCE was req dropped
 	repartition "$1"
 	before=$(violations) received=$(cm_counter ibloop1 cm_rx_msgs req)
 	echo req 0 >$IBLOOP/cm/drop
@@ -243,6 +308,8 @@ one_device_fails() {
 
 ktap_begin
 run_case "$ROUNDS rounds of cable pull, migration, LAP and re-arm" failover
+run_case "a port that comes back unchanged disarms nothing" same_path_stays_armed
+run_case "a migration overtakes a LAP" migration_overtakes_a_lap
 run_case "data overtakes the RTU; full, limited and no membership" \
 	ordering_and_partitions
 run_case "ibloop beside Soft-RoCE, and a device whose set-up fails" \
