@@ -13,11 +13,6 @@
 #define BUFFER_SIZE	32768
 #define IDLE_SECONDS	1
 
-struct call {
-	receiver *receive;
-	void *context;
-};
-
 static char buffer[BUFFER_SIZE] __attribute__((aligned(8)));
 static struct mnl_socket *requests, *feed;
 static uint16_t family;
@@ -132,27 +127,48 @@ static void find_family(void)
 		give_up(error);
 }
 
-static int pass_on(const struct nlmsghdr *header, void *data)
+static int store(const struct nlmsghdr *header, void *messages)
 {
-	json_object *object = message_to_object(header);
-	const struct call *call = data;
-
-	if (passes_filter(object))
-		call->receive(object, call->context);
-	json_object_put(object);
+	if (!fwrite(header, NLMSG_ALIGN(header->nlmsg_len), 1, messages))
+		errx(EXIT_FAILURE, "out of memory");
 	return MNL_CB_OK;
 }
 
-/* Gives @receive all that pass the filter. */
+static void pass_on(const struct nlmsghdr *header, receiver *receive, void *context)
+{
+	json_object *object = message_to_object(header);
+
+	if (passes_filter(object))
+		receive(object, context);
+	json_object_put(object);
+}
+
+/*
+ * Gives @receive all that pass the filter. It may block on its output, and an
+ * unfinished dump keeps the module loaded, so the whole dump is read first.
+ */
 void dump(uint8_t command, receiver *receive, void *context)
 {
-	struct call call = { receive, context };
+	const struct nlmsghdr *header;
+	FILE *messages;
+	char *stored;
+	size_t size;
 	int error;
 
 	find_family();
-	error = exchange(new_request(family, command, NLM_F_DUMP), pass_on, &call);
+	messages = open_memstream(&stored, &size);
+	if (!messages)
+		errx(EXIT_FAILURE, "out of memory");
+	error = exchange(new_request(family, command, NLM_F_DUMP), store, messages);
 	if (error)
 		give_up(error);
+	if (fclose(messages) || !stored)
+		errx(EXIT_FAILURE, "out of memory");
+	for (size_t at = 0; at < size; at += NLMSG_ALIGN(header->nlmsg_len)) {
+		header = (const void *)(stored + at);
+		pass_on(header, receive, context);
+	}
+	free(stored);
 }
 
 static int keep(const struct nlmsghdr *header, void *data)
@@ -219,7 +235,8 @@ void join(const char *name)
 }
 
 struct follower {
-	struct call call;
+	receiver *receive;
+	void *context;
 	void (*note_gap)(uint64_t missed);
 	struct tally tally;
 };
@@ -249,7 +266,7 @@ static int take_next(const struct nlmsghdr *header, void *data)
 		skip_to(follower, its - 1);
 		sequence = its;
 		if (passes_filter(object)) {
-			follower->call.receive(object, follower->call.context);
+			follower->receive(object, follower->context);
 			follower->tally.shown++;
 		}
 	}
@@ -282,7 +299,7 @@ static int catch_up(struct follower *follower)
 /* Runs until a signal, or until enough have passed the filter. */
 struct tally follow(receiver *receive, void (*note_gap)(uint64_t missed), void *context)
 {
-	struct follower follower = { { receive, context }, note_gap };
+	struct follower follower = { receive, context, note_gap };
 	struct pollfd readable = { mnl_socket_get_fd(feed), POLLIN };
 	int error = 0;
 

@@ -12,7 +12,6 @@ import time
 
 import raw_netlink as netlink
 
-REQUEST, DUMP = 1, 0x300
 dumps = 0
 
 
@@ -25,8 +24,9 @@ def dump():
     family = netlink.attributes(answer[20:])[netlink.FAMILY_ID]
     parts = 0
     with netlink.connect() as link:
-        link.send(struct.pack("I2sHIIBBH", 20, family, REQUEST | DUMP, 0, 0,
-                              random.choice([1, 1, 1, 2, 3]), 1, 0))
+        link.send(netlink.request(*struct.unpack("H", family),
+                                  random.choice([1, 1, 1, 2, 3]),
+                                  flags=netlink.DUMP))
         most = random.choice([1, 100, 100, 100])
         # The kernel makes each part as the last is read.
         link.setblocking(False)

@@ -13,6 +13,7 @@ from .host import IBCM, has, matches, only
 MODULE = f"{LIB}; . /src/{HERE}/api/module.sh"
 RUN = "/sys/kernel/debug/ib_cm_selftest/run"
 PAUSE = "/sys/module/ib_cm_selftest/parameters/pause_number"
+STALLER = f"/src/{HERE}/ibcm_cases/staller.py"
 SERVICE = "0x1122334455667788"
 
 
@@ -138,31 +139,71 @@ def waiting(host):
            counts)
 
 
+def stall(host, name, reader):
+    """Start a reader that prints a little, and waits for /tmp/NAME-go."""
+    host.run(f"rm -f /tmp/{name} /tmp/{name}-*; {{ {reader}; "
+             f"echo $? >/tmp/{name}-done; }} &>/tmp/{name} &")
+    host.defer(f"touch /tmp/{name}-go; "
+               f"wait_for {PATIENCE} test -s /tmp/{name}-done")
+    host.run(f"wait_for {PATIENCE} test -s /tmp/{name}")
+
+
+def stall_dump(host, name):
+    stall(host, name, f"python3 -B {STALLER} /tmp/{name}-go")
+
+
+def resume(host, name):
+    """Return all that the reader has printed."""
+    return host.run(f"touch /tmp/{name}-go; wait_for {PATIENCE} test -s "
+                    f"/tmp/{name}-done; cat /tmp/{name}; "
+                    f"grep -qx 0 /tmp/{name}-done")
+
+
+def end_crowd(host):
+    host.run(f"echo 0 >{PAUSE}; wait_for {PATIENCE} grep -qx 2 {PAUSE} && "
+             f"echo 0 >{PAUSE} && wait_for {PATIENCE} test -s /tmp/stage")
+
+
 def stalled_dump(host):
-    """list: a stalled dump delays nothing, and has each lasting id once"""
+    """netlink: a stalled dump delays nothing, and has each lasting id once"""
     begin_stage(host, "stage__crowd")
-    # Each has read its first byte, and its pipe holds a fraction of the rest.
     for name in "first", "second":
-        host.defer(f"touch /tmp/{name}-go")
-        host.run(f"{IBCM} -j list 2>&1 | {{ head -c 1; until [ -e /tmp/{name}"
-                 f"-go ]; do sleep 0.1; done; cat; echo $? >/tmp/{name}-done;"
-                 f" }} &>/tmp/{name} & wait_for 60 test -s /tmp/{name}")
+        stall_dump(host, name)
     lasting = [each["local"]["id"] for each in host.json("list peer 0x100")]
     expect("lasting ids", len(lasting) >= 150, True)
     host.run(f"echo 0 >{PAUSE}; wait_for {PATIENCE} grep -qx 2 {PAUSE}; "
              "test ! -e /tmp/first-done")
-
-    def rest_of(name):
-        return Counter(each["local"]["id"] for each in json.loads(host.run(
-            f"touch /tmp/{name}-go; wait_for {PATIENCE} test -e "
-            f"/tmp/{name}-done; cat /tmp/{name}")))
-
-    listed = rest_of("first")
+    listed = Counter(resume(host, "first").split())
     expect("listed more than once", max(listed.values()), 1)
     expect("missing", [each for each in lasting if each not in listed], [])
     # The other one outlives the device.
     host.run(f"echo 0 >{PAUSE}; wait_for {PATIENCE} test -s /tmp/stage")
-    expect("cut short", 0 < len(rest_of("second")) < len(lasting) * 2, True)
+    expect("cut short",
+           0 < len(resume(host, "second").split()) < len(lasting), True)
+
+
+def rmmod_under_a_dump(host):
+    """rmmod: a stalled dump lets the driver go, and ib_cm when it is closed"""
+    begin_stage(host, "stage__crowd")
+    stall(host, "reader", f"python3 -B {STALLER} /tmp/reader-go & "
+          "echo $! >/tmp/reader-pid; wait $!")
+    end_crowd(host)
+    host.run("rmmod ib_cm_selftest")
+    matches(host.run("! rmmod ib_cm"), "Module ib_cm is in use$")
+    host.run(f"kill -KILL $(</tmp/reader-pid); wait_for {PATIENCE} test -s "
+             "/tmp/reader-done && rmmod ib_cm")
+
+
+def rmmod_under_a_pager(host):
+    """rmmod: ibcm does not hold the module while its output is blocked"""
+    begin_stage(host, "stage__crowd")
+    count = len(host.json("list"))
+    # The pipe holds a fraction of what follows the first byte.
+    stall(host, "pager", f"{IBCM} -j list 2>&1 | {{ head -c 1; until [ -e "
+          "/tmp/pager-go ]; do sleep 0.1; done; cat; }")
+    end_crowd(host)
+    host.run("rmmod ib_cm_selftest ib_cm")
+    expect("ids", len(json.loads(resume(host, "pager"))), count)
 
 
 def tshark(host, file, *fields):
@@ -240,4 +281,5 @@ def lost_reader(host):
 
 
 CASES = [set_up, missing_pkey, unanswered, rejects, failed_sends, stuck_queue,
-         failures_are_bounded, waiting, stalled_dump, capture, lost_reader]
+         failures_are_bounded, waiting, stalled_dump, rmmod_under_a_dump,
+         rmmod_under_a_pager, capture, lost_reader]

@@ -9,6 +9,7 @@ import struct
 NETLINK_GENERIC, SOL_NETLINK, ADD_MEMBERSHIP = 16, 270, 1
 CONTROL, GET_FAMILY, FAMILY_ID, FAMILY_NAME, GROUPS = 16, 3, 1, 2, 7
 GROUP_ID = 2
+REQUEST, DUMP = 1, 0x300
 GET_CONNECTION, WATCH, GROUP = 1, 4, 42
 
 
@@ -30,11 +31,22 @@ def connect():
     return socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_GENERIC)
 
 
+def request(family, command, payload=b"", flags=0):
+    return struct.pack("IHHIIBBH", 20 + len(payload), family, REQUEST | flags,
+                       0, 0, command, 1, 0) + payload
+
+
 def ask(family, command, payload=b""):
     with connect() as link:
-        link.send(struct.pack("IHHIIBBH", 20 + len(payload), family, 1, 0, 0,
-                              command, 1, 0) + payload)
+        link.send(request(family, command, payload))
         return link.recv(8192)
+
+
+def describe():
+    """Return the family's number, and all its attributes."""
+    about = attributes(ask(CONTROL, GET_FAMILY,
+                           attribute(FAMILY_NAME, b"ib_cm\0"))[20:])
+    return struct.unpack("H", about[FAMILY_ID])[0], about
 
 
 def error_of(answer):
@@ -52,9 +64,7 @@ def join(group):
 
 
 def main():
-    about = attributes(ask(CONTROL, GET_FAMILY,
-                           attribute(FAMILY_NAME, b"ib_cm\0"))[20:])
-    family, = struct.unpack("H", about[FAMILY_ID])
+    family, about = describe()
     print("as root:", *map(error_of, [
         ask(family, GET_CONNECTION), ask(family, WATCH),
         ask(family, WATCH, attribute(GROUP, b"other\0")), ask(family, 200)]))
