@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from .host import BUILD, CACHE, JOBS, SOURCE, run
-from .kernels import GCOV, Kernel
+from .kernels import GCOV, Kernel, i386_headers
 
 PRODUCT = "."
 TESTS = "tools/testing/"
@@ -51,6 +51,16 @@ def kbuild(kernel: Kernel, top: Path, folder: str, *options: str) -> str:
                "-C", kernel.headers, f"M={top / folder}", compiler,
                "KCFLAGS=-g0", "CONFIG_DEBUG_INFO_BTF_MODULES=",
                f"KBUILD_EXTRA_SYMBOLS={symbols}", *options, "modules")
+
+
+def compile_for_i386(folder: Path, *objects: str) -> str:
+    """Compile afresh, since kbuild is silent about what is up to date."""
+    for built in folder.rglob("*.o"):
+        built.unlink()
+    # Kconfig allows rdmavt only on x86-64, but ibloop needs just its headers.
+    return run("env", f"CCACHE_DIR={CACHE}/ccache", "make", "-s", f"-j{JOBS}",
+               "-C", i386_headers(), f"M={folder}", "ARCH=i386", "W=1",
+               "CC=ccache gcc", "CONFIG_INFINIBAND_RDMAVT=m", *objects)
 
 
 def build(kernel: Kernel, *folders: str) -> str:

@@ -18,6 +18,10 @@ BUILT: dict[str, list[str]] = {DEBUG: [], KCSAN: ["KCSAN_SANITIZE=n"]}
 NAMES = [*DEBIAN, *BUILT]
 # The debug kernel again, with a build of our modules that counts for gcov
 GCOV = "gcov"
+# Enough to compile the modules for a 32-bit machine, with their tracepoints
+I386_CONFIG = "".join(f"CONFIG_{option}=y\n" for option in """
+    X86_32 SMP MODULES MODULE_UNLOAD NET INET IPV6 PCI INFINIBAND
+    INFINIBAND_USER_ACCESS DEBUG_FS FTRACE ENABLE_DEFAULT_TRACERS""".split())
 
 
 @dataclass(frozen=True)
@@ -71,12 +75,11 @@ def source() -> Path:
     return cached("source", "6.12", fetch) / "linux-source-6.12"
 
 
-def _build(name: str, wanted: str, root: Path) -> None:
+def _configure(name: str, wanted: str, root: Path, *options: str) -> list[str]:
+    """Return the make command for the tree, which is root/objects."""
     objects = root / "objects"
     make = ["make", "-s", f"-j{JOBS}", "-C", str(source()), f"O={objects}",
-            *BUILT[name]]
-    progress(f"Building the {name} kernel in {root} "
-             "(once; up to twenty minutes on two cores)")
+            *options]
     (root / "wanted.config").write_text(wanted)
     run(*make, f"KCONFIG_ALLCONFIG={root}/wanted.config", "allnoconfig")
     # Kconfig silently drops an option whose dependencies are unmet.
@@ -85,10 +88,27 @@ def _build(name: str, wanted: str, root: Path) -> None:
                if line.startswith("CONFIG_") and line not in config]
     if dropped:
         raise Failure(f"{name} kernel: Kconfig dropped {' '.join(dropped)}")
+    return make
+
+
+def i386_headers() -> Path:
+    """Return what make -C takes to compile for i386. It cannot link."""
+    def prepare(root: Path) -> None:
+        progress(f"Preparing headers for i386 in {root}")
+        run(*_configure("i386", I386_CONFIG, root, "ARCH=i386"),
+            "modules_prepare")
+
+    return cached("headers-i386", I386_CONFIG, prepare) / "objects"
+
+
+def _build(name: str, wanted: str, root: Path) -> None:
+    progress(f"Building the {name} kernel in {root} "
+             "(once; up to twenty minutes on two cores)")
+    make = _configure(name, wanted, root, *BUILT[name])
     run(*make, "bzImage", "modules")
     run(*make, f"INSTALL_MOD_PATH={root}", "modules_install")
     (root / "boot").mkdir()
-    shutil.copy(objects / "arch/x86/boot/bzImage",
+    shutil.copy(root / "objects/arch/x86/boot/bzImage",
                 root / f"boot/vmlinuz-{_release(root)}")
 
 

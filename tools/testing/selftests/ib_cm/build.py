@@ -4,6 +4,7 @@
 Usage: build.py KERNEL CM
 """
 
+import re
 import subprocess
 import sys
 from functools import partial
@@ -11,9 +12,15 @@ from pathlib import Path
 
 from ktap import expect, run_cases
 from vm import kernels
+from vm.build import compile_for_i386, mirror
 from vm.host import BUILD, run
 
 MODULE = "drivers/infiniband/core/cm/ib_cm.ko"
+OBJECTS = ["drivers/infiniband/core/cm/ib_cm.o",
+           "drivers/infiniband/hw/mthca_events/mthca_events.o",
+           "drivers/infiniband/sw/ibloop/ibloop.o"]
+# As in __udivdi3 and __udivmoddi4. The kernel does not link with libgcc.
+LIBGCC_CALL = r"^(\S+): +U (__[a-z]+di[234])$"
 
 
 def builds(top: Path) -> None:
@@ -58,10 +65,46 @@ def pinning_fails(top: Path, symvers: Path, *genksyms: str) -> None:
     expect(done.returncode, f"it succeeded: {done.stdout}")
 
 
+def faults_on_i386(folder: Path, *objects: str) -> list[str]:
+    """Return what the compiler says, and each object's calls to libgcc."""
+    said = compile_for_i386(folder, *objects)
+    for name in objects:
+        expect("elf32-i386" in run("objdump", "-f", folder / name), name)
+    undefined = run("nm", "-uA", *sorted(folder.rglob("*.o")))
+    return said.splitlines() + [
+        f"{Path(name).relative_to(folder)} needs {symbol}"
+        for name, symbol in re.findall(LIBGCC_CALL, undefined, re.M)]
+
+
+def compiles_for_i386() -> None:
+    faults = faults_on_i386(mirror("i386"), *OBJECTS)
+    expect(not faults, "\n".join(faults))
+
+
+def faults_on_i386_are_noticed() -> None:
+    folder = BUILD / "i386-faulty"
+    folder.mkdir(exist_ok=True)
+    (folder / "Kbuild").write_text("obj-m := faulty.o\n")
+    (folder / "faulty.c").write_text(
+        "unsigned long long f(unsigned long long a, void *b);\n"
+        "unsigned long long f(unsigned long long a, void *b)\n"
+        "{ return a / (unsigned long long)b; }\n")
+    faults = "\n".join(faults_on_i386(folder, "faulty.o"))
+    expect("faulty.o needs __udivdi3" in faults
+           and "pointer-to-int-cast" in faults, faults)
+
+
 def main() -> int:
     kernel = kernels.get(sys.argv[1])
     symvers = kernel.headers / "Module.symvers"
     top = BUILD / kernel.name
+    # There is one kernel source, so once is enough.
+    narrow = [] if kernel.name != "6.12" else [
+        ("all three compile for i386, without warnings or libgcc",
+         compiles_for_i386),
+        ("a 64-bit division and a warning on i386 are noticed",
+         faults_on_i386_are_noticed),
+    ]
     return run_cases([
         ("kbuild builds all three", partial(builds, top)),
         ("it exports the kernel's 16 functions",
@@ -75,6 +118,7 @@ def main() -> int:
         ("a kernel without one of the functions fails the build",
          partial(pinning_fails, top, Path("/dev/null"),
                  "echo", "#SYMVER ib_send_cm_mra 0x1")),
+        *narrow,
     ])
 
 
