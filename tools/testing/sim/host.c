@@ -107,6 +107,7 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	in->settings = host->settings;
 	in->window = !host->past_max_peers && cm_step_uses_window(&next, in->type) ? &window : NULL;
 	in->may_linger = host->linger;
+	in->copy_pending = host->copy_pending;
 	cm_step(&next, in, &fx);
 	if (fx.error) {
 		assert(!memcmp(&next, &id->conn, sizeof(next)));
@@ -118,7 +119,8 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	if (send_fails && !cm_step_unsent(&next, in, &fx))
 		return -EIO;
 
-	if (!cm_conn_awaits_answer(&id->conn) || id->conn.retry.held || fx.send == CM_SEND_REQUEST)
+	if (!cm_conn_awaits_answer(&id->conn) || id->conn.retry.held ||
+	    fx.send == CM_SEND_REQUEST || in->copy_pending || in->type == CM_IN_SENT_LATE)
 		id->postponements = 0;
 	else
 		id->postponements += next.retry.tick > id->conn.retry.tick;

@@ -61,6 +61,7 @@ struct host {
 	u64 now;
 	struct cm_settings settings;
 	bool linger;
+	bool copy_pending;		/* the send queue is stuck */
 	bool past_max_peers;		/* so the peer has no window */
 	struct cm_window window;	/* of the one peer */
 	u64 turns;			/* in its queue, so far */

@@ -51,9 +51,9 @@ EXPORT_SYMBOL(ib_create_cm_id);
  *
  * The peer is sent the REJ, DREQ, DREP or SIDR_REP that the state calls for.
  * A DREQ is repeated in the background until it is answered.
- * Waits for a running handler of this id, or of this listener's requests, and up
- * to a second for its messages to leave the device. It waits for no peer, and no
- * handler runs after it returns.
+ * Waits for a running handler of this id, or of this listener's requests, and for
+ * its messages to leave the device, unless that has completed no send for 5 s. It
+ * waits for no peer, and no handler runs after it returns.
  *
  * Context: Process context, but not the id's own handler.
  */

@@ -162,6 +162,8 @@ static void stop_port(struct cm_port *port)
 {
 	advertise(port, false);
 	cm_counters_remove(port);
+	/* They may have been waiting for a restart of QP 1 that will not come. */
+	cm_queues_start(port);
 	/* This waits for every send, since each has its buffer from there. */
 	cm_ah_cache_close(port);
 	cm_queues_stop(port);
@@ -284,7 +286,9 @@ static void remove_device(struct ib_device *ibdev, void *client_data)
 
 	xa_erase(&devices, ibdev->index);
 	down_write(&dev->removal);
-	WRITE_ONCE(dev->running, false);
+	WRITE_ONCE(dev->stopped_at, jiffies);
+	/* Pairs with cm_device_running(). */
+	smp_store_release(&dev->running, false);
 	up_write(&dev->removal);
 
 	ib_unregister_event_handler(&dev->events);

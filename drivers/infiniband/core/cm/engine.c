@@ -113,6 +113,8 @@ static void decide(struct cm_id *id, struct cm_job *job)
 
 	job->in.settings = cm_read_settings();
 	job->in.may_linger &= !gone;
+	/* A closing ends on time all the same, since nobody else can end it. */
+	job->in.copy_pending = id->request && (id->request_posted || id->queue);
 	job->in.now = ktime_get_ns();
 	job->in.local = port ? &port->local : &no_port;
 	cm_step(&id->conn, &job->in, &job->fx);
@@ -157,8 +159,9 @@ static int send_message(struct cm_id *id, struct cm_job *job)
 /* The device is about to go, and the id with it. Returns whether a copy goes. */
 static bool send_last_dreq(struct cm_id *id)
 {
-	struct ib_mad_send_buf *buf = cm_linger_buffer(id);
+	struct ib_mad_send_buf *buf;
 
+	buf = READ_ONCE(id->path.port->tx.stalled) ? NULL : cm_linger_buffer(id);
 	if (!buf)
 		return false;
 	/* Like any extra copy it goes through the worker, which looks for a route. */
@@ -252,6 +255,8 @@ static void follow(struct cm_id *id, struct cm_job *job, const struct cm_conn *w
 		update_paths(id, job);
 	else if (job->in.type == CM_IN_LISTEN)
 		id->pub.service_id = cpu_to_be64(job->in.msg->service_id);
+	if (job->in.type == CM_IN_MIGRATE && id->request)
+		cm_request_readdress(id);
 	update_public(id);
 	if (was->state != CM_LINGERING && conn->state == CM_LINGERING)
 		cm_linger_begin(id, &job->fx.msg);
@@ -417,8 +422,8 @@ void cm_id_timer(struct timer_list *timer)
 	unsigned long flags;
 
 	spin_lock_irqsave(&id->lock, flags);
-	/* If this is the timeout, it is not the peer's fault. */
-	if ((id->request_posted || id->queue) && READ_ONCE(id->path.port->tx.stuck_since)) {
+	/* If this is the cap on a connect, it is not the peer's fault. */
+	if ((id->request_posted || id->queue) && cm_tx_note_stuck(id->path.port)) {
 		job.blame = CM_CAUSE_SEND_FAILED;
 		job.blamed_error = -EBUSY;
 	}
@@ -428,11 +433,11 @@ void cm_id_timer(struct timer_list *timer)
 	spin_unlock_irqrestore(&id->lock, flags);
 }
 
-/* Without memory for the event, the repeats go on. */
-void cm_id_fail_request(struct cm_id *id, enum ib_wc_status status)
+/* A copy of the request has ended. Without memory for an error event, the repeats go on. */
+void cm_id_note_copy(struct cm_id *id, enum ib_wc_status status)
 {
 	struct cm_job job = {
-		.in.type = CM_IN_SEND_FAILED,
+		.in.type = status == IB_WC_SUCCESS ? CM_IN_SENT_LATE : CM_IN_SEND_FAILED,
 		.send_status = status,
 		.blamed_error = -EIO,
 	};

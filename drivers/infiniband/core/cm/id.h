@@ -46,6 +46,7 @@ struct cm_id {
 	/* Its consumer, and its lingering. They share one of @ref. */
 	refcount_t holders;
 	atomic_t nr_sends;		/* that have begun, and not ended */
+	atomic_t nr_deferred;		/* those that wait for cm_tx_resume() */
 	/*
 	 * Guards the members down to @history and the states in @pub.
 	 * ib_cm_notify() takes it in hard interrupts.
@@ -166,7 +167,7 @@ int cm_id_input(struct cm_id *id, enum cm_input_type type,
 bool cm_id_accepts(struct cm_id *id, enum cm_input_type type,
 		   const struct cm_msg *draft);
 void cm_id_timer(struct timer_list *timer);
-void cm_id_fail_request(struct cm_id *id, enum ib_wc_status status);
+void cm_id_note_copy(struct cm_id *id, enum ib_wc_status status);
 
 /* request.c */
 struct cm_address cm_id_address(const struct cm_id *id, const struct cm_path *path);
@@ -175,6 +176,7 @@ bool cm_request_queue(struct cm_id *id, enum cm_copy copy);
 void cm_request_serve(struct cm_id *id, struct cm_queue *queue, enum cm_queue_kind kind);
 bool cm_request_done(struct cm_id *id, struct ib_mad_send_buf *buf,
 		     enum ib_wc_status status);
+void cm_request_readdress(struct cm_id *id);
 void cm_request_drop_buffer(struct cm_id *id);
 void cm_request_end(struct cm_id *id);
 

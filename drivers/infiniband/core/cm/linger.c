@@ -55,17 +55,15 @@ const union ib_gid *cm_linger_source(const struct cm_id *id)
 	return id->conn.state == CM_LINGERING && id->closing ? &id->closing->source.gid : NULL;
 }
 
-/* Once no handler runs, which may be using the entries that the id has lent it */
+/* Of a destroyed id, once no handler can be using the entries that it has lent */
 void cm_linger_release_gids(struct cm_id *id)
 {
 	spin_lock_irq(&id->lock);
-	if (id->conn.state == CM_LINGERING) {
-		rdma_destroy_ah_attr(&id->path.attr);
-		if (id->alt_path)
-			rdma_destroy_ah_attr(&id->alt_path->attr);
-		if (id->new_path)
-			rdma_destroy_ah_attr(&id->new_path->attr);
-	}
+	rdma_destroy_ah_attr(&id->path.attr);
+	if (id->alt_path)
+		rdma_destroy_ah_attr(&id->alt_path->attr);
+	if (id->new_path)
+		rdma_destroy_ah_attr(&id->new_path->attr);
 	spin_unlock_irq(&id->lock);
 }
 

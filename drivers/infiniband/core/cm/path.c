@@ -44,9 +44,13 @@ int cm_path_init(struct cm_path *path, struct cm_device *dev,
 		return -ENOENT;
 	err = ib_init_ah_attr_from_path(dev->ibdev, path->port->num, rec,
 					&path->attr, sgid_attr);
-	if (!err)
-		path->peer = cm_peer_get(path->port, &path->attr);
-	return err;
+	if (err)
+		return err;
+	/* An InfiniBand record need not have a GRH. */
+	if (path->port->roce && !path->attr.grh.sgid_attr)
+		return -EINVAL;
+	path->peer = cm_peer_get(path->port, &path->attr);
+	return 0;
 }
 
 /* For alternate paths, which few connections have */

@@ -103,6 +103,7 @@ struct cm_tx {
 	/* Ahead of the ids of CM_QUEUE_UNADDRESSED, linked through their "next" */
 	struct ib_mad_send_buf *first, **end;
 	atomic_t nr_pending;		/* sends that have begun */
+	unsigned int nr_completed;
 	/* A completion clears these three. */
 	bool stalled;			/* a destroy has waited in vain */
 	int stuck_reported;
@@ -174,6 +175,7 @@ struct cm_device {
 	struct rw_semaphore removal;
 	bool running;
 	bool soft_roce;
+	unsigned long stopped_at;	/* in jiffies, once it is not @running */
 	char name[IB_DEVICE_NAME_MAX];
 	/* Guards both lists, and each walk's place. Process context only. */
 	spinlock_t lock;
@@ -324,17 +326,18 @@ enum cm_copy {
 int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *owner, enum cm_copy copy);
 void cm_tx_begin(struct ib_mad_send_buf *buf, struct cm_id *owner,
 		 enum cm_queue_kind kind);
-void cm_tx_charge(struct ib_mad_send_buf *buf, enum cm_queue_kind kind);
+void cm_tx_resume(struct ib_mad_send_buf *buf);
 int cm_tx_submit(struct ib_mad_send_buf *buf);
 void cm_tx_abort(struct ib_mad_send_buf *buf, int err);
 void cm_tx_count(struct cm_port *port, enum cm_msg_type type, enum cm_copy copy);
 void cm_tx_wait(struct cm_id *id, struct cm_port *port);
-void cm_tx_note_stuck(struct cm_port *port);
+bool cm_tx_note_stuck(struct cm_port *port);
 bool cm_tx_is_full(const struct cm_port *port);
 void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc);
 
 /* queue.c */
 void cm_queues_init(struct cm_port *port);
+void cm_queues_start(struct cm_port *port);
 void cm_queues_stop(struct cm_port *port);
 void cm_queue_add(struct cm_queue *queue, struct cm_id *id);
 bool cm_queue_takes_first(struct cm_port *port, struct cm_id *id);
@@ -346,8 +349,9 @@ void cm_queue_credit(struct cm_queue *queue, bool may_post);
 int cm_soft_roce_init(struct cm_port *port);
 void cm_soft_roce_stop(struct cm_port *port);
 void cm_soft_roce_check(struct cm_port *port);
-bool cm_soft_roce_admits(struct cm_port *port, const struct rdma_ah_attr *attr);
-enum ib_wc_status cm_soft_roce_sent(struct cm_port *port, enum ib_wc_status status);
+bool cm_soft_roce_is_stopped(const struct cm_port *port);
+int cm_soft_roce_admit(struct cm_port *port, const struct rdma_ah_attr *attr);
+void cm_soft_roce_sent(struct cm_port *port, enum ib_wc_status status);
 bool cm_soft_roce_takes_extra(struct cm_port *port, const struct rdma_ah_attr *attr);
 void cm_soft_roce_free(struct ib_mad_recv_wc *recv);
 

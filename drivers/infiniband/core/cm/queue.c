@@ -24,7 +24,8 @@ static enum cm_queue_kind kind_of(const struct cm_queue *queue)
 
 static bool is_full(const struct cm_queue *queue)
 {
-	return atomic_read(&queue->nr_posted) >= queue->limit;
+	return atomic_read(&queue->nr_posted) >= queue->limit ||
+	       cm_soft_roce_is_stopped(queue->port);
 }
 
 /* A race can only cost a run that finds nothing, or that the timer would make. */
@@ -32,7 +33,8 @@ static bool is_due(const struct cm_queue *queue)
 {
 	struct cm_tx *tx = &queue->port->tx;
 
-	if (atomic_read(&queue->nr_posted) > queue->limit / 2)
+	if (atomic_read(&queue->nr_posted) > queue->limit / 2 ||
+	    cm_soft_roce_is_stopped(queue->port))
 		return false;
 	if (kind_of(queue) == CM_QUEUE_FIRSTS && hrtimer_is_queued(&tx->gathering))
 		return false;
@@ -71,7 +73,6 @@ static bool serve_id(struct cm_queue *queue)
 static bool serve_buffer(struct cm_tx *tx)
 {
 	struct ib_mad_send_buf *buf;
-	int err;
 
 	spin_lock_irq(&tx->lock);
 	buf = tx->first;
@@ -80,15 +81,9 @@ static bool serve_buffer(struct cm_tx *tx)
 	if (!tx->first)
 		tx->end = &tx->first;
 	spin_unlock_irq(&tx->lock);
-	if (!buf)
-		return false;
-
-	cm_tx_charge(buf, CM_QUEUE_UNADDRESSED);
-	err = cm_buffer_prepare(buf, cm_mad_type(buf->mad) == CM_MSG_DREQ) ?:
-	      cm_tx_submit(buf);
-	if (err)
-		cm_tx_abort(buf, err);
-	return true;
+	if (buf)
+		cm_tx_resume(buf);
+	return buf;
 }
 
 static void serve_queue(struct work_struct *work)
@@ -185,7 +180,7 @@ void cm_queue_remove(struct cm_id *id)
 	id->queue = NULL;
 }
 
-/* Has a worker make the handle of a send that has begun, and post it. Any context. */
+/* Has a worker call cm_tx_resume() for a send that has begun. Any context. */
 void cm_queue_buffer(struct ib_mad_send_buf *buf)
 {
 	struct cm_tx *tx = &cm_buffer_ah(buf)->port->tx;
@@ -217,6 +212,14 @@ void cm_queues_init(struct cm_port *port)
 	tx->queues[CM_QUEUE_FIRSTS].limit = MAX_FIRSTS;
 	tx->queues[CM_QUEUE_REPEATS].limit = MAX_REPEATS;
 	tx->queues[CM_QUEUE_UNADDRESSED].limit = clamp_t(u32, port->ahs.share, 1, MAX_UNADDRESSED);
+}
+
+void cm_queues_start(struct cm_port *port)
+{
+	int kind;
+
+	for (kind = 0; kind < CM_QUEUES; kind++)
+		start_if_due(&port->tx.queues[kind]);
 }
 
 /* No message is left. */

@@ -7,6 +7,9 @@
 
 #include "diag/diag.h"
 
+/* A copy that leaves sooner is not worth a step. */
+#define LATE_NS		(10 * NSEC_PER_MSEC)
+
 struct cm_address cm_id_address(const struct cm_id *id, const struct cm_path *path)
 {
 	return (struct cm_address){
@@ -92,8 +95,11 @@ bool cm_request_queue(struct cm_id *id, enum cm_copy copy)
 	return true;
 }
 
-/* After a migration. If this fails, the next repeat tries again. */
-static void readdress(struct cm_id *id)
+/*
+ * After a migration. A copy that is stuck on the old path then stands for no
+ * other. If this fails, the next repeat tries again.
+ */
+void cm_request_readdress(struct cm_id *id)
 {
 	struct cm_address to = cm_id_address(id, &id->path);
 	struct ib_mad_send_buf *buf;
@@ -104,7 +110,7 @@ static void readdress(struct cm_id *id)
 	if (IS_ERR(buf))
 		return;
 	memcpy(buf->mad, id->request->mad, CM_MAD_SIZE);
-	cm_request_drop_buffer(id);
+	cm_request_end(id);
 	id->request = buf;
 }
 
@@ -114,7 +120,7 @@ static struct ib_mad_send_buf *take_buffer(struct cm_id *id)
 	if (id->conn.state == CM_LINGERING)
 		return cm_linger_buffer(id);
 	if (id->conn.rearms)
-		readdress(id);
+		cm_request_readdress(id);
 	id->request_posted = true;
 	return id->request;
 }
@@ -139,7 +145,7 @@ void cm_request_serve(struct cm_id *id, struct cm_queue *queue, enum cm_queue_ki
 		goto unlock;
 	port = cm_buffer_ah(buf)->port;
 	type = cm_mad_type(buf->mad);
-	/* After a migration the queue is still the old port's. */
+	/* After a migration the queue may be the other port's. */
 	cm_tx_begin(buf, id, port == queue->port ? kind : CM_QUEUE_NONE);
 
 	extra = buf != id->request || id->conn.retry.last_was_extra;
@@ -178,8 +184,9 @@ bool cm_request_done(struct cm_id *id, struct ib_mad_send_buf *buf,
 		id->request_posted = false;
 	fatal = kept ? !id->conn.retry.last_was_extra :
 		       id->conn.state == CM_LINGERING && status != IB_WC_GENERAL_ERR;
-	if (status != IB_WC_SUCCESS && fatal)
-		cm_id_fail_request(id, status);
+	if (status == IB_WC_SUCCESS ? kept && ktime_get_ns() - id->conn.retry.sent_at > LATE_NS :
+				      fatal)
+		cm_id_note_copy(id, status);
 	spin_unlock_irqrestore(&id->lock, flags);
 	return kept;
 }

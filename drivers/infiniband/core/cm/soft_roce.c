@@ -72,29 +72,44 @@ static struct net_device *running_device(const struct rdma_ah_attr *attr)
 	return ndev && netif_running(ndev) ? ndev : NULL;
 }
 
-/* May a send be posted? If so, cm_soft_roce_sent() must follow. Any context. */
-bool cm_soft_roce_admits(struct cm_port *port, const struct rdma_ah_attr *attr)
+static bool is_stopped(const struct cm_soft_roce *soft)
+{
+	return READ_ONCE(soft->failed) || READ_ONCE(soft->restarting);
+}
+
+/* If so, sends wait. cm_queues_start() follows. */
+bool cm_soft_roce_is_stopped(const struct cm_port *port)
+{
+	return port->soft_roce && is_stopped(port->soft_roce) && cm_device_running(port->dev);
+}
+
+/*
+ * Returns 0 if a send may be posted, and cm_soft_roce_sent() must then follow.
+ * Otherwise it is CM_TX_LOST, or -EAGAIN until the QP runs again. Any context.
+ */
+int cm_soft_roce_admit(struct cm_port *port, const struct rdma_ah_attr *attr)
 {
 	struct cm_soft_roce *soft = port->soft_roce;
-	bool admits;
+	int err = 0;
 
 	/* The full barrier pairs with stop_qp(): it waits for us, or we see its flag. */
 	atomic_inc_return(&soft->nr_sends);
 	rcu_read_lock();
-	admits = !READ_ONCE(soft->restarting) && running_device(attr);
+	if (!running_device(attr))
+		err = CM_TX_LOST;
+	else if (is_stopped(soft))
+		err = cm_device_running(port->dev) ? -EAGAIN : CM_TX_LOST;
 	rcu_read_unlock();
-	if (!admits)
+	if (err)
 		count_down(soft, &soft->nr_sends);
-	return admits;
+	return err;
 }
 
-/* Returns what to make of a completion. One that another's failure has flushed is lost. */
-enum ib_wc_status cm_soft_roce_sent(struct cm_port *port, enum ib_wc_status status)
+void cm_soft_roce_sent(struct cm_port *port, enum ib_wc_status status)
 {
 	if (status != IB_WC_SUCCESS)
 		note_failure(port->soft_roce);
 	count_down(port->soft_roce, &port->soft_roce->nr_sends);
-	return status == IB_WC_WR_FLUSH_ERR ? IB_WC_SUCCESS : status;
 }
 
 /* As the driver will look for it. Returns a reference, or NULL. */
@@ -231,7 +246,7 @@ static bool is_empty(struct cm_soft_roce *soft)
 /* Gets back all that is posted. The MAD layer undoes the error after a failed send. */
 static void stop_qp(struct cm_soft_roce *soft)
 {
-	/* Pairs with the barrier in cm_soft_roce_admits(). */
+	/* Pairs with the barrier in cm_soft_roce_admit(). */
 	smp_store_mb(soft->restarting, true);
 	do {
 		move_qp(soft, IB_QPS_ERR, 0);
@@ -265,10 +280,11 @@ static void revive(struct work_struct *work)
 		soft->wanted_receives = DIV_ROUND_UP(attr.cap.max_recv_wr, 2);
 		err = restart_qp(soft);
 		WRITE_ONCE(soft->failed, false);
-		WRITE_ONCE(soft->restarting, err);
+		WRITE_ONCE(soft->restarting, false);
 	}
 	while (!err && atomic_read(&soft->nr_receives) < soft->wanted_receives)
 		err = post_receive(soft);
+	cm_queues_start(port);
 	if (err)
 		queue_delayed_work(cm_wq, &soft->work, TRY_AGAIN);
 }

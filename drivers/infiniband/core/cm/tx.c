@@ -8,9 +8,10 @@
 
 #include "diag/diag.h"
 
+/* Soft-RoCE pauses for 3 s while it looks for a dead neighbour. */
 #define STUCK_AFTER		(5 * HZ)
-/* Destroy waits no longer than this for the device. */
-#define PATIENCE		HZ
+/* How long the closings' last DREQs may hold up the removal of a device */
+#define LAST_DREQS_TIME		(2 * HZ)
 
 /* A buffer's second context is its id, with its queue in the low bits. */
 #define QUEUE_BITS		GENMASK(1, 0)
@@ -28,7 +29,7 @@ static enum cm_queue_kind queue_of(const struct ib_mad_send_buf *buf)
 }
 
 /* From now on @buf counts as one of @kind's posted sends. */
-void cm_tx_charge(struct ib_mad_send_buf *buf, enum cm_queue_kind kind)
+static void charge(struct ib_mad_send_buf *buf, enum cm_queue_kind kind)
 {
 	buf->context[1] = (void *)((unsigned long)owner_of(buf) | kind);
 	if (kind != CM_QUEUE_NONE)
@@ -40,7 +41,7 @@ void cm_tx_begin(struct ib_mad_send_buf *buf, struct cm_id *owner,
 		 enum cm_queue_kind kind)
 {
 	buf->context[1] = owner;
-	cm_tx_charge(buf, kind);
+	charge(buf, kind);
 	atomic_inc(&cm_buffer_ah(buf)->port->tx.nr_pending);
 	if (owner) {
 		cm_id_get(owner);
@@ -90,19 +91,39 @@ void cm_tx_abort(struct ib_mad_send_buf *buf, int err)
 	finish(buf, err == CM_TX_LOST ? IB_WC_SUCCESS : IB_WC_GENERAL_ERR, false);
 }
 
+/* Leaves a send that has begun to the worker. Its id's later ones will follow it. */
+static void defer(struct ib_mad_send_buf *buf)
+{
+	struct cm_port *port = cm_buffer_ah(buf)->port;
+
+	if (queue_of(buf) != CM_QUEUE_NONE)
+		cm_queue_credit(&port->tx.queues[queue_of(buf)], false);
+	charge(buf, CM_QUEUE_NONE);
+	if (owner_of(buf))
+		atomic_inc(&owner_of(buf)->nr_deferred);
+	cm_queue_buffer(buf);
+}
+
 void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 {
 	struct cm_port *port = agent->context;
 	struct cm_tx *tx = &port->tx;
 
+	/* The MAD layer reports one completion of a port at a time. */
+	WRITE_ONCE(tx->nr_completed, tx->nr_completed + 1);
 	if (READ_ONCE(tx->stalled))
 		WRITE_ONCE(tx->stalled, false);
 	if (READ_ONCE(tx->stuck_since)) {
 		WRITE_ONCE(tx->stuck_since, 0);
 		WRITE_ONCE(tx->stuck_reported, false);
 	}
-	finish(wc->send_buf,
-	       port->soft_roce ? cm_soft_roce_sent(port, wc->status) : wc->status, true);
+	if (port->soft_roce)
+		cm_soft_roce_sent(port, wc->status);
+	/* Another's failure has stopped the QP, and this one goes once it runs again. */
+	if (port->soft_roce && wc->status == IB_WC_WR_FLUSH_ERR)
+		defer(wc->send_buf);
+	else
+		finish(wc->send_buf, wc->status, true);
 }
 
 /* Posts a send that has begun, and has its handle. Any context. */
@@ -114,8 +135,13 @@ int cm_tx_submit(struct ib_mad_send_buf *buf)
 
 	if (cm_gid_is_deleted(port, &ah->attr))
 		return -ENODEV;
-	if (port->soft_roce && !cm_soft_roce_admits(port, &ah->attr))
-		return CM_TX_LOST;
+	err = port->soft_roce ? cm_soft_roce_admit(port, &ah->attr) : 0;
+	if (err == -EAGAIN) {
+		defer(buf);
+		return 0;
+	}
+	if (err)
+		return err;
 	if (unlikely(READ_ONCE(cm_capturing)))
 		cm_capture_sent(buf);
 	buf->next = NULL;
@@ -123,6 +149,29 @@ int cm_tx_submit(struct ib_mad_send_buf *buf)
 	if (err && port->soft_roce)
 		cm_soft_roce_sent(port, IB_WC_SUCCESS);
 	return err;
+}
+
+/* The turn of a deferred send has come. It may sleep. */
+void cm_tx_resume(struct ib_mad_send_buf *buf)
+{
+	struct cm_device *dev = cm_buffer_ah(buf)->port->dev;
+	struct cm_id *owner = owner_of(buf);
+	int err = CM_TX_LOST;
+
+	charge(buf, CM_QUEUE_UNADDRESSED);
+	if (owner)
+		cm_id_get(owner);
+	if (owner || cm_device_running(dev) ||
+	    time_before(jiffies, READ_ONCE(dev->stopped_at) + LAST_DREQS_TIME))
+		err = cm_buffer_prepare(buf, !owner && cm_mad_type(buf->mad) == CM_MSG_DREQ) ?:
+		      cm_tx_submit(buf);
+	if (err)
+		cm_tx_abort(buf, err);
+	if (owner) {
+		/* Pairs with the acquire in cm_tx_post(): this one is in the send queue. */
+		atomic_dec_return_release(&owner->nr_deferred);
+		cm_id_put(owner);
+	}
 }
 
 void cm_tx_count(struct cm_port *port, enum cm_msg_type type, enum cm_copy copy)
@@ -145,13 +194,11 @@ int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *owner, enum cm_copy co
 	int err = CM_TX_LOST;
 
 	cm_tx_begin(buf, owner, first ? CM_QUEUE_FIRSTS : CM_QUEUE_NONE);
-	if (buf->ah)
+	if (buf->ah && !(owner && atomic_read_acquire(&owner->nr_deferred)))
 		err = cm_tx_submit(buf);
 	if (err == CM_TX_LOST) {
 		/* Even a lost one must end outside our caller's lock. */
-		if (first)
-			cm_queue_credit(&port->tx.queues[CM_QUEUE_FIRSTS], false);
-		cm_queue_buffer(buf);
+		defer(buf);
 	} else if (err) {
 		end_send(buf, false);
 		if (owner)
@@ -170,18 +217,25 @@ int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_id *owner, enum cm_copy co
  */
 void cm_tx_wait(struct cm_id *id, struct cm_port *port)
 {
-	if (!READ_ONCE(port->tx.stalled) &&
-	    !wait_var_event_timeout(&id->nr_sends, !atomic_read(&id->nr_sends), PATIENCE))
-		WRITE_ONCE(port->tx.stalled, true);
+	struct cm_tx *tx = &port->tx;
+
+	while (!READ_ONCE(tx->stalled)) {
+		unsigned int completed = READ_ONCE(tx->nr_completed);
+
+		if (wait_var_event_timeout(&id->nr_sends, !atomic_read(&id->nr_sends), STUCK_AFTER))
+			return;
+		if (READ_ONCE(tx->nr_completed) == completed)
+			WRITE_ONCE(tx->stalled, true);
+	}
 }
 
-/* A repeat was due, but the last copy has not completed. Says so once. */
-void cm_tx_note_stuck(struct cm_port *port)
+/* A copy is overdue. Returns true if nothing has completed since another was. */
+bool cm_tx_note_stuck(struct cm_port *port)
 {
 	unsigned long since;
 
 	if (!atomic_read(&port->tx.nr_pending))
-		return;
+		return false;
 	since = cmpxchg(&port->tx.stuck_since, 0, jiffies | 1);
 	if (since && time_after(jiffies, since + STUCK_AFTER) &&
 	    !xchg(&port->tx.stuck_reported, true))
@@ -189,6 +243,7 @@ void cm_tx_note_stuck(struct cm_port *port)
 			   "port %u has completed no CM send for %u s; %d are waiting\n",
 			   port->num, jiffies_to_msecs(jiffies - since) / 1000,
 			   atomic_read(&port->tx.nr_pending));
+	return since;
 }
 
 /* If so, peers get nothing more sent: they could fill our memory with it. */

@@ -100,6 +100,7 @@ static void notify(void)
 	static const enum cm_input_type inputs[] = {
 		CM_IN_LISTEN, CM_IN_ESTABLISH, CM_IN_MIGRATE, CM_IN_FORGET, CM_IN_DESTROY,
 		CM_IN_STALE, CM_IN_SEND_FAILED, CM_IN_RELEASE, CM_IN_DEVICE_GONE, CM_IN_TIMER,
+		CM_IN_SENT_LATE,
 	};
 	u8 which = take(1);
 	struct cm_input in = { .type = inputs[which % ARRAY_SIZE(inputs)] };

@@ -99,6 +99,7 @@ enum cm_input_type {
 	CM_IN_NEW_REQ,
 	CM_IN_NEW_SIDR_REQ,
 	CM_IN_STALE,
+	CM_IN_SENT_LATE,
 	CM_IN_SEND_FAILED,
 	CM_IN_RELEASE,
 	CM_IN_DEVICE_GONE,
@@ -319,6 +320,7 @@ struct cm_input {
 	u32 timeout_ms;			/* of CM_IN_SEND_SIDR_REQ */
 	bool peer_to_peer;		/* of CM_IN_SEND_REQ */
 	bool reuses_qpn;		/* CM_IN_SEND_REQ: of an id that lingers */
+	bool copy_pending;		/* the request's latest has yet to leave */
 	bool may_linger;		/* CM_IN_DESTROY */
 	bool delay;			/* CM_IN_SEND_MRA: await a duplicate */
 };

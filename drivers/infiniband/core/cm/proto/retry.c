@@ -194,6 +194,9 @@ enum cm_input_type cm_retry_due(const struct cm_conn *conn,
 									  CM_IN_WAIT;
 	if (in->now >= give_up_at(conn, in))
 		return CM_IN_EXPIRE;
+	/* An extra copy that has yet to leave stands for the scheduled one. */
+	if (in->copy_pending && (in->now < retry->tick || !retry->last_was_extra))
+		return CM_IN_WAIT;
 	if (in->now >= retry->tick && retry->retries_left)
 		return CM_IN_RETRY;
 	if (in->now >= retry->tick)
@@ -209,11 +212,23 @@ void cm_retry_wait(struct cm_conn *conn, const struct cm_input *in,
 {
 	struct cm_retry *retry = &conn->retry;
 
-	if (in->now >= retry->tick && retry->owes_wait) {
+	if (in->now >= retry->tick && in->copy_pending) {
+		retry->tick = in->now + ns(retry->interval_ms);
+	} else if (in->now >= retry->tick && retry->owes_wait) {
 		retry->tick = retry->silent_from;
 		retry->owes_wait = false;
 		retry->stretched = true;
 	}
+	set_timer(conn, in);
+}
+
+/* An interval starts when its copy has left, so a slow send queue costs no retry. */
+void cm_retry_sent_late(struct cm_conn *conn, const struct cm_input *in,
+			struct cm_effects *fx)
+{
+	if (conn->retry.held || conn->retry.last_was_extra)
+		return;
+	conn->retry.tick = in->now + ns(conn->retry.interval_ms);
 	set_timer(conn, in);
 }
 
@@ -255,7 +270,7 @@ void cm_retry_extra(struct cm_conn *conn, const struct cm_input *in,
 {
 	if (conn->retry.held) {
 		cm_retry_release(conn, in, fx);
-	} else if (conn->retry.replays < conn->max_retries) {
+	} else if (!in->copy_pending && conn->retry.replays < conn->max_retries) {
 		conn->retry.replays++;
 		send_again(conn, in, true);
 	} else {

@@ -156,6 +156,11 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING,
 		       WRONG_STATE)),
 
+	[CM_IN_SENT_LATE] = RULES(
+		STAY(S_WAITING, .act = cm_retry_sent_late,
+		     .note = "the interval starts anew, unless the copy was extra"),
+		IGNORE(S_NOT_WAITING | S_TIMEWAIT, WRONG_STATE)),
+
 	[CM_IN_SEND_FAILED] = RULES(
 		GO(S_REQ_OUT, IDLE, .event = CM_EV_REQ_ERROR),
 		GO(S_REP_OUT, IDLE, .event = CM_EV_REP_ERROR),
@@ -338,7 +343,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 
 	[CM_IN_WAIT] = RULES(
 		STAY(S_WAITING, .act = cm_retry_wait,
-		     .note = "looks again later, or sits out an MRA's wait"),
+		     .note = "looks again later"),
 		IGNORE(S_NOT_WAITING | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_EARLY_RETRY] = RULES(

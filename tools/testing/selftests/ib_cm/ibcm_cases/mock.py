@@ -90,7 +90,7 @@ def stuck_queue(host):
     failure = host.why("", "REQ to lid:80 .* failed: the send queue of "
                        "mock0/1 is stuck")
     expect("history", [each["event"] for each in failure["history"]],
-           ["sent", "send_failed", "send_failed", "timed_out"])
+           ["sent", "timed_out"])
 
 
 def failures_are_bounded(host):

@@ -317,6 +317,15 @@ static void addressing__roce_refuses_an_alternate_path(void)
 	expect_sent(with_ari(refusal(c, IB_CM_REJ_INVALID_ALT_GID), &gid, sizeof(gid)));
 }
 
+static void addressing__roce_needs_a_grh(void)
+{
+	struct conn *c = active(mock_add(MOCK_ROCE));
+
+	c->path.rec_type = SA_PATH_REC_TYPE_IB;
+	c->path.hop_limit = 0;
+	CHECK_EQ(call(c, REQ), -EINVAL);
+}
+
 static void addressing__roce_drops_other_sources(void)
 {
 	struct mock *hca = mock_add(MOCK_ROCE);
@@ -486,6 +495,7 @@ static const struct test_case addressing_cases[] = {
 	OURS(addressing__roce_more_senders_than_are_cached),
 	CASE(addressing__roce_sidr),
 	CASE(addressing__roce_refuses_an_alternate_path),
+	OURS(addressing__roce_needs_a_grh),
 	OURS(addressing__roce_drops_other_sources),
 	OURS(addressing__roce_peer_returns_at_another_address),
 	OURS(addressing__roce_hosts_without_a_guid),

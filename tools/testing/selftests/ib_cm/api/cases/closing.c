@@ -93,7 +93,7 @@ static void closing__destroy_waits_for_the_send(void)
 
 	mock_hold_completions(hca, true);
 	abandon(c);
-	CHECK_TOOK(start, jiffies, 1000);
+	CHECK_TOOK(start, jiffies, 5000);
 	/* But a device that is stuck does not hold up each of a job's ids. */
 	destroy_in_background(next);
 	CHECK(!READ_ONCE(next->id));

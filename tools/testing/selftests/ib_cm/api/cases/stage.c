@@ -119,6 +119,7 @@ static void stage__stuck_queue(void)
 	struct mock *hca = mock_add(MOCK_IB);
 	struct conn *c = active(hca);
 
+	set_parameter("connect_timeout_ms", 1000);
 	hurry(c, 2);
 	mock_hold_completions(hca, true);
 	transmit(c, REQ);

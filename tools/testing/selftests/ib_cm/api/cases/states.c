@@ -159,7 +159,7 @@ static void states__destroy_of_an_xrc_target_is_silent(void)
 	expect_sent(to_peer(c, DREQ));
 }
 
-static void states__destroy_waits_for_no_send(void)
+static void states__destroy_works_on_a_stuck_device(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
 
@@ -169,9 +169,7 @@ static void states__destroy_waits_for_no_send(void)
 
 		destroy_in_background(c);
 		WAIT_FOR(!READ_ONCE(c->id));
-		mock_hold_completions(hca, false);
 		CHECK_EQ(drain(hca), state->parting != NOTHING);
-		mock_hold_completions(hca, true);
 	}
 }
 
@@ -230,7 +228,7 @@ static const struct test_case states_cases[] = {
 	CASE(states__messages_without_effect),
 	CASE(states__destroy),
 	CASE(states__destroy_of_an_xrc_target_is_silent),
-	OURS(states__destroy_waits_for_no_send),
+	OURS(states__destroy_works_on_a_stuck_device),
 	CASE(states__ids_outlive_the_device),
 	OURS(states__connected_ids_outlive_the_device),
 	{}

@@ -218,6 +218,22 @@ static void timeouts__no_repeat_while_the_last_copy_is_queued(void)
 	discard(c);
 }
 
+/* Its retries would all have gone by the time that the device sends again. */
+static void timeouts__a_paused_device_costs_no_retry(void)
+{
+	struct mock *hca = mock_add(MOCK_IB), *other = mock_add(MOCK_IB);
+	struct conn *c = active(hca);
+
+	hurry(c, 1);
+	mock_hold_completions(hca, true);
+	transmit(c, REQ);
+	outlast(other, 10 * MS(BRIEF));
+	expect_quiet();
+	mock_hold_completions(hca, false);
+	expect_event(c, REQ_ERROR);
+	CHECK_EQ(drain(hca), 1);
+}
+
 /* An overflow would make these times short, or draw a warning. */
 static void timeouts__huge_times_do_not_overflow(void)
 {
@@ -311,6 +327,7 @@ static const struct test_case timeouts_cases[] = {
 	CASE(timeouts__destroy_stops_repeats),
 	OURS(timeouts__own_rej_stops_repeats),
 	CASE(timeouts__no_repeat_while_the_last_copy_is_queued),
+	CASE(timeouts__a_paused_device_costs_no_retry),
 	OURS(timeouts__huge_times_do_not_overflow),
 	CASE(timeouts__with_the_features_off_are_stocks),
 	OURS(timeouts__connects_can_be_capped),

@@ -7,7 +7,8 @@
 
 /* An interval is a quarter of a second, and all retries end well within the wait. */
 #define INTERVAL	(BRIEF + 4)
-#define RETRIES		3
+/* So few that no copy is early, and the schedule alone is compared. */
+#define RETRIES		2
 #define LONG_WAIT_MS	5000
 
 static unsigned int transcript_row;
