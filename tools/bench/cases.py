@@ -52,7 +52,7 @@ class Case:
     warm_ups: int = 0   # runs before those, which do not count
     link: Link = Link()
     rig: Rig = Rig.COUNTED
-    stock_on_request: bool = False  # slow, and no target needs stock's figure
+    stock_on_request: bool = False  # slow, and only compared with itself
 
     @property
     def weighs_memory(self) -> bool:

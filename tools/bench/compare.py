@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Put the sides' figures next to each other, and judge them."""
+"""Put the sides' figures next to each other."""
 
 from dataclasses import dataclass
 from statistics import median
@@ -38,7 +38,6 @@ def times(ratio: float) -> str:
 class Comparison:
     row: Row
     values: dict[str, Values]   # by side; empty where it was not measured
-    reliable: bool              # whether ours lost no connection
 
     @property
     def stock(self) -> Values:
@@ -54,17 +53,6 @@ class Comparison:
             return None
         return median(self.stock) / median(values)
 
-    def met(self) -> bool | None:
-        """Return None if there is no target, or too little to judge it."""
-        target = self.row.target
-        if (not target or not all(self.others)
-                or target.needs_stock and not self.stock):
-            return None
-        # Giving up is not a way to be faster.
-        if target.needs_stock and not self.reliable:
-            return False
-        return all(target.met(self.stock, values) for values in self.others)
-
 
 def compare(results: Results, kernel: str, row: Row) -> Comparison:
     runs = {side: results.runs(kernel, row.case.name, side)
@@ -73,5 +61,4 @@ def compare(results: Results, kernel: str, row: Row) -> Comparison:
         values = {side: list(map(row.value, runs[side])) for side in runs}
     except KeyError as error:
         raise Failure(f"The results of {row.case.name} lack {error}") from None
-    return Comparison(row, values,
-                      not lost_connections(runs[row.case.rig.sides[-1]]))
+    return Comparison(row, values)

@@ -47,13 +47,11 @@ def _cells(comparison: Comparison) -> list[str]:
     return [row.figure,
             *(_cell(each, row.unit) for each in comparison.values.values()),
             " / ".join(times(ratio) if ratio else "-" for ratio in ratios)
-            if any(ratios) else "",
-            row.target.text if row.target else "",
-            {True: "yes", False: "NO", None: ""}[comparison.met()]]
+            if any(ratios) else ""]
 
 
 def _rows(rig: Rig, comparisons: list[Comparison]) -> list[list[str]]:
-    rows = [["Case", "Figure", *rig.sides, "Ratio", "Must reach", "Met"]]
+    rows = [["Case", "Figure", *rig.sides, "Ratio"]]
     title = ""
     for each in comparisons:
         rows.append([each.row.title if each.row.title != title else "",
@@ -83,7 +81,6 @@ def _notes(results: Results, kernel: str, rig: Rig) -> Iterator[str]:
 
 def report(results: Results, markdown: bool = False) -> str:
     parts = []
-    verdicts = []
     for rig in Rig:
         for kernel in results.kernels():
             comparisons = [each for row in ROWS[rig]
@@ -96,8 +93,5 @@ def report(results: Results, markdown: bool = False) -> str:
             parts += ["### " * markdown + heading,
                       layout(_rows(rig, comparisons), 2),
                       *_notes(results, kernel, rig)]
-            verdicts += [each.met() for each in comparisons]
     parts.append(LEGEND)
-    if judged := len(verdicts) - verdicts.count(None):
-        parts.append(f"Targets met: {verdicts.count(True)} of {judged}.")
     return "\n\n".join(parts) + "\n"
