@@ -237,7 +237,9 @@ static void destroy_ah(struct cm_ah *ah, bool may_sleep)
 		ah->spare = buf->next;
 		ib_free_send_mad(buf);
 	}
-	if (ah->handle)
+	if (ah->lender)
+		put_ah(ah->lender, NULL, false);
+	else if (ah->handle)
 		rdma_destroy_ah(ah->handle, may_sleep ? RDMA_DESTROY_AH_SLEEPABLE : 0);
 	rdma_destroy_ah_attr(&ah->attr);
 	kmem_cache_free(ah_slab, ah);
@@ -302,6 +304,40 @@ static int create_handle(struct cm_ah *ah, bool may_sleep)
 	return 0;
 }
 
+static bool may_lend(const struct cm_ah *lender, const struct cm_ah *ah)
+{
+	struct rdma_ah_attr attr = lender->attr;
+
+	attr.grh.flow_label = ah->attr.grh.flow_label;
+	return lender->users && handle_of(lender) && !memcmp(&attr, &ah->attr, sizeof(attr));
+}
+
+/*
+ * The device has no handle left. Otherwise unanswered requests could keep them all,
+ * and leave none for the answers. Another connection's differs only in its UDP port.
+ */
+static bool borrow_handle(struct cm_ah *ah)
+{
+	struct cm_ah_cache *cache = &ah->port->ahs;
+	struct cm_ah *other;
+	unsigned long flags;
+	int bucket;
+
+	spin_lock_irqsave(&cache->lock, flags);
+	hash_for_each(cache->table, bucket, other, node) {
+		if (!may_lend(other, ah))
+			continue;
+		if (!cmpxchg(&ah->handle, NULL, handle_of(other))) {
+			ah->lender = other->lender ?: other;
+			ah->lender->users++;
+		}
+		goto unlock;
+	}
+unlock:
+	spin_unlock_irqrestore(&cache->lock, flags);
+	return handle_of(ah);
+}
+
 /* Gives @buf its address handle. Needs cm_buffer_may_address(). */
 int cm_buffer_address(struct ib_mad_send_buf *buf, bool may_sleep)
 {
@@ -314,6 +350,8 @@ int cm_buffer_address(struct ib_mad_send_buf *buf, bool may_sleep)
 		err = create_handle(ah, may_sleep);
 	if (err && reap(&ah->port->ahs, true, may_sleep))
 		err = create_handle(ah, may_sleep);
+	if (err && ah->port->roce && borrow_handle(ah))
+		err = 0;
 	buf->ah = handle_of(ah);
 	return err;
 }

@@ -1,10 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Running consumers' handlers: in order for each id, independently of others. */
 
+#include <linux/delay.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
 #include "id.h"
+#include "proto/timing.h"
+
+/* The pauses between the offers of a REQ to a consumer that has no room for it */
+#define FIRST_PAUSE_US	64
+#define MAX_PAUSE_US	(32 * USEC_PER_MSEC)
+#define MAX_OFFER_MS	1000
 
 static struct kmem_cache *event_slab;
 
@@ -107,31 +114,72 @@ static noinline void forget_request(struct cm_id *id)
 	cm_id_run(id, &job);
 }
 
-/* The first event of a listener's child. Unless it returns 0, the id is ours. */
-static int handle_request(struct cm_id *id)
+/*
+ * We hand over a burst of requests faster than the stock module, so they overflow
+ * a small backlog where its do not, and so do their repeats. Hence we repeat them
+ * ourselves, for no longer than the peer waits for an answer to one copy.
+ */
+static noinline bool keep_for_another_offer(struct cm_id *id, struct cm_event *event)
 {
-	bool entered = cm_listener_enter(id);
-	struct cm_event *event = entered ? next_event(id, false) : NULL;
-	int ret = event ? handle_event(id, event) : -ECANCELED;
+	u64 limit_ms;
+	bool keep;
 
+	spin_lock_irq(&id->lock);
+	limit_ms = min(cm_timeout_ms(id->conn.peer_timeout), (u32)MAX_OFFER_MS);
+	keep = READ_ONCE(cm_settings.early_repeats) && !id->cancelled &&
+	       id->conn.state == CM_REQ_RCVD &&
+	       cm_history_age(&id->history, ktime_get_ns()) < limit_ms * NSEC_PER_MSEC;
+	if (keep) {
+		event->next = id->events;
+		id->events = event;
+		id->in_handler = false;
+	}
+	spin_unlock_irq(&id->lock);
+	return keep;
+}
+
+/*
+ * Gives a listener's child its first event, and leaves the handler's verdict in
+ * @ret. Returns false if the child has gone back to the listener's backlog.
+ */
+static bool handle_request(struct cm_id *id, int *ret)
+{
+	unsigned long pause_us = FIRST_PAUSE_US;
+	struct cm_event *event;
+	bool entered;
+
+	for (;; pause_us = min(2 * pause_us, (unsigned long)MAX_PAUSE_US)) {
+		entered = cm_listener_enter(id);
+		event = entered ? next_event(id, false) : NULL;
+		*ret = event ? cm_event_report(id, event) : -ECANCELED;
+		if (*ret != -ENOMEM || !keep_for_another_offer(id, event))
+			break;
+		if (cm_listener_requeue(id))
+			return false;
+		usleep_idle_range(pause_us, 2 * pause_us);
+	}
+	if (event)
+		free_event(event);
 	cm_listener_leave(id, entered);
 	if (!entered)
 		refuse_orphan(id);
-	if (ret == -ENOMEM)
+	if (*ret == -ENOMEM)
 		forget_request(id);
-	return ret;
+	return true;
 }
 
 /* Handles the id's events, and drops the reference of cm_deliver_start(). */
 void cm_deliver(struct cm_id *id)
 {
-	int ret = id->parent ? handle_request(id) : 0;
 	struct cm_event *event;
+	int ret = 0;
 
-	while ((event = next_event(id, ret)))
-		ret = handle_event(id, event);
-	if (ret)
-		cm_id_destroy(id, ret);
+	if (!id->parent || handle_request(id, &ret)) {
+		while ((event = next_event(id, ret)))
+			ret = handle_event(id, event);
+		if (ret)
+			cm_id_destroy(id, ret);
+	}
 	cm_id_put(id);
 }
 

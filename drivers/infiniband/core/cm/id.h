@@ -207,6 +207,7 @@ bool cm_listener_is_full(const struct cm_listener *listener);
 struct ib_cm_id *cm_listener_id(struct cm_listener *listener);
 void cm_listener_add_child(struct cm_listener *listener, struct cm_id *child);
 bool cm_listener_enter(struct cm_id *child);
+bool cm_listener_requeue(struct cm_id *child);
 void cm_listener_leave(struct cm_id *child, bool entered);
 bool cm_listener_describe(struct cm_id *id, u64 *mask, unsigned int *backlog);
 bool cm_listener_release(struct cm_listener *listener);

@@ -52,6 +52,9 @@ const union ib_gid *cm_linger_source(const struct cm_id *id)
 {
 	lockdep_assert_held(&id->lock);
 
+	/* Within the step that makes it linger, the peer's name still has that place. */
+	if (id->claimed)
+		return NULL;
 	return id->conn.state == CM_LINGERING && id->closing ? &id->closing->source.gid : NULL;
 }
 

@@ -138,7 +138,7 @@ void cm_listener_add_child(struct cm_listener *listener, struct cm_id *child)
 	/* Until its turn, only to name its owner */
 	WRITE_ONCE(child->pub.cm_handler, READ_ONCE(listener->id->pub.cm_handler));
 	spin_lock(&listener->lock);
-	start = listener->nr_started < MAX_HANDLERS;
+	start = listener->nr_started < MAX_HANDLERS && !listener->nr_backlog;
 	if (start) {
 		listener->nr_started++;
 	} else {
@@ -166,31 +166,70 @@ bool cm_listener_enter(struct cm_id *child)
 	return open;
 }
 
-/* Gives the turn of @child to the next one in the backlog. */
-void cm_listener_leave(struct cm_id *child, bool entered)
+static void exit_handler(struct cm_listener *listener)
+{
+	lockdep_assert_held(&listener->lock);
+
+	listener->nr_in_handler--;
+	if (listener->closed)
+		wake_up_var(listener);
+}
+
+/*
+ * The consumer has had no room for @child, which is to enter again. Returns true if
+ * it must wait for another turn. The last one keeps its turn, to ask for them all.
+ */
+bool cm_listener_requeue(struct cm_id *child)
 {
 	struct cm_listener *listener = child->parent;
-	struct cm_id *next;
-	bool awaited;
+	bool others;
 
-	child->parent = NULL;
 	spin_lock(&listener->lock);
-	listener->nr_in_handler -= entered;
-	awaited = listener->closed && entered;
-	next = list_first_entry_or_null(&listener->backlog, struct cm_id,
-					on_backlog);
-	if (next) {
-		list_del(&next->on_backlog);
-		listener->nr_backlog--;
-	} else {
+	exit_handler(listener);
+	others = listener->nr_started > 1;
+	if (others) {
+		list_add(&child->on_backlog, &listener->backlog);
+		listener->nr_backlog++;
 		listener->nr_started--;
 	}
 	spin_unlock(&listener->lock);
+	return others;
+}
 
-	if (awaited)
-		wake_up_var(listener);
-	if (next)
-		cm_deliver_start(next);
+static struct cm_id *take_from_backlog(struct cm_listener *listener)
+{
+	struct cm_id *child;
+
+	lockdep_assert_held(&listener->lock);
+
+	if (!listener->nr_backlog || listener->nr_started >= MAX_HANDLERS)
+		return NULL;
+	child = list_first_entry(&listener->backlog, struct cm_id, on_backlog);
+	list_del(&child->on_backlog);
+	listener->nr_backlog--;
+	listener->nr_started++;
+	return child;
+}
+
+/* Ends the turn of @child. Two may follow it, to undo cm_listener_requeue(). */
+void cm_listener_leave(struct cm_id *child, bool entered)
+{
+	struct cm_listener *listener = child->parent;
+	struct cm_id *first, *second;
+
+	child->parent = NULL;
+	spin_lock(&listener->lock);
+	if (entered)
+		exit_handler(listener);
+	listener->nr_started--;
+	first = take_from_backlog(listener);
+	second = take_from_backlog(listener);
+	spin_unlock(&listener->lock);
+
+	if (first)
+		cm_deliver_start(first);
+	if (second)
+		cm_deliver_start(second);
 	cm_listener_put(listener);
 }
 

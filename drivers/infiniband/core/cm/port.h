@@ -207,6 +207,7 @@ struct cm_ah {
 	struct list_head unused;	/* on the idle or the dead list */
 	struct cm_port *port;
 	struct ib_ah *handle;		/* NULL until cm_buffer_address() */
+	struct cm_ah *lender;		/* of @handle, or NULL if that is its own */
 	struct ib_mad_send_buf *spare;	/* linked through their "next" */
 	unsigned int users;
 	u16 pkey_index;

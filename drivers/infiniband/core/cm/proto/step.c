@@ -299,6 +299,9 @@ void cm_step(struct cm_conn *conn, const struct cm_input *in,
 bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
 {
+	/* What kept a REJ from leaving may be all that the consumer had against the request. */
+	if (sends_last_word(fx))
+		fx->remember_ms = 0;
 	/* A consumer that is ending a connection cannot be asked to retry. */
 	if (conn->state == CM_DREQ_SENT) {
 		fx->send = CM_SEND_NOTHING;

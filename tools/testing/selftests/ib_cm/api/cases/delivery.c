@@ -46,6 +46,44 @@ static void delivery__enomem_forgets_the_req(void)
 	advance(c, IB_CM_ESTABLISHED);
 }
 
+static int no_room_thrice(struct conn *c, const struct ib_cm_event *event)
+{
+	return event->event == IB_CM_REQ_RECEIVED && c->verdict++ < 3 ? -ENOMEM : 0;
+}
+
+static void delivery__enomem_brings_the_req_again(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c = passive(hca);
+
+	set_parameter("early_repeats", 4);
+	c->hook = no_room_thrice;
+	inject(from_peer(c, REQ));
+	for (int i = 0; i <= 3; i++)
+		expect_event(c, REQ_RECEIVED);
+	CHECK_STATE(c, REQ_RCVD);
+	CHECK_ERRORS(hca, "backlog_full", 0);
+	set_parameter("early_repeats", 0);
+	advance(c, IB_CM_ESTABLISHED);
+}
+
+static void delivery__enomem_for_a_second_forgets_the_req(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *c = with_verdict(passive(hca), -ENOMEM);
+	unsigned long start = jiffies;
+	int offers = 0;
+
+	set_parameter("early_repeats", 4);
+	inject(from_peer(c, REQ));
+	WAIT_FOR((msleep(20), counter(hca, 1, "cm_rx_errors", "backlog_full")));
+	CHECK_TOOK(start, jiffies, 1000);
+	while (take_event(c))
+		offers++;
+	CHECK(offers <= 42);
+	expect_quiet();
+}
+
 static int delay_then_fail(struct conn *c, const struct ib_cm_event *event)
 {
 	CHECK_EQ(ib_send_cm_mra(c->id, FOREVER | IB_CM_MRA_FLAG_DELAY, NULL, 0), 0);
@@ -310,6 +348,8 @@ static void delivery__many_connections_in_loopback(void)
 static const struct test_case delivery_cases[] = {
 	CASE(delivery__error_return_destroys_the_id),
 	CASE(delivery__enomem_forgets_the_req),
+	OURS(delivery__enomem_brings_the_req_again),
+	OURS(delivery__enomem_for_a_second_forgets_the_req),
 	CASE(delivery__enomem_otherwise_rejects),
 	CASE(delivery__rtu_waits_for_the_req_handler),
 	OURS(delivery__events_keep_their_order),
