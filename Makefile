@@ -41,6 +41,7 @@ test:
 	@$(PYTHON) tools/testing/selftests/ib_cm/run.py \
 		--suites '$(T)' --kernels '$(K)' --cm '$(CM)'
 
+# make passes SEEDS and ONLY on to the differential suite in the environment.
 soak: export SOAK := 1
 soak: test
 
@@ -80,6 +81,7 @@ help:
 	@echo 'make uninstall  undo that, for all kernels'
 	@echo 'make test       run the tests; narrow with T=<suite> K=<6.1|6.12|debug>'
 	@echo 'make soak       simulate, fuzz, attack and race at length; narrow with T= K='
+	@echo '                for T=differential, choose with SEEDS=<first>-<last> or ONLY=<name>'
 	@echo 'make coverage   measure what the tests reach'
 	@echo 'make shell      get a shell in a guest with everything loaded'
 	@echo 'make bench      compare with the stock ib_cm; narrow with CASES= K='

@@ -3,6 +3,7 @@
 
 import os
 import re
+import signal
 import socket
 import subprocess
 import tempfile
@@ -65,7 +66,7 @@ class Machine:
             # A busy host would make the guest distrust its clock, and warn.
             options.append("tsc=nowatchdog")
         debug = not self.kernel.is_debians
-        if debug:
+        if debug and not self.counted_time:
             # With only the PIT, it calibrates wildly on a busy host.
             options.append(f"tsc_early_khz={_tsc_khz()}")
         # Without RDRAND the guest's random pool is never ready.
@@ -143,6 +144,30 @@ class Guest:
             self._received += data
         line, _, self._received = self._received.partition(b"\n")
         return line.decode(errors="replace")
+
+    def pause(self, paused: bool) -> None:
+        """An idle guest in counted time races ahead, on a whole host CPU."""
+        self._qemu.send_signal(signal.SIGSTOP if paused else signal.SIGCONT)
+
+    def converse(self, text: str, last: str,
+                 timeout: float = 600) -> list[str]:
+        """Send text, and return the lines that come before the line last.
+
+        The first text is a command. It gets the later ones with "<&1".
+        """
+        deadline = time.monotonic() + timeout
+        lines: list[str] = []
+        try:
+            self._control.settimeout(timeout)
+            self._control.sendall(text.encode())
+            while (line := self._read_line(deadline)) != last:
+                if END_OF_OUTPUT in line:
+                    raise ConnectionError(f"the command ended: {line!r}")
+                lines.append(line)
+        except OSError as error:
+            raise Failure("\n".join([self.console()[-20000:], *lines[-20:],
+                                     f"Guest: {error}"])) from None
+        return lines
 
     def stream(self, command: str, on_line: Callable[[str], None],
                timeout: float = 600) -> int:

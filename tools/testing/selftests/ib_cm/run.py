@@ -54,6 +54,8 @@ SUITES = [
     Suite("sample", "sample.sh", ANY, OLD + DEBUG, ("tools/samples", TOOL)),
     Suite("interop", "interop.py", ANY, OLD, (PEER,)),
     Suite("stock", "stock.py", ANY, OLD, (API,)),
+    Suite("differential", "differential.py", ANY, OLD + DEBUG,
+          (f"{HERE}/differential/rig", f"{HERE}/differential/player")),
     Suite("ibcm", "ibcm.py", DEBIAN, DEBUG, (TOOL, API, PEER)),
     Suite("hostile", "hostile.sh", ANY, OLD + DEBUG, (TOOL, API), 512),
     Suite("faults", "faults.sh", (), DEBUG, (TOOL, API, f"{HERE}/events")),
@@ -65,7 +67,7 @@ SUITES = [
 ]
 # Half an hour each, so naming a kernel is not enough.
 BY_NAME_ONLY = "install",
-SOAK_SUITES = "simulation fuzz hostile faults races"
+SOAK_SUITES = "simulation fuzz hostile faults races differential"
 
 
 def run_suite(suite: Suite, kernel: kernels.Kernel, cm: str,
@@ -82,7 +84,11 @@ def run_suite(suite: Suite, kernel: kernels.Kernel, cm: str,
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, text=True) as process:
         for line in process.stdout or ():
-            emit(line.rstrip("\n"))
+            # A suite's progress is shown at once, and is no part of the KTAP.
+            if line.startswith("==> "):
+                progress(line[4:].rstrip("\n"))
+            else:
+                emit(line.rstrip("\n"))
     return process.returncode
 
 
@@ -131,7 +137,7 @@ def run_job(suite: Suite, kernel: kernels.Kernel, cm: str) -> Outcome:
 def is_long(job: Job) -> bool:
     """These start first, or the end would wait for them alone."""
     suite, kernel = job
-    return not kernel.is_debians or suite.name == "interop"
+    return not kernel.is_debians or suite.name in ("interop", "differential")
 
 
 def select(suite_names: str, kernel_names: str) -> list[Job]:
