@@ -361,7 +361,7 @@ int cm_buffer_prepare(struct ib_mad_send_buf *buf, bool extra)
 {
 	struct cm_ah *ah = cm_buffer_ah(buf);
 
-	if (extra && ah->port->soft_roce && !cm_soft_roce_takes_extra(ah->port, &ah->attr))
+	if (extra && ah->port->soft_roce && !cm_soft_roce_takes_extra(&ah->attr))
 		return CM_TX_LOST;
 	return cm_buffer_address(buf, true);
 }

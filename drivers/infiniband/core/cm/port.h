@@ -353,7 +353,7 @@ void cm_soft_roce_check(struct cm_port *port);
 bool cm_soft_roce_is_stopped(const struct cm_port *port);
 int cm_soft_roce_admit(struct cm_port *port, const struct rdma_ah_attr *attr);
 void cm_soft_roce_sent(struct cm_port *port, enum ib_wc_status status);
-bool cm_soft_roce_takes_extra(struct cm_port *port, const struct rdma_ah_attr *attr);
+bool cm_soft_roce_takes_extra(const struct rdma_ah_attr *attr);
 void cm_soft_roce_free(struct ib_mad_recv_wc *recv);
 
 #endif /* CM_PORT_H */

@@ -20,12 +20,6 @@
 #include "packet.h"
 
 #define TRY_AGAIN	(HZ / 10)
-/*
- * The driver stops sending while 64 packets wait for their neighbours, which
- * takes 3 s if those are dead. Extra copies may take up this many of them.
- */
-#define UNRESOLVED_SENDS	16
-#define UNRESOLVED_TIME		(3 * HZ)
 
 struct cm_soft_roce {
 	struct cm_port *port;
@@ -35,7 +29,6 @@ struct cm_soft_roce {
 	int wanted_receives;		/* 0 while the MAD layer's serve */
 	bool failed;			/* since the last restart */
 	bool restarting;
-	struct ratelimit_state unresolved;
 };
 
 struct receive {
@@ -149,8 +142,11 @@ static struct neighbour *next_hop(const struct net_device *ndev,
 	return neighbour;
 }
 
-/* May a copy go that the stock module would not send? Process context. */
-bool cm_soft_roce_takes_extra(struct cm_port *port, const struct rdma_ah_attr *attr)
+/*
+ * May a copy go that the stock module would not send? A packet that waits for a dead
+ * neighbour holds up the device's removal for 3 s, and 64 of them all sends.
+ */
+bool cm_soft_roce_takes_extra(const struct rdma_ah_attr *attr)
 {
 	struct neighbour *neighbour = NULL;
 	struct net_device *ndev;
@@ -165,8 +161,7 @@ bool cm_soft_roce_takes_extra(struct cm_port *port, const struct rdma_ah_attr *a
 		return false;
 	/* This starts resolving it, for the next copy's sake. */
 	takes = neighbour->dev->flags & (IFF_NOARP | IFF_LOOPBACK) ||
-		!neigh_event_send(neighbour, NULL) ||
-		__ratelimit(&port->soft_roce->unresolved);
+		!neigh_event_send(neighbour, NULL);
 	neigh_release(neighbour);
 	return takes;
 }
@@ -308,8 +303,6 @@ int cm_soft_roce_init(struct cm_port *port)
 		return -ENOMEM;
 	soft->port = port;
 	INIT_DELAYED_WORK(&soft->work, revive);
-	ratelimit_state_init(&soft->unresolved, UNRESOLVED_TIME, UNRESOLVED_SENDS);
-	ratelimit_set_flags(&soft->unresolved, RATELIMIT_MSG_ON_RELEASE);
 	port->soft_roce = soft;
 	return 0;
 }

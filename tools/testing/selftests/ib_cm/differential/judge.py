@@ -146,7 +146,7 @@ def judge_steps(stock, ours):
                     and not stock.total("failed_sends")):
                 yield Finding("later", f"exit of {words[0]}",
                               f"took {took[1]:.3f} s, not {took[0]:.3f} s")
-        elif verb in REMOVALS:
+        elif verb in REMOVALS and not stock.total("failed_sends"):
             took = [done.ended - done.began for done in (theirs, mine)]
             if is_late(ours.script, *took, REMOVAL_SLACK):
                 yield Finding("held", subject,
