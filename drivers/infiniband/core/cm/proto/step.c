@@ -85,9 +85,13 @@ static enum cm_cause screen(const struct cm_conn *conn,
 static enum cm_input_type classify_rej(const struct cm_conn *conn,
 				       const struct cm_input *in)
 {
-	if (in->msg->reason == CM_REJ_STALE_CONN)
-		return cm_retry_may_await_drep(conn, in) ? CM_IN_RX_REJ_QPN_BUSY :
-							   CM_IN_RX_REJ_STALE;
+	bool stale = in->msg->reason == CM_REJ_STALE_CONN;
+
+	if (stale && cm_retry_may_await_drep(conn, in))
+		return CM_IN_RX_REJ_QPN_BUSY;
+	/* An early copy may have overtaken the repeat of the old connection's DREQ. */
+	if (stale)
+		return cm_retry_came_too_soon(conn) ? CM_IN_RX_REJ_TOO_SOON : CM_IN_RX_REJ_STALE;
 	/* The peer may be about to listen, or to make its own call. */
 	if (in->msg->reason == CM_REJ_INVALID_SERVICE_ID &&
 	    (cm_conn_seeks_peer(conn) || cm_retry_came_too_soon(conn)))
