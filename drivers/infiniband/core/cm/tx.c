@@ -148,7 +148,8 @@ int cm_tx_submit(struct ib_mad_send_buf *buf)
 	err = ib_post_send_mad(buf, NULL);
 	if (err && port->soft_roce)
 		cm_soft_roce_sent(port, IB_WC_SUCCESS);
-	return err;
+	/* qedr is only busy, and a repeat will do better. */
+	return err == -EAGAIN ? CM_TX_LOST : err;
 }
 
 /* The turn of a deferred send has come. It may sleep. */

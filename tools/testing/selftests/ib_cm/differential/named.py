@@ -519,9 +519,8 @@ def ordinary_day(script):
             yield from all_closed(record, "one", 1)
             yield from equal("the refusal", record.of("refused")[0].cause,
                              (REJECTED, NO_LISTENER))
-        if "eagain_percent" not in script.controls:
-            yield from all_closed(ours, "storm", count)
-            yield from all_closed(ours, "killed", 10)
+        yield from all_closed(ours, "storm", count)
+        yield from all_closed(ours, "killed", 10)
     return check
 
 
