@@ -44,7 +44,7 @@ fuzz-proxy: ../selftests/ib_cm/proxy/fuzz.c $(wildcard ../../proxy/wire.? ../../
 	$(CC) $(CFLAGS) $(LDFLAGS) -I../../proxy -o $@ $(filter %.c,$^)
 
 $(PROTO) $(SIM) $(NET) $(FUZZ) $(EVENTS)/smp.o: $(LAYOUTS) $(STUBS) Makefile \
-	$(wildcard *.h net/*.h $(CM)/proto/*.h) $(EVENTS)/smp.h
+	$(wildcard *.h net/*.h $(CM)/proto/*.h $(EVENTS)/*.h)
 
 $(LAYOUTS): include/%: $(KERNEL_INCLUDE)/%
 	install -D -m 644 $< $@

@@ -8,6 +8,8 @@
 #include <rdma/ib_smi.h>
 #include <rdma/ib_verbs.h>
 
+#include "../../hw/mthca_events/port_info.h"
+
 #define IBLOOP_MAX_GROUP_QPS	64
 #define IBLOOP_MAX_HCAS		8
 #define IBLOOP_MAX_HCA_PORTS	2
@@ -21,21 +23,6 @@
 #define IBLOOP_MULTICAST_LID	be16_to_cpu(IB_MULTICAST_LID_BASE)
 #define IBLOOP_PERMISSIVE_LID	be16_to_cpu(IB_LID_PERMISSIVE)
 #define IBLOOP_DEFAULT_PREFIX	cpu_to_be64(0xfe80000000000000ULL)
-
-/* Fields of struct ib_port_info that share a byte */
-#define PORT_INFO_SPEED_SUPPORTED	0xf0	/* linkspeed_portstate */
-#define PORT_INFO_STATE			0x0f
-#define PORT_INFO_PHYS_STATE		0xf0	/* portphysstate_linkdown */
-#define PORT_INFO_DOWN_DEFAULT		0x0f
-#define PORT_INFO_LMC			0x07	/* mkeyprot_resv_lmc */
-#define PORT_INFO_SPEED_ACTIVE		0xf0	/* linkspeedactive_enabled */
-#define PORT_INFO_SPEED_ENABLED		0x0f
-#define PORT_INFO_NEIGHBOR_MTU		0xf0	/* neighbormtu_mastersmsl */
-#define PORT_INFO_SM_SL			0x0f
-#define PORT_INFO_VL_CAP		0xf0	/* vlcap_inittype */
-#define PORT_INFO_OPERATIONAL_VLS	0xf0	/* operationalvl_pei_peo_fpi_fpo */
-#define PORT_INFO_REREGISTER		0x80	/* clientrereg_resv_subnetto */
-#define PORT_INFO_SUBNET_TIMEOUT	0x1f
 
 /*
  * ibloop_fabric_lock guards whatever can change in a node or a port, and the

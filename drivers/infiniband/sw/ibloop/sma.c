@@ -12,7 +12,6 @@
 #define BAD_VALUE		IB_MGMT_MAD_STATUS_INVALID_ATTRIB_VALUE
 #define BAD_ATTRIBUTE		IB_MGMT_MAD_STATUS_UNSUPPORTED_METHOD_ATTRIB
 
-static_assert(sizeof(struct ib_port_info) <= IB_SMP_DATA_SIZE);
 static_assert(IBLOOP_PKEYS * sizeof(__be16) == IB_SMP_DATA_SIZE);
 
 static bool is_set(const struct ib_smp *smp)
@@ -187,9 +186,8 @@ static void change_states(struct ibloop_port *port, u8 state, u8 phys_state)
 static u16 set_port_info(struct ibloop_port *port, const struct ib_smp *smp,
 			 unsigned long *events)
 {
-	struct ib_port_info new;
+	struct ib_port_info new = port_info_of(smp);
 
-	memcpy(&new, smp->data, sizeof(new));
 	if (!port_info_is_valid(port, &new))
 		return BAD_VALUE;
 	if (is_end_port(port)) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * An HCA that uses the hook, with just enough verbs for the MAD layer. It reads
- * PortInfo through the kernel's layout, which checks the hook's own.
+ * PortInfo without the hook's masks, so that a wrong one shows.
  */
 #include <linux/delay.h>
 #include <linux/module.h>
