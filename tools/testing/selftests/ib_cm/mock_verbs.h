@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The verbs that a mock HCA must have, and in which no test takes an interest. */
+/* What the mock HCAs share: their set-up, and the verbs that no test looks at. */
 #ifndef SELFTEST_MOCK_VERBS_H
 #define SELFTEST_MOCK_VERBS_H
 
@@ -53,7 +53,21 @@ struct mock_pd {
 	struct ib_pd ib;
 };
 
-/* For ib_set_device_ops(), beside the mock's own */
+struct mock_qp {
+	struct ib_qp ib;
+};
+
+struct mock_ah {
+	struct ib_ah ib;
+	struct rdma_ah_attr attr;
+	atomic_t sends;
+};
+
+static struct mock_ah *to_ah(struct ib_ah *ah)
+{
+	return container_of(ah, struct mock_ah, ib);
+}
+
 static const struct ib_device_ops idle_ops = {
 	.alloc_pd = pd_nothing,
 	.dealloc_pd = pd_nothing,
@@ -65,6 +79,18 @@ static const struct ib_device_ops idle_ops = {
 	.reg_user_mr = reg_user_mr,
 	.dereg_mr = dereg_mr,
 	INIT_RDMA_OBJ_SIZE(ib_pd, mock_pd, ib),
+	INIT_RDMA_OBJ_SIZE(ib_qp, mock_qp, ib),
+	INIT_RDMA_OBJ_SIZE(ib_ah, mock_ah, ib),
 };
+
+static void init_device(struct ib_device *device, u32 nr_ports,
+			const struct ib_device_ops *own_ops)
+{
+	device->node_type = RDMA_NODE_IB_CA;
+	device->phys_port_cnt = nr_ports;
+	device->num_comp_vectors = 1;
+	ib_set_device_ops(device, own_ops);
+	ib_set_device_ops(device, &idle_ops);
+}
 
 #endif

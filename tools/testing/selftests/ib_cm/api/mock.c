@@ -16,16 +16,6 @@ struct mock_device {
 	struct mock *hca;
 };
 
-struct mock_qp {
-	struct ib_qp ib;
-};
-
-struct mock_ah {
-	struct ib_ah ib;
-	struct rdma_ah_attr attr;
-	atomic_t sends;
-};
-
 struct send_completion {
 	struct list_head list;
 	struct ib_cqe *cqe;
@@ -62,11 +52,6 @@ static struct mock *to_mock(struct ib_device *device)
 static struct mock_cq *to_cq(struct ib_cq *cq)
 {
 	return container_of(cq, struct mock_cq, ib);
-}
-
-static struct mock_ah *to_ah(struct ib_ah *ah)
-{
-	return container_of(ah, struct mock_ah, ib);
 }
 
 union ib_gid make_gid(u64 interface_id)
@@ -426,9 +411,7 @@ static const struct ib_device_ops mock_ops = {
 	.destroy_qp = destroy_qp,
 	.post_send = post_send,
 	.post_recv = post_recv,
-	INIT_RDMA_OBJ_SIZE(ib_ah, mock_ah, ib),
 	INIT_RDMA_OBJ_SIZE(ib_cq, mock_cq, ib),
-	INIT_RDMA_OBJ_SIZE(ib_qp, mock_qp, ib),
 };
 
 struct mock *mock_prepare(enum flavour flavour)
@@ -447,12 +430,8 @@ struct mock *mock_prepare(enum flavour flavour)
 	list_add(&hca->list, &mocks);
 
 	device->hca = hca;
-	device->ib.node_type = RDMA_NODE_IB_CA;
 	device->ib.node_guid = cpu_to_be64(guid);
-	device->ib.phys_port_cnt = flavour == MOCK_ROCE ? 1 : MOCK_PORTS;
-	device->ib.num_comp_vectors = 1;
-	ib_set_device_ops(&device->ib, &mock_ops);
-	ib_set_device_ops(&device->ib, &idle_ops);
+	init_device(&device->ib, flavour == MOCK_ROCE ? 1 : MOCK_PORTS, &mock_ops);
 	return hca;
 }
 

@@ -9,19 +9,9 @@
 #include "../mock_verbs.h"
 #include "selftest.h"
 
-struct mock_qp {
-	struct ib_qp ib;
-};
-
 struct mock_cq {
 	struct ib_cq ib;
 	struct list_head sends;
-};
-
-struct mock_ah {
-	struct ib_ah ib;
-	struct rdma_ah_attr attr;
-	atomic_t sends;
 };
 
 struct send {
@@ -32,7 +22,6 @@ struct send {
 
 #define to_mock(device)	container_of(device, struct mock, ib)
 #define to_cq(cq)	container_of(cq, struct mock_cq, ib)
-#define to_ah(ah)	container_of(ah, struct mock_ah, ib)
 
 static void set_port_info(struct mock *hca, u32 port, struct ib_smp *smp)
 {
@@ -315,9 +304,7 @@ static const struct ib_device_ops mock_ops = {
 	.create_qp = create_qp,
 	.destroy_qp = destroy_qp,
 	.post_recv = post_recv,
-	INIT_RDMA_OBJ_SIZE(ib_ah, mock_ah, ib),
 	INIT_RDMA_OBJ_SIZE(ib_cq, mock_cq, ib),
-	INIT_RDMA_OBJ_SIZE(ib_qp, mock_qp, ib),
 };
 
 /* Returns an HCA that is ready to be registered, or NULL. */
@@ -328,11 +315,7 @@ struct mock *mock_create(void)
 	if (!hca)
 		return NULL;
 	spin_lock_init(&hca->lock);
-	hca->ib.node_type = RDMA_NODE_IB_CA;
-	hca->ib.phys_port_cnt = MOCK_PORTS;
-	hca->ib.num_comp_vectors = 1;
-	ib_set_device_ops(&hca->ib, &mock_ops);
-	ib_set_device_ops(&hca->ib, &idle_ops);
+	init_device(&hca->ib, MOCK_PORTS, &mock_ops);
 
 	for (u32 num = 1; num <= MOCK_PORTS; num++) {
 		struct mthca_events *hook = mthca_events_create(&hca->ib, num);

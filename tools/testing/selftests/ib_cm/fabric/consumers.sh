@@ -65,13 +65,7 @@ ipoib_connected() {
 }
 
 ping_pong() {
-	local options=(-a "$IB_PEER_ADDR" -p 7174 -S 40000 -V)
-
-	serve_in_peer 7174 rping -s "${options[@]}"
-	limited rping -c "${options[@]}" -C 10 -v >/tmp/output
-	server_succeeds
-	# It also exits with 0 when it is disconnected early.
-	[ "$(grep -c '^ping data: rdma-ping-' /tmp/output)" = 10 ]
+	rping_ten_times serve_in_peer "$IB_PEER_ADDR" 40000
 	connected 1
 }
 
@@ -95,9 +89,7 @@ rping_with_faults() {
 
 udaddy_across() {
 	start_counting
-	serve_in_peer 7174 udaddy -b "$IB_PEER_ADDR" -c 4
-	limited udaddy -s "$IB_PEER_ADDR" -c 4
-	server_succeeds
+	udaddy_four_times serve_in_peer "$IB_PEER_ADDR"
 	passed ibloop0 ibloop1 4 sidr_req
 	passed ibloop1 ibloop0 4 sidr_rep
 }

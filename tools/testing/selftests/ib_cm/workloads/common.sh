@@ -23,6 +23,24 @@ server_succeeds() {
 	wait "$server"
 }
 
+# rping_ten_times SERVE ADDRESS SIZE: SERVE is "serve", or a function like it.
+rping_ten_times() {
+	local options=(-a "$2" -p 7174 -S "$3" -V)
+
+	"$1" 7174 rping -s "${options[@]}"
+	limited rping -c "${options[@]}" -C 10 -v >/tmp/output
+	server_succeeds
+	# It also exits with 0 when it is disconnected early.
+	[ "$(grep -c '^ping data: rdma-ping-' /tmp/output)" = 10 ]
+}
+
+# udaddy_four_times SERVE ADDRESS
+udaddy_four_times() {
+	"$1" 7174 udaddy -b "$2" -c 4
+	limited udaddy -s "$2" -c 4
+	server_succeeds
+}
+
 counter_reached() {
 	(($(cm_counter rxe0 "$1" "$2") >= $3))
 }

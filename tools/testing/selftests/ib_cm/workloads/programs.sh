@@ -4,13 +4,7 @@
 
 # rping_verified ADDRESS
 rping_verified() {
-	local options=(-a "$1" -p 7174 -S 4096 -V)
-
-	serve 7174 rping -s "${options[@]}"
-	limited rping -c "${options[@]}" -C 10 -v >/tmp/output
-	server_succeeds
-	# It also exits with 0 when it is disconnected early.
-	[ "$(grep -c '^ping data: rdma-ping-' /tmp/output)" = 10 ]
+	rping_ten_times serve "$1" 4096
 	exchanged 1 req rep rtu dreq drep
 }
 
@@ -40,9 +34,7 @@ ucmatose_connections() {
 
 udaddy_lookups() {
 	rxe_single
-	serve 7174 udaddy -b "$RXE_ADDR" -c 4
-	limited udaddy -s "$RXE_ADDR" -c 4
-	server_succeeds
+	udaddy_four_times serve "$RXE_ADDR"
 	exchanged 4 sidr_req sidr_rep
 }
 
