@@ -124,6 +124,11 @@ unloads_cleanly() {
 	return $status
 }
 
+# fails COMMAND...: unlike "!", this is subject to "set -e".
+fails() {
+	! "$@"
+}
+
 # defer COMMAND...: within a case, run the command when the case ends, whether
 # or not it failed. The last one deferred runs first.
 defer() {

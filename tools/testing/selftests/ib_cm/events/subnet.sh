@@ -18,11 +18,6 @@ inject() {
 	echo "$*" >"$SELFTEST/inject"
 }
 
-# "set -e" ignores a command that "!" negates.
-fails() {
-	! "$@"
-}
-
 set_event_source() {
 	echo "$2" >"$IBLOOP/$1/events"
 }

@@ -2,11 +2,6 @@
 # shellcheck shell=bash
 # The module, its controls and subnet management. These rely on "set -e".
 
-# fails COMMAND...: unlike "!", this is subject to "set -e".
-fails() {
-	! "$@"
-}
-
 # refused COMMAND...: it fails with EINVAL.
 refused() {
 	fails "$@" 2>/tmp/complaint
