@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import netlink_spec
 from vm import kernels
 from vm.build import PRODUCT, TESTS, kbuild, mirror
 from vm.host import BUILD, JOBS, SOURCE, Failure, progress, run
@@ -75,6 +76,7 @@ def main() -> int:
            partial(silent, "make", "-sB", "CFLAGS=-O2 -Werror",
                    "-C", mirror("tool") / "tools" / tool)
            for tool in ("ibcm", "proxy")},
+        "the netlink spec and its header": netlink_spec.check,
         "flake8": partial(silent, "/usr/bin/flake8", *python),
         "shellcheck": partial(silent, "shellcheck", "-x",
                               *files(r"^#!.*sh$|^# shellcheck shell=")),

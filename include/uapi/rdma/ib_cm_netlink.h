@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
  * The generic netlink family of ib_cm. Every command and both groups need
- * CAP_NET_ADMIN.
+ * CAP_NET_ADMIN. Documentation/netlink/specs/ib_cm.yaml gives the attributes
+ * of each message, and "make lint" holds this file to it.
  *
  * Commands and attributes are only ever appended, and a reader must skip those
  * it does not know. States, causes and the like travel as names, so that an old

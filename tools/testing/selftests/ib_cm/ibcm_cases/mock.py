@@ -30,6 +30,10 @@ def run_case(host, *names):
 
 def begin_stage(host, name):
     afresh(host)
+    enter_stage(host, name)
+
+
+def enter_stage(host, name):
     host.defer(f"until [ -s /tmp/stage ]; do echo 0 >{PAUSE}; sleep 0.1; "
                "done; grep -x 0 /tmp/stage || { dmesg; false; }")
     host.run(f": >/tmp/stage; {{ echo {name} >{RUN}; echo $? >/tmp/stage; }} "

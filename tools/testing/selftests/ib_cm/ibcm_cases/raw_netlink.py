@@ -10,6 +10,7 @@ NETLINK_GENERIC, SOL_NETLINK, ADD_MEMBERSHIP = 16, 270, 1
 CONTROL, GET_FAMILY, FAMILY_ID, FAMILY_NAME, GROUPS = 16, 3, 1, 2, 7
 GROUP_ID = 2
 REQUEST, DUMP = 1, 0x300
+ERROR, DONE = 2, 3
 GET_CONNECTION, WATCH, GROUP = 1, 4, 42
 
 
@@ -18,13 +19,18 @@ def attribute(kind, payload):
     return struct.pack("HH", 4 + len(payload), kind) + payload + padding
 
 
-def attributes(data):
-    found = {}
+def each_attribute(data):
+    """Yield each type, with its flags, and the payload."""
     while data:
         size, kind = struct.unpack_from("HH", data)
-        found[kind & 0x3fff] = data[4:size]
+        if not 4 <= size <= len(data):
+            raise ValueError(f"an attribute of {size} bytes in {data.hex()}")
+        yield kind, data[4:size]
         data = data[size + -size % 4:]
-    return found
+
+
+def attributes(data):
+    return {kind & 0x3fff: payload for kind, payload in each_attribute(data)}
 
 
 def connect():
@@ -51,7 +57,7 @@ def describe():
 
 def error_of(answer):
     kind, code = struct.unpack_from("4xH10xi", answer)
-    return errno.errorcode[-code] if kind == 2 else "answered"
+    return errno.errorcode[-code] if kind == ERROR else "answered"
 
 
 def join(group):

@@ -13,7 +13,7 @@ import time
 
 import raw_netlink as netlink
 
-DONE, LOCAL, ID = 3, 6, 8
+LOCAL, ID = 6, 8
 
 
 def print_part(link):
@@ -21,7 +21,7 @@ def print_part(link):
     part = link.recv(8192)
     while part:
         size, kind = struct.unpack_from("IH", part)
-        if kind == DONE:
+        if kind == netlink.DONE:
             assert part[16:20] == bytes(4), "the dump failed"
             return False
         local = netlink.attributes(netlink.attributes(part[20:size])[LOCAL])

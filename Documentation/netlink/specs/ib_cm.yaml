@@ -1,0 +1,477 @@
+# SPDX-License-Identifier: GPL-2.0
+---
+name: ib_cm
+protocol: genetlink-legacy
+version: 1
+uapi-header: rdma/ib_cm_netlink.h
+c-family-name: ib-cm-nl-family
+c-version-name: ib-cm-nl-version
+kernel-policy: per-op
+max-by-define: true
+
+doc: |
+  Connections, failures, counters, events and packets of the InfiniBand
+  connection manager. The family exists only in the initial network namespace.
+
+  Commands and attributes are only ever appended, and a reader must skip those
+  that it does not know. States, causes and the like travel as names, so that
+  an old reader can show a new one. An attribute that does not apply or is not
+  known is left out. Numbers are in host order.
+
+attribute-sets:
+  -
+    name: main
+    doc: One numbering serves all messages and nests.
+    name-prefix: ib-cm-nl-a-
+    enum-name: ib-cm-nl-attr
+    attr-cnt-name: --ib-cm-nl-a-count
+    attr-max-name: ib-cm-nl-a-max
+    attributes:
+      -
+        name: pad
+        type: pad
+        doc: Aligns the 64-bit attribute after it, where the CPU needs that.
+      -
+        name: device
+        type: string
+        doc: Name of the RDMA device. It is empty for an id that has none.
+      -
+        name: port
+        type: u32
+        doc: Number of the port of the device, from 1.
+      -
+        name: service-id
+        type: u64
+        doc: Service that is asked for or listened on.
+        display-hint: hex
+      -
+        name: pkey
+        type: u32
+        doc: Partition key, with its membership bit.
+        display-hint: hex
+      -
+        name: local
+        type: nest
+        doc: Our end.
+        nested-attributes: end
+      -
+        name: remote
+        type: nest
+        doc: The peer's end.
+        nested-attributes: end
+      -
+        name: id
+        type: u32
+        doc: Communication id.
+        display-hint: hex
+      -
+        name: qpn
+        type: u32
+        doc: Number of the queue pair.
+      -
+        name: gid
+        type: binary
+        doc: GID that packets use.
+        display-hint: ipv6
+        checks:
+          exact-len: 16
+      -
+        name: lid
+        type: u32
+        doc: LID that packets use.
+      -
+        name: guid
+        type: u64
+        doc: GUID of the channel adapter.
+        display-hint: hex
+      -
+        name: ip
+        type: binary
+        doc: >-
+          IP address as the request of rdma_cm states it, in network order. It
+          has 4 bytes for IPv4 and 16 for IPv6.
+        checks:
+          min-len: 4
+          max-len: 16
+      -
+        name: ip-port
+        type: u32
+        doc: Port number that goes with ip.
+      -
+        name: state
+        type: string
+        doc: State of the id. In an event, the state that it has entered.
+      -
+        name: role
+        type: string
+        doc: >-
+          "active" on the side that has asked, and "passive" on the other.
+      -
+        name: owner
+        type: string
+        doc: Module that the id's handler belongs to.
+      -
+        name: age-us
+        type: u64
+        doc: Microseconds since the first entry of the id's history.
+      -
+        name: repeats
+        type: u32
+        doc: How many repeats we have sent. It stops at 255.
+      -
+        name: retries-left
+        type: u32
+        doc: Retries that remain for the message that awaits an answer.
+      -
+        name: waiting-for
+        type: string
+        doc: What must happen for the id to go on, such as "rep" or "window".
+      -
+        name: service-mask
+        type: u64
+        doc: Bits of service-id that a listener compares, unless it is all.
+        display-hint: hex
+      -
+        name: backlog
+        type: u32
+        doc: Requests that wait at a listener.
+      -
+        name: history
+        type: nest
+        doc: One thing that has happened to the id. The oldest comes first.
+        multi-attr: true
+        nested-attributes: history
+      -
+        name: offset-us
+        type: u64
+        doc: Microseconds from the history's first entry to this one.
+      -
+        name: event
+        type: string
+        doc: What has happened, such as "sent", "dropped" or "state".
+      -
+        name: message
+        type: string
+        doc: Type of the CM message, such as "req".
+      -
+        name: direction
+        type: string
+        doc: >-
+          "in" if the peer has sent the message, and "out" if we have.
+      -
+        name: cause
+        type: string
+        doc: Why it failed or was dropped, such as "no_listener".
+      -
+        name: answer
+        type: string
+        doc: Message that refused it, which is "rej", "sidr_rep" or "apr".
+      -
+        name: reason
+        type: u32
+        doc: Reason of a REJ, or status of a SIDR_REP or APR.
+      -
+        name: reason-text
+        type: string
+        doc: Reason of a REJ, in words.
+      -
+        name: error
+        type: u32
+        doc: A positive errno.
+      -
+        name: old-state
+        type: string
+        doc: State that the id has left.
+      -
+        name: count
+        type: u64
+        doc: How often it has happened.
+      -
+        name: time-us
+        type: u64
+        doc: When it last happened, in microseconds since the epoch.
+      -
+        name: first-time-us
+        type: u64
+        doc: When a failure first happened, in microseconds since the epoch.
+      -
+        name: sequence
+        type: u64
+        doc: Number of the message within its group. A gap is what was missed.
+      -
+        name: mad
+        type: binary
+        doc: The management datagram, as on the wire.
+        checks:
+          max-len: 256
+      -
+        name: sl
+        type: u32
+        doc: Service level of the packet.
+      -
+        name: counter
+        type: nest
+        doc: >-
+          One counter. Those of rejects have a reason in place of a name, and
+          are left out while they are zero.
+        multi-attr: true
+        nested-attributes: counter
+      -
+        name: group
+        type: string
+        doc: >-
+          In a counter, its group, such as "cm_tx_msgs". In a request, the name
+          of a multicast group.
+      -
+        name: name
+        type: string
+        doc: Name of the counter within its group.
+      -
+        name: connect-time
+        type: nest
+        doc: Histogram of how long connecting has taken in one role.
+        multi-attr: true
+        nested-attributes: connect-time
+      -
+        name: sum-us
+        type: u64
+        doc: Sum of the times in the histogram, in microseconds.
+      -
+        name: bucket
+        type: nest
+        doc: >-
+          One bucket that is not empty. They ascend, and no count includes those
+          before it.
+        multi-attr: true
+        nested-attributes: bucket
+      -
+        name: below-us
+        type: u64
+        doc: Microseconds that the times in the bucket are less than.
+      -
+        name: pkey-violations
+        type: u32
+        doc: >-
+          Packets that the HCA has dropped for their P_Key. A RoCE port has no
+          such count.
+  -
+    name: end
+    subset-of: main
+    doc: One end of a connection or of a packet.
+    attributes:
+      - name: pad
+      - name: id
+      - name: qpn
+      - name: gid
+      - name: lid
+      - name: guid
+      - name: ip
+      - name: ip-port
+  -
+    name: history
+    subset-of: main
+    doc: An entry of an id's history.
+    attributes:
+      - name: pad
+      - name: offset-us
+      - name: event
+      - name: message
+      - name: count
+  -
+    name: counter
+    subset-of: main
+    doc: A counter of a port.
+    attributes:
+      - name: pad
+      - name: group
+      - name: name
+      - name: reason
+      - name: reason-text
+      - name: count
+  -
+    name: connect-time
+    subset-of: main
+    doc: A histogram of connect times.
+    attributes:
+      - name: pad
+      - name: role
+      - name: sum-us
+      - name: bucket
+  -
+    name: bucket
+    subset-of: main
+    doc: A bucket of that histogram.
+    attributes:
+      - name: pad
+      - name: below-us
+      - name: count
+
+operations:
+  name-prefix: ib-cm-nl-cmd-
+  enum-name: ib-cm-nl-command
+  list:
+    -
+      name: get-connection
+      doc: >-
+        Get one id with its history, or dump all ids without theirs. A listener
+        has no history. An id that exists all through a dump comes exactly once.
+        Asking for one fails with EINVAL without id, and with ENOENT if there is
+        no such id.
+      attribute-set: main
+      flags: [admin-perm]
+      do:
+        request:
+          attributes:
+            - id
+        reply:
+          attributes:
+            - state
+            - device
+            - port
+            - service-id
+            - pkey
+            - local
+            - remote
+            - owner
+            - age-us
+            - service-mask
+            - backlog
+            - role
+            - repeats
+            - retries-left
+            - waiting-for
+            - history
+      dump:
+        reply:
+          attributes:
+            - state
+            - device
+            - port
+            - service-id
+            - pkey
+            - local
+            - remote
+            - owner
+            - age-us
+            - service-mask
+            - backlog
+            - role
+            - repeats
+            - retries-left
+            - waiting-for
+    -
+      name: get-failure
+      doc: >-
+        Dump the recent failures, oldest first. One that has recurred comes
+        once, with its count.
+      attribute-set: main
+      flags: [admin-perm]
+      dump:
+        reply:
+          attributes:
+            - time-us
+            - first-time-us
+            - count
+            - event
+            - message
+            - direction
+            - cause
+            - answer
+            - reason
+            - reason-text
+            - error
+            - device
+            - port
+            - service-id
+            - pkey
+            - local
+            - remote
+            - owner
+            - history
+    -
+      name: get-port
+      doc: Dump the counters and connect times of each port.
+      attribute-set: main
+      flags: [admin-perm]
+      dump:
+        reply:
+          attributes:
+            - device
+            - port
+            - counter
+            - connect-time
+            - pkey-violations
+    -
+      name: watch
+      doc: >-
+        Start the messages of a multicast group, which the caller should have
+        joined. They end with its last member. The reply has the latest sequence
+        number, and comes after every message up to that one. It fails with
+        EINVAL if group is missing or unknown.
+      attribute-set: main
+      flags: [admin-perm]
+      do:
+        request:
+          attributes:
+            - group
+        reply:
+          attributes:
+            - sequence
+    -
+      name: event
+      doc: >-
+        Something has happened to an id or to a message. Only a change of state
+        has old-state and state.
+      attribute-set: main
+      mcgrp: events
+      event:
+        attributes:
+          - sequence
+          - time-us
+          - event
+          - message
+          - direction
+          - cause
+          - answer
+          - reason
+          - reason-text
+          - error
+          - old-state
+          - state
+          - device
+          - port
+          - service-id
+          - pkey
+          - local
+          - remote
+    -
+      name: packet
+      doc: A CM message has been sent or received.
+      attribute-set: main
+      mcgrp: packets
+      event:
+        attributes:
+          - sequence
+          - time-us
+          - event
+          - message
+          - direction
+          - device
+          - port
+          - service-id
+          - pkey
+          - local
+          - remote
+          - sl
+          - mad
+
+mcast-groups:
+  list:
+    -
+      name: events
+      c-define-name: ib-cm-nl-group-events
+      flags: [admin-perm]
+    -
+      name: packets
+      c-define-name: ib-cm-nl-group-packets
+      flags: [admin-perm]
