@@ -260,7 +260,8 @@ class Author:
         if self.has_vlan:
             for side in SIDES:
                 script.add_vlan(side)
-        script.delay(self.pick([0, 0, 0, 0, 0.002, 0.02, 0.2]))
+        script.delay(self.pick([0, 0, 0, 0, 0.002, 0.02, 0.2])
+                     + script.shift.round_trip)
         weights = {self.connect: 6, self.disconnect: 3, self.kill: 4,
                    self.reuse_qpns: 1, self.outage: 4, self.clump: 1,
                    self.loss: 1.5, self.change_network: 5,

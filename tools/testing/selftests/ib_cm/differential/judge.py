@@ -4,7 +4,7 @@
 import errno
 from dataclasses import dataclass
 
-from .record import CALL_FAILED, REJECTED, STALE
+from .record import CALL_FAILED, REJECTED, REMOVED, STALE
 
 # Ours may be this much later, and a round trip, and the slack.
 SHARE = 0.1
@@ -84,6 +84,12 @@ def is_early_by_defect(stock, end):
             and (event == CALL_FAILED or status == -errno.ETIMEDOUT))
 
 
+def slack_for(script, causes):
+    if (REJECTED, STALE) in causes:
+        return STALE_SLACK + script.round_trip
+    return REMOVAL_SLACK if (REMOVED, 0) in causes else SLACK
+
+
 def judge_ends(stock, ours, client, active):
     script = ours.script
     subject = client if active else f"{client} at its server"
@@ -118,13 +124,12 @@ def judge_ends(stock, ours, client, active):
         origins = starts
         if was_up and all(first.down >= closings[0] for first, _ in ended):
             origins = closings
-        stale = any(second.cause == (REJECTED, STALE) for _, second in ended)
         yield from later(
             script, f"{what} of {subject}",
             [first.down - origins[0] for first, _ in ended],
             [(second.down or ours.watched_until(second)) - origins[1]
              for _, second in ended],
-            STALE_SLACK + script.round_trip if stale else SLACK)
+            slack_for(script, {second.cause for _, second in ended}))
 
 
 def judge_connections(stock, ours):

@@ -11,11 +11,11 @@ from vm.host import Failure
 
 from .script import Step
 
-CALL_FAILED, REJECTED, DISCONNECTED = -1, 8, 10
+CALL_FAILED, REJECTED, DISCONNECTED, REMOVED = -1, 8, 10, 11
 STALE, NO_LISTENER = 10, 8
 EVENTS = {CALL_FAILED: "own call", 1: "no address", 3: "no route",
           6: "connect error", 7: "unreachable", REJECTED: "rejected",
-          DISCONNECTED: "disconnected", 11: "device removed"}
+          DISCONNECTED: "disconnected", REMOVED: "device removed"}
 
 
 @dataclass

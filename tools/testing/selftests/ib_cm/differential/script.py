@@ -19,6 +19,7 @@ class Shift:
     luck: int = 0
     stretch: float = 1      # of all times
     creep: float = 0        # added between any two moments
+    round_trip: float = 0   # added to a generated scenario's
 
 
 @dataclass(frozen=True)
