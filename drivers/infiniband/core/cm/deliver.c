@@ -125,7 +125,7 @@ static noinline bool keep_for_another_offer(struct cm_id *id, struct cm_event *e
 	bool keep;
 
 	spin_lock_irq(&id->lock);
-	limit_ms = min(cm_timeout_ms(id->conn.peer_timeout), (u32)MAX_OFFER_MS);
+	limit_ms = min_t(u32, cm_timeout_ms(id->conn.peer_timeout), MAX_OFFER_MS);
 	keep = READ_ONCE(cm_settings.early_repeats) && !id->cancelled &&
 	       id->conn.state == CM_REQ_RCVD &&
 	       cm_history_age(&id->history, ktime_get_ns()) < limit_ms * NSEC_PER_MSEC;
@@ -148,7 +148,7 @@ static bool handle_request(struct cm_id *id, int *ret)
 	struct cm_event *event;
 	bool entered;
 
-	for (;; pause_us = min(2 * pause_us, (unsigned long)MAX_PAUSE_US)) {
+	for (;; pause_us = min_t(unsigned long, 2 * pause_us, MAX_PAUSE_US)) {
 		entered = cm_listener_enter(id);
 		event = entered ? next_event(id, false) : NULL;
 		*ret = event ? cm_event_report(id, event) : -ECANCELED;
