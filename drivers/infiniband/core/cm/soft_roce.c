@@ -11,6 +11,7 @@
  * start it again with receives of our own. No other class of MAD is used on RoCE.
  */
 
+#include <linux/module.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 #include <net/ip6_route.h>
@@ -315,7 +316,11 @@ void cm_soft_roce_stop(struct cm_port *port)
 	if (!soft)
 		return;
 	cancel_delayed_work_sync(&soft->work);
-	if (!soft->wanted_receives)
+	/*
+	 * If the device is going, the MAD layer is about to destroy the QP under its own
+	 * worker. The driver would warn if the answers to our last DREQs kept that busy.
+	 */
+	if (!soft->wanted_receives && !(port->dev->stopped_at && module_is_live(THIS_MODULE)))
 		return;
 	stop_qp(soft);
 	/* The last completion must have left this module, and may have queued the work. */

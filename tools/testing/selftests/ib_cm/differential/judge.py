@@ -68,6 +68,14 @@ def lasting(record, client):
             & open_numbers(record, client, False))
 
 
+def made_too_soon(stock, ours, client):
+    """Ours had made these when a device went, and stock was still trying."""
+    made = {end.number: end.up for end in stock.of(client, False) if end.up}
+    return {end.number for end in ours.ends
+            if end.client == client and end.up and end.cause == (REMOVED, 0)
+            and end.down < made.get(end.number, 0)}
+
+
 def closing_origin(record, client):
     """When was either end first told to close, or killed?"""
     jobs = client, record.script.servers[client]
@@ -80,8 +88,10 @@ def closing_origin(record, client):
 def is_early_by_defect(stock, end):
     """Stock gives up at once when it cannot send. That is no speed."""
     event, status = end.cause
+    if event == CALL_FAILED:
+        return status
     return (stock.total("failed_sends") and event != REJECTED
-            and (event == CALL_FAILED or status == -errno.ETIMEDOUT))
+            and status == -errno.ETIMEDOUT)
 
 
 def slack_for(script, causes):
@@ -108,6 +118,7 @@ def judge_ends(stock, ours, client, active):
             - open_numbers(record, client, not active)
             for record in (stock, ours)]
     left[1] &= {end.number for end, _ in pairs}
+    left[1] -= made_too_soon(stock, ours, client)
     if len(left[1]) > len(left[0]):
         yield Finding("left", f"connections of {subject}",
                       f"{len(left[1])} stay open, not {len(left[0])}")
@@ -136,8 +147,10 @@ def judge_connections(stock, ours):
     for client in ours.script.servers:
         for active in True, False:
             yield from judge_ends(stock, ours, client, active)
-        yield from fewer(f"lasting connections of {client}",
-                         lasting(stock, client), lasting(ours, client))
+        yield from fewer(
+            f"lasting connections of {client}",
+            lasting(stock, client) - made_too_soon(stock, ours, client),
+            lasting(ours, client))
 
 
 def judge_steps(stock, ours):
