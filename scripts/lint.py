@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import layers
 import netlink_spec
 from vm import kernels
 from vm.build import PRODUCT, TESTS, kbuild, mirror
@@ -59,13 +60,14 @@ def sparse(kernel_name: str) -> None:
                         "C=1", "CF=-D__CHECK_ENDIAN__")
         if re.search("warning|error", output, re.I) or "CHECK" not in output:
             raise Failure(output)
+    layers.check(top / layers.FOLDER)
 
 
 def main() -> int:
     c_files = files(r"\.[ch]$")
     python = files(r"\.py$")
     checks: dict[str, Callable[[], None]] = {
-        **{f"sparse and W=1 on {name}": partial(sparse, name)
+        **{f"sparse, W=1 and the layers on {name}": partial(sparse, name)
            for name in kernels.DEBIAN},
         "checkpatch on kernel code":
             partial(checkpatch, *filter(in_kernel, c_files)),

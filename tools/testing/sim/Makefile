@@ -12,8 +12,8 @@ EVENTS := $(DRIVERS)/hw/mthca_events
 LAYOUTS := $(addprefix include/rdma/,iba.h ibta_vol1_c12.h ib_smi.h)
 # shim.h stands in for these.
 STUBS := $(addprefix include/linux/,bitfield.h bitops.h bits.h compiler.h \
-		     kernel.h math64.h minmax.h string.h time64.h types.h \
-		     unaligned.h) \
+		     kernel.h math64.h minmax.h rbtree.h string.h time64.h \
+		     types.h unaligned.h) \
 	 $(addprefix include/rdma/,ib_mad.h opa_addr.h)
 
 CPPFLAGS := -D_GNU_SOURCE -I. -Iinclude -I$(CM) -I$(EVENTS) -include shim.h
@@ -22,7 +22,7 @@ CFLAGS := -std=gnu11 -g -Wall -Wextra -Wno-unused-parameter \
 	  -fno-sanitize-recover=all $(CHECKS)
 
 objects = $(patsubst %.c,%.o,$(wildcard $(1)))
-PROTO := $(call objects,$(CM)/proto/*.c)
+PROTO := $(call objects,$(CM)/proto/*.c $(CM)/diag/history.c $(CM)/diag/names.c)
 SIM := $(call objects,*.c)
 NET := $(call objects,net/*.c)
 FUZZ := $(call objects,fuzz/*.c)
@@ -32,8 +32,8 @@ fuzzers: fuzz-proto fuzz-smp fuzz-proxy
 .PHONY: all fuzzers
 
 cm-sim: $(SIM) $(PROTO)
-cm-net: $(NET) saved.o words.o $(PROTO)
-fuzz-proto: fuzz/proto.o host.o invariants.o saved.o words.o $(PROTO)
+cm-net: $(NET) tables.o words.o $(PROTO)
+fuzz-proto: fuzz/proto.o host.o invariants.o tables.o words.o $(PROTO)
 fuzz-smp: fuzz/smp.o $(EVENTS)/smp.o
 fuzz-%: LDFLAGS := -fsanitize=fuzzer
 cm-sim cm-net fuzz-proto fuzz-smp:
@@ -44,7 +44,7 @@ fuzz-proxy: ../selftests/ib_cm/proxy/fuzz.c $(wildcard ../../proxy/wire.? ../../
 	$(CC) $(CFLAGS) $(LDFLAGS) -I../../proxy -o $@ $(filter %.c,$^)
 
 $(PROTO) $(SIM) $(NET) $(FUZZ) $(EVENTS)/smp.o: $(LAYOUTS) $(STUBS) Makefile \
-	$(wildcard *.h net/*.h $(CM)/proto/*.h $(EVENTS)/*.h)
+	$(wildcard *.h net/*.h $(CM)/proto/*.h $(CM)/diag/*.h $(EVENTS)/*.h)
 
 $(LAYOUTS): include/%: $(KERNEL_INCLUDE)/%
 	install -D -m 644 $< $@

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Checks a connection's history, on a virtual clock. */
 
-#include "proto/history.h"
+#include "diag/history.h"
 #include "sim.h"
 
 #define TICK	1024ULL
@@ -11,12 +11,12 @@ static bool is_near(u64 found, u64 wanted)
 	return found <= wanted + TICK && found + TICK + wanted / 500 >= wanted;
 }
 
-static bool has(const struct cm_history *history, u32 index, enum cm_fact fact,
+static bool has(const struct cm_history *history, u32 index, enum cm_diag_event event,
 		enum cm_msg_type msg, u32 count)
 {
 	const struct cm_history_entry *entry = &history->entries[index];
 
-	return entry->fact == fact && entry->msg == msg && entry->count == count;
+	return entry->event == event && entry->msg == msg && entry->count == count;
 }
 
 /* From a microsecond to years, also where the 48 bits of its clock wrap */
@@ -25,8 +25,8 @@ static void check_gaps(u64 start)
 	for (u64 gap = 1000; gap < TICK << 47; gap += gap / 3) {
 		struct cm_history history = {};
 
-		cm_history_add(&history, CM_FACT_SENT, CM_MSG_REQ, start);
-		cm_history_add(&history, CM_FACT_RECEIVED, CM_MSG_REP, start + gap);
+		cm_history_add(&history, CM_DIAG_SENT, CM_MSG_REQ, start);
+		cm_history_add(&history, CM_DIAG_RECEIVED, CM_MSG_REP, start + gap);
 		assert(is_near(cm_history_span(&history), gap));
 		assert(is_near(cm_history_age(&history, start + gap + 5 * TICK), gap + 5 * TICK));
 	}
@@ -37,16 +37,16 @@ static void check_repeats_are_joined(void)
 	struct cm_history history = {};
 	u64 now = 0;
 
-	cm_history_add(&history, CM_FACT_SENT, CM_MSG_REQ, now);
+	cm_history_add(&history, CM_DIAG_SENT, CM_MSG_REQ, now);
 	for (int i = 0; i < 15; i++)
-		cm_history_add(&history, CM_FACT_REPEATED, CM_MSG_REQ, now += 16 * TICK);
-	cm_history_add(&history, CM_FACT_TIMED_OUT, CM_MSG_REQ, now += 16 * TICK);
+		cm_history_add(&history, CM_DIAG_REPEATED, CM_MSG_REQ, now += 16 * TICK);
+	cm_history_add(&history, CM_DIAG_TIMED_OUT, CM_MSG_REQ, now += 16 * TICK);
 
 	assert(history.length == CM_HISTORY_LENGTH && history.repeats == 15);
-	assert(has(&history, 0, CM_FACT_SENT, CM_MSG_REQ, 1));
-	assert(has(&history, 7, CM_FACT_REPEATED, CM_MSG_REQ, 1));
-	assert(has(&history, 8, CM_FACT_REPEATED, CM_MSG_REQ, 8));
-	assert(has(&history, 9, CM_FACT_TIMED_OUT, CM_MSG_REQ, 1));
+	assert(has(&history, 0, CM_DIAG_SENT, CM_MSG_REQ, 1));
+	assert(has(&history, 7, CM_DIAG_REPEATED, CM_MSG_REQ, 1));
+	assert(has(&history, 8, CM_DIAG_REPEATED, CM_MSG_REQ, 8));
+	assert(has(&history, 9, CM_DIAG_TIMED_OUT, CM_MSG_REQ, 1));
 	assert(cm_history_span(&history) == now);
 }
 
@@ -54,18 +54,18 @@ static void check_the_middle_is_omitted(void)
 {
 	struct cm_history history = {};
 
-	cm_history_add(&history, CM_FACT_SENT, CM_MSG_REQ, 0);
-	cm_history_add(&history, CM_FACT_RECEIVED, CM_MSG_REP, 0);
-	cm_history_add(&history, CM_FACT_SENT, CM_MSG_RTU, 0);
+	cm_history_add(&history, CM_DIAG_SENT, CM_MSG_REQ, 0);
+	cm_history_add(&history, CM_DIAG_RECEIVED, CM_MSG_REP, 0);
+	cm_history_add(&history, CM_DIAG_SENT, CM_MSG_RTU, 0);
 	for (int i = 1; i <= 300; i++) {
-		cm_history_add(&history, CM_FACT_DUPLICATE, CM_MSG_REP, i * TICK);
-		cm_history_add(&history, CM_FACT_REPEATED, CM_MSG_RTU, i * TICK);
+		cm_history_add(&history, CM_DIAG_DUPLICATE, CM_MSG_REP, i * TICK);
+		cm_history_add(&history, CM_DIAG_REPEATED, CM_MSG_RTU, i * TICK);
 		if (i == 10)
-			assert(has(&history, 3, CM_FACT_OMITTED, CM_MSG_TYPES, 14));
+			assert(has(&history, 3, CM_DIAG_OMITTED, CM_MSG_TYPES, 14));
 	}
-	assert(has(&history, 2, CM_FACT_SENT, CM_MSG_RTU, 1));
-	assert(has(&history, 3, CM_FACT_OMITTED, CM_MSG_TYPES, 255));
-	assert(has(&history, 9, CM_FACT_REPEATED, CM_MSG_RTU, 1));
+	assert(has(&history, 2, CM_DIAG_SENT, CM_MSG_RTU, 1));
+	assert(has(&history, 3, CM_DIAG_OMITTED, CM_MSG_TYPES, 255));
+	assert(has(&history, 9, CM_DIAG_REPEATED, CM_MSG_RTU, 1));
 	assert(history.repeats == 255 && cm_history_span(&history) == 300 * TICK);
 }
 
@@ -74,9 +74,9 @@ static void check_other_messages_are_not_joined(void)
 	struct cm_history history = {};
 
 	for (int msg = 0; msg <= CM_HISTORY_LENGTH; msg++)
-		cm_history_add(&history, CM_FACT_DROPPED, msg, 0);
-	assert(has(&history, 3, CM_FACT_OMITTED, CM_MSG_TYPES, 2));
-	assert(has(&history, 9, CM_FACT_DROPPED, CM_HISTORY_LENGTH, 1));
+		cm_history_add(&history, CM_DIAG_DROPPED, msg, 0);
+	assert(has(&history, 3, CM_DIAG_OMITTED, CM_MSG_TYPES, 2));
+	assert(has(&history, 9, CM_DIAG_DROPPED, CM_HISTORY_LENGTH, 1));
 }
 
 void history_check(void)

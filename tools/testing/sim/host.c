@@ -18,8 +18,10 @@ static const struct cm_local local = {
 void host_init(struct host *host)
 {
 	memset(host, 0, offsetof(struct host, outputs));
-	host->settings.early_repeat_ms = 100;
-	host->settings.replay = true;
+	host->settings = (struct cm_settings)CM_DEFAULT_SETTINGS;
+	host->settings.window = 0;
+	host->settings.early_repeats = 0;
+	host->settings.max_closings = 0;
 	cm_window_init(&host->window);
 }
 
@@ -28,7 +30,7 @@ struct sim_id *host_new_id(struct host *host)
 	struct sim_id *id = &host->ids[host->nr_ids];
 
 	assert(host->nr_ids < MAX_IDS);
-	id->conn.local_id = FIRST_LOCAL_ID + LOCAL_ID_STEP * host->nr_ids++;
+	cm_conn_init(&id->conn, FIRST_LOCAL_ID + LOCAL_ID_STEP * host->nr_ids++);
 	id->replay = CM_MSG_TYPES;
 	return id;
 }
@@ -74,7 +76,7 @@ static void carry_out(struct host *host, struct sim_id *id,
 								    OUT_SENT);
 		if (fx->send == CM_SEND_REPEAT || fx->send == CM_SEND_HELD) {
 			out->mad = id->request;
-			id->copies += !id->conn.retry.last_was_extra;
+			id->copies += !cm_conn_sent_extra(&id->conn);
 		} else {
 			assert(cm_msg_fits(&fx->msg));
 			cm_msg_encode(&fx->msg, &out->mad);
@@ -95,18 +97,39 @@ static void carry_out(struct host *host, struct sim_id *id,
 	}
 }
 
+static void refuse(struct host *host, const struct cm_msg *msg, enum cm_cause cause)
+{
+	struct cm_effects fx;
+
+	cm_refuse(msg, cause, &host->settings, &fx);
+	carry_out(host, NULL, &fx);
+}
+
+static struct sim_id *matched_id(const struct cm_match *match)
+{
+	return match->ids ? container_of(match->ids, struct sim_id, keys.remote) : NULL;
+}
+
+static void refuse_stale(struct host *host, const struct cm_msg *msg, struct cm_match match)
+{
+	host_input(host, matched_id(&match), &(struct cm_input){ .type = CM_IN_STALE }, false);
+	refuse(host, msg, CM_CAUSE_STALE);
+}
+
 static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	       bool send_fails)
 {
 	struct cm_window window = host->window;
-	struct cm_conn next = id->conn;
+	struct cm_conn next = id->conn, was = id->conn;
+	enum cm_cause conflict;
 	struct cm_effects fx;
 
 	in->now = host->now;
 	in->local = &local;
 	in->settings = host->settings;
-	in->window = !host->past_max_peers && cm_step_uses_window(&next, in->type) ? &window : NULL;
-	in->may_linger = host->linger;
+	in->window = !host->past_max_peers && cm_step_uses_peer(&next, in->type) ? &window : NULL;
+	in->closings = in->window ? &host->closings : NULL;
+	in->nr_closings = host->tables.nr_closings;
 	in->copy_pending = host->copy_pending;
 	cm_step(&next, in, &fx);
 	if (fx.error) {
@@ -114,16 +137,23 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 		assert(!fx.send && !fx.event);
 		return fx.error;
 	}
-	send_fails &= fx.send == CM_SEND_ONCE || fx.send == CM_SEND_REQUEST ||
-		      fx.send == CM_SEND_LATER;
+	send_fails &= cm_sends_new_message(&fx);
 	if (send_fails && !cm_step_unsent(&next, in, &fx))
 		return -EIO;
+	conflict = tables_claim(&host->tables, &id->keys, &next);
+	if (conflict == CM_CAUSE_STALE)
+		refuse_stale(host, in->msg,
+			     cm_match_qpn(&host->tables.remote_ids, in->msg, next.remote_qpn));
+	else if (conflict)
+		add_output(host, OUT_CAUSE)->what = conflict;
+	if (conflict)
+		return -EEXIST;
 
-	if (!cm_conn_awaits_answer(&id->conn) || id->conn.retry.held ||
+	if (!cm_conn_awaits_answer(&id->conn) || cm_conn_awaits_slot(&id->conn) ||
 	    fx.send == CM_SEND_REQUEST || in->copy_pending || in->type == CM_IN_SENT_LATE)
 		id->postponements = 0;
 	else
-		id->postponements += next.retry.tick > id->conn.retry.tick;
+		id->postponements += next.retry.interval_end > id->conn.retry.interval_end;
 	id->conn = next;
 	host->window = window;
 	if (fx.remember_ms) {
@@ -131,16 +161,14 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 		if (cm_answer_to_remember(&fx))
 			id->replay = fx.msg.type;
 	}
-	/* A lingering id repeats even a DREQ that it could not send. */
-	if (send_fails && next.state == CM_LINGERING) {
-		id->request = (struct mad){};
-		cm_msg_encode(&fx.msg, &id->request);
+	host->tables.nr_listens += was.state != CM_LISTEN && next.state == CM_LISTEN;
+	tables_release(&host->tables, &id->keys, &next, &fx, host->now);
+	if (!send_fails)
+		carry_out(host, id, &fx);
+	else if (next.state == CM_LINGERING)
 		id->copies = 1;
-	}
-	if (send_fails)
-		return -EIO;
-	carry_out(host, id, &fx);
-	return 0;
+	tables_linger(&host->tables, &id->keys, &was, &next, in, &fx, &id->request, send_fails);
+	return send_fails ? -EIO : 0;
 }
 
 static void release_held(struct host *host)
@@ -175,26 +203,13 @@ int host_input(struct host *host, struct sim_id *id, struct cm_input *in,
 	return err;
 }
 
-static void refuse(struct host *host, const struct cm_msg *msg,
-		   enum cm_cause cause)
-{
-	struct cm_effects fx;
-
-	cm_refuse(msg, cause, &host->settings, &fx);
-	carry_out(host, NULL, &fx);
-}
-
-static struct sim_id *find_addressee(struct host *host, const struct cm_msg *msg)
+static struct sim_id *find_by_local_id(struct host *host, u32 local_id)
 {
 	struct sim_id *id;
 
-	for (id = host->ids; id < host->ids + host->nr_ids; id++) {
-		if (id->conn.state == CM_DESTROYED)
-			continue;
-		if (cm_msg_names_sender(msg) ? cm_msg_is_for(&id->conn, msg) :
-					       id->conn.local_id == cm_msg_addressee(msg))
+	for (id = host->ids; id < host->ids + host->nr_ids; id++)
+		if (id->conn.state != CM_DESTROYED && id->conn.local_id == local_id)
 			return id;
-	}
 	return NULL;
 }
 
@@ -208,7 +223,7 @@ static bool has_listener(const struct host *host, u64 service_id)
 	return false;
 }
 
-static struct sim_id *find_suitor(struct host *host, const struct cm_msg *msg)
+static struct sim_id *find_p2p(struct host *host, const struct cm_msg *msg)
 {
 	struct sim_id *id, *found = NULL;
 
@@ -220,10 +235,27 @@ static struct sim_id *find_suitor(struct host *host, const struct cm_msg *msg)
 	return found;
 }
 
+static void admit(struct host *host, struct cm_input *in)
+{
+	struct sim_id *p2p = find_p2p(host, in->msg);
+	struct cm_receivers receivers = {
+		.p2p = p2p,
+		.listener = has_listener(host, in->msg->service_id),
+		.listener_is_full = host->nr_ids == MAX_IDS,
+	};
+	enum cm_cause cause = cm_admit(&receivers, in);
+
+	if (cause)
+		refuse(host, in->msg, cause);
+	else
+		host_input(host, p2p ?: host_new_id(host), in, false);
+}
+
 void host_receive(struct host *host, const struct mad *mad, size_t len)
 {
 	struct cm_msg msg;
-	struct cm_input in = { .type = CM_IN_MESSAGE, .msg = &msg };
+	struct cm_input in = { .type = CM_IN_MESSAGE, .msg = &msg, .now = host->now };
+	struct cm_match match = {};
 	struct sim_id *id;
 
 	if (!cm_msg_decode(&msg, mad, len)) {
@@ -235,23 +267,24 @@ void host_receive(struct host *host, const struct mad *mad, size_t len)
 	/* As the module does with a path that it cannot use */
 	if (msg.type == CM_MSG_LAP && msg.alternate.local_lid == CM_LID_PERMISSIVE)
 		msg.alternate.present = false;
-	id = find_addressee(host, &msg);
-	if (!id) {
-		id = find_suitor(host, &msg);
-		in.type = CM_IN_RIVAL_REQ;
-	}
-	if (id) {
-		host_input(host, id, &in, false);
-	} else if (msg.type != CM_MSG_REQ && msg.type != CM_MSG_SIDR_REQ) {
-		refuse(host, &msg, CM_CAUSE_NO_CONNECTION);
-	} else if (!has_listener(host, msg.service_id)) {
-		refuse(host, &msg, CM_CAUSE_NO_LISTENER);
-	} else if (host->nr_ids == MAX_IDS) {
-		refuse(host, &msg, CM_CAUSE_BACKLOG_FULL);
+	if (cm_msg_names_sender(&msg)) {
+		match = tables_match(&host->tables, &in);
+		id = matched_id(&match);
 	} else {
-		in.type = msg.type == CM_MSG_REQ ? CM_IN_NEW_REQ :
-						   CM_IN_NEW_SIDR_REQ;
-		host_input(host, host_new_id(host), &in, false);
+		id = find_by_local_id(host, cm_msg_addressee(&msg));
+	}
+	if (match.kind == CM_MATCH_REPLAY) {
+		add_output(host, OUT_CAUSE)->what = CM_CAUSE_DUPLICATE;
+		if (match.answer)
+			memcpy(&add_output(host, OUT_ANSWERED)->mad, match.answer, CM_MAD_SIZE);
+	} else if (match.kind == CM_MATCH_STALE) {
+		refuse_stale(host, &msg, match);
+	} else if (id) {
+		host_input(host, id, &in, false);
+	} else if (cm_msg_is_request(&msg)) {
+		admit(host, &in);
+	} else {
+		refuse(host, &msg, CM_CAUSE_NO_CONNECTION);
 	}
 }
 

@@ -18,13 +18,15 @@ void host_check(const struct host *host)
 		bool waits = cm_conn_awaits_answer(conn);
 
 		assert(!!conn->deadline == (waits || conn->state == CM_TIMEWAIT));
-		assert(waits || !conn->retry.held);
+		assert(waits || !cm_conn_awaits_slot(conn));
 		/* Only the schedule's copies cost a retry, and each does. */
 		assert(!waits || id->copies + conn->retry.retries_left ==
-				 conn->max_retries + 1U - conn->retry.held);
-		assert(!conn->retry.held || conn->deadline <= conn->retry.tick);
+				 conn->max_retries + 1U - cm_conn_awaits_slot(conn));
+		assert(!cm_conn_awaits_slot(conn) || conn->deadline <= conn->retry.interval_end);
 		/* Whatever the peer says, a wait has an end. */
-		assert(!waits || conn->retry.held || id->postponements <= conn->max_retries + 1U);
+		assert(!waits || cm_conn_awaits_slot(conn) || id->postponements <= conn->max_retries + 1U);
+		assert(cm_remote_ids_claimed(&id->keys.remote) == cm_conn_knows_peer(conn));
+		assert(waits == (conn->retry.phase != CM_RETRY_NONE));
 		held += cm_conn_awaits_slot(conn);
 	}
 	assert(window->nr_held == held);
@@ -58,5 +60,7 @@ void host_finish(struct host *host)
 		assert(id->conn.state == CM_DESTROYED);
 		free(id->saved);
 	}
-	assert(!host->window.nr_held);
+	assert(!host->window.nr_held && !host->closings.top);
+	assert(!host->tables.nr_claimed && !host->tables.nr_closings);
+	tables_clear(&host->tables);
 }

@@ -27,10 +27,6 @@ int main(int argc, char **argv)
 		table_print();
 		return EXIT_SUCCESS;
 	}
-	if (argc == 2 && !strcmp(command, "check-bursts")) {
-		burst_check();
-		return EXIT_SUCCESS;
-	}
 	if (argc == 2 && !strcmp(command, "check-window")) {
 		window_check();
 		return EXIT_SUCCESS;
@@ -53,7 +49,7 @@ int main(int argc, char **argv)
 		return !!check_damaged_table(CM_IN_RX_RTU);
 
 	fprintf(stderr,
-		"usage: %s run SCRIPT | print-table | check-{bursts,window,history,refusals,cells,table,damaged-table}\n",
+		"usage: %s run SCRIPT | print-table | check-{window,history,refusals,cells,table,damaged-table}\n",
 		argv[0]);
 	return 2;
 }

@@ -35,7 +35,7 @@ static void check_overtaken_lookups(void)
 	const struct cm_local local = { .ca_guid = 1 };
 	const struct cm_msg req = { .type = CM_MSG_REQ, .ca_guid = 2, .local_id = 9 };
 	const struct cm_msg rtu = { .type = CM_MSG_RTU, .remote_id = 8 };
-	struct cm_input in = { .type = CM_IN_RIVAL_REQ, .msg = &req, .local = &local };
+	struct cm_input in = { .type = CM_IN_CROSSING_REQ, .msg = &req, .local = &local };
 	struct cm_conn conn = { .state = CM_REQ_SENT, .local_id = 7 };
 	struct cm_effects fx;
 
@@ -67,8 +67,8 @@ static void check_migration_to_a_proposal(void)
 	struct cm_effects fx;
 
 	assert(!cm_conn_has_proposal(&conn));
-	cm_conn_report_lap(&conn);
-	cm_conn_load_proposal(&conn);
+	cm_step(&conn, &(struct cm_input){ .type = CM_IN_LAP_DELIVERED }, &fx);
+	cm_step(&conn, &(struct cm_input){ .type = CM_IN_LAP_LOADED }, &fx);
 	cm_step(&conn, &(struct cm_input){ .type = CM_IN_MIGRATE }, &fx);
 	assert(fx.paths == CM_PATHS_MIGRATE_EARLY && conn.ack_timeout == 12);
 	assert(!cm_conn_has_proposal(&conn));

@@ -366,8 +366,6 @@ static void do_call(void)
 			in.delay = true;
 		else if (!strcmp(key, "peer_to_peer"))
 			in.peer_to_peer = true;
-		else if (!strcmp(key, "reuses_qpn"))
-			in.reuses_qpn = true;
 		else if (!strcmp(key, "timeout_ms"))
 			in.timeout_ms = parse_value(text, NULL);
 		else

@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <endian.h>
+#include <search.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -68,6 +69,50 @@ static inline void put_unaligned(u64 value, void *to)
 
 #define get_unaligned_be64(from)	be64_to_cpu(get_unaligned(from))
 #define put_unaligned_be64(value, to)	put_unaligned(cpu_to_be64(value), to)
+
+/* The kernel's red-black trees, on the C library's */
+struct rb_node {
+	char unused;
+};
+
+struct rb_root {
+	void *top;
+	int (*compare)(const void *a, const void *b);
+};
+
+#define container_of(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
+#define rb_entry	container_of
+
+static inline struct rb_node *rb_find(const void *key, const struct rb_root *tree,
+				      int (*compare)(const void *key, const struct rb_node *node))
+{
+	struct rb_node **found = tfind(key, &tree->top, (void *)compare);
+
+	return found ? *found : NULL;
+}
+
+static inline struct rb_node *rb_find_add(struct rb_node *node, struct rb_root *tree,
+					  int (*compare)(struct rb_node *a, const struct rb_node *b))
+{
+	struct rb_node **found = tsearch(node, &tree->top, (void *)compare);
+
+	tree->compare = (void *)compare;
+	return *found == node ? NULL : *found;
+}
+
+static inline void rb_replace_node(struct rb_node *old, struct rb_node *new, struct rb_root *tree)
+{
+	struct rb_node **found = tfind(old, &tree->top, tree->compare);
+
+	assert(found && *found == old);
+	*found = new;
+}
+
+static inline void rb_erase(struct rb_node *node, struct rb_root *tree)
+{
+	rb_replace_node(node, node, tree);
+	tdelete(node, &tree->top, tree->compare);
+}
 
 #define IB_MGMT_BASE_VERSION			1
 #define IB_MGMT_CLASS_SUBN_LID_ROUTED		0x01

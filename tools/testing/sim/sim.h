@@ -4,7 +4,9 @@
 
 #include <stdio.h>
 
-#include "proto/names.h"
+#include "diag/names.h"
+#include "proto/admit.h"
+#include "proto/linger.h"
 #include "proto/table.h"
 
 #define MAX_IDS		16
@@ -28,14 +30,28 @@ static inline u32 mad_digest(const struct mad *mad)
 	return sum >> 32;
 }
 
+/* Each simulator's id has one of these, as the module's struct cm_id has their like. */
+struct keys {
+	struct cm_remote_ids remote;
+	struct cm_closing closing;
+};
+
+/* A host's memory for proto/'s tables. Zeroes are an empty one. */
+struct tables {
+	struct rb_root remote_ids;
+	struct sim_replay *replays;
+	u32 nr_listens, nr_closings, nr_claimed;
+};
+
 struct sim_id {
 	struct cm_conn conn;
+	struct keys keys;
 	struct mad request;
 	struct cm_saved *saved;		/* what conn.saved points to */
 	u64 listens_on;
 	u64 turn;			/* while it is held */
 	unsigned int copies;		/* of @request so far, less the extra ones */
-	unsigned int postponements;	/* of its next tick, since the first copy */
+	unsigned int postponements;	/* of its interval's end, since the first copy */
 	/* What the protocol last asked to have remembered */
 	u32 remember_ms;
 	u32 replay;		/* enum cm_msg_type; CM_MSG_TYPES for nothing */
@@ -60,10 +76,11 @@ struct output {
 struct host {
 	u64 now;
 	struct cm_settings settings;
-	bool linger;
+	struct tables tables;
 	bool copy_pending;		/* the send queue is stuck */
 	bool past_max_peers;		/* so the peer has no window */
 	struct cm_window window;	/* of the one peer */
+	struct rb_root closings;	/* likewise */
 	u64 turns;			/* in its queue, so far */
 	struct sim_id ids[MAX_IDS];
 	unsigned int nr_ids;
@@ -80,7 +97,16 @@ void host_receive(struct host *host, const struct mad *mad, size_t len);
 void host_advance(struct host *host, u64 time);
 const struct output *host_take_output(struct host *host);
 
-/* saved.c */
+/* tables.c */
+struct cm_match tables_match(struct tables *tables, const struct cm_input *in);
+enum cm_cause tables_claim(struct tables *tables, struct keys *keys, const struct cm_conn *conn);
+void tables_release(struct tables *tables, struct keys *keys, const struct cm_conn *conn,
+		    const struct cm_effects *fx, u64 now);
+void tables_linger(struct tables *tables, struct keys *keys, const struct cm_conn *was,
+		   const struct cm_conn *conn, const struct cm_input *in,
+		   const struct cm_effects *fx, struct mad *request, bool unsent);
+void tables_clear(struct tables *tables);
+void tree_clear(struct rb_root *tree);
 struct cm_saved *save_data(const struct cm_msg *msg);
 void keep_saved(const struct cm_conn *conn, struct cm_saved **kept, struct cm_saved *offered);
 
@@ -114,9 +140,6 @@ int word_value(const struct words *words, const char *word);
 const struct field *field_find(const struct field *fields, const char *name);
 u64 field_get(const struct field *field, const void *object);
 bool field_set(const struct field *field, void *object, u64 value);
-
-/* burst.c */
-void burst_check(void);
 
 /* window.c */
 void window_check(void);

@@ -27,7 +27,7 @@ static u32 room(struct cm_window window)
 
 static void answer_fence(struct cm_window *window, u32 slot, u32 ahead, u64 round_trip)
 {
-	cm_window_judge(window, slot, ahead, round_trip, &settings);
+	cm_window_sample_fence(window, slot, ahead, round_trip, &settings);
 	cm_window_free(window, slot, 0);
 }
 

@@ -36,6 +36,7 @@ static const char *const inputs[CM_INPUTS] = {
 	INPUT(RX_BAD_LAP), INPUT(LINGER), INPUT(RELEASE), INPUT(DEVICE_GONE),
 	INPUT(WAIT), INPUT(EARLY_RETRY), INPUT(RETRY), INPUT(EXPIRE),
 	INPUT(RX_REJ_QPN_BUSY), INPUT(RX_FENCE_DREP), INPUT(SENT_LATE),
+	INPUT(LAP_DELIVERED), INPUT(LAP_LOADED),
 };
 
 static const char *const events[CM_EVENT_TYPES] = {
@@ -96,8 +97,7 @@ const struct field id_fields[] = {
 
 const struct field host_fields[] = {
 	SETTING(window), SETTING(early_repeats), SETTING(early_repeat_ms),
-	SETTING(connect_timeout_ms), SETTING(replay),
-	FIELD(struct host, "linger", linger, NULL),
+	SETTING(connect_timeout_ms), SETTING(max_closings), SETTING(replay),
 	FIELD(struct host, "copy_pending", copy_pending, NULL),
 	FIELD(struct host, "congested", window.congested, NULL),
 	FIELD(struct host, "past_max_peers", past_max_peers, NULL),

@@ -3,33 +3,39 @@
 
 #include <linux/module.h>
 
-#include "diag/diag.h"
+#include "conn/deliver.h"
+#include "conn/dispatch.h"
+#include "conn/remote_ids.h"
+#include "conn/request.h"
+#include "diag/failures.h"
+#include "netlink/family.h"
+#include "peer/peer.h"
+#include "port/device.h"
+#include "port/nexthop.h"
+#include "port/packet.h"
 
-struct workqueue_struct *cm_wq;
-
-static int cm_wq_init(void)
+static void get_sender(struct cm_sender *sender)
 {
-	cm_wq = alloc_workqueue("ib_cm_send", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
-	return cm_wq ? 0 : -ENOMEM;
+	cm_id_get(cm_sender_id(sender));
 }
 
-static void cm_wq_exit(void)
+static void put_sender(struct cm_sender *sender)
 {
-	destroy_workqueue(cm_wq);
+	cm_id_put(cm_sender_id(sender));
 }
 
-/* Each part uses only those above it. */
+/* A part stops before those that its workers may still use. */
 static const struct {
 	int (*init)(void);
 	void (*exit)(void);
 } parts[] = {
 	{ cm_wq_init,		cm_wq_exit },
 	{ cm_ahs_init,		cm_ahs_exit },
-	{ cm_rx_init,		cm_rx_exit },
-	{ cm_remotes_init,	cm_remotes_exit },
+	{ cm_packets_init,	cm_packets_exit },
+	{ cm_peers_init,	cm_peers_exit },
+	{ cm_remote_ids_init,	cm_remote_ids_exit },
 	{ cm_ids_init,		cm_ids_exit },
 	{ cm_deliver_init,	cm_deliver_exit },
-	{ cm_batch_init,	cm_batch_exit },
 	{ cm_nexthops_init,	cm_nexthops_exit },
 	{ cm_netlink_init,	cm_netlink_exit },
 	{ cm_devices_init,	cm_devices_exit },
@@ -47,7 +53,15 @@ static int __init cm_init(void)
 	size_t i;
 	int err;
 
-	cm_counters_init();
+	cm_upcalls = (struct cm_upcalls){
+		.received = cm_dispatch,
+		.send_copy = cm_request_send_copy,
+		.send_done = cm_request_send_done,
+		.slot_released = cm_request_slot_released,
+		.device_stopped = cm_ids_detach,
+		.get = get_sender,
+		.put = put_sender,
+	};
 	for (i = 0; i < ARRAY_SIZE(parts); i++) {
 		err = parts[i].init();
 		if (err) {

@@ -37,76 +37,54 @@ static const struct kernel_param_ops range_ops = {
 	.get = get_in_range,
 };
 
-#define RANGE(variable, least, most) \
-	(&(struct range){ &(variable), least, most })
+#define RANGE_PARAM(name, variable, least, most) \
+	module_param_cb(name, &range_ops, (&(struct range){ &(variable), least, most }), 0644)
 
-struct cm_settings cm_settings = {
-	.window = 240,
-	.early_repeats = 4,
-	.early_repeat_ms = 100,
-	.replay = true,
-};
+struct cm_settings cm_settings = CM_DEFAULT_SETTINGS;
+unsigned int cm_max_peers = 16384;
+unsigned int cm_max_backlog = 16384;
+unsigned int cm_max_remembered = 65536;
+unsigned int cm_max_idle_ahs = 1024;
+unsigned int cm_max_failures = 256;
+bool cm_strict_source;
+static unsigned int gather_us = 250;
 
-module_param_cb(window, &range_ops, RANGE(cm_settings.window, 0, 4096), 0644);
-MODULE_PARM_DESC(window,
-		 "Most REQs and SIDR_REQs to let wait in one peer's receive queue; 0 for no limit (default 240)");
+RANGE_PARAM(window, cm_settings.window, 0, 4096);
+MODULE_PARM_DESC(window, "Most REQs and SIDR_REQs to let wait in one peer's receive queue; 0 for no limit");
 
-module_param_cb(early_repeats, &range_ops,
-		RANGE(cm_settings.early_repeats, 0, 4), 0644);
-MODULE_PARM_DESC(early_repeats,
-		 "Repeats of a message that may come before its interval ends, 0 to 4 (default 4)");
+RANGE_PARAM(early_repeats, cm_settings.early_repeats, 0, 4);
+MODULE_PARM_DESC(early_repeats, "Repeats of a message that may come before its interval ends, 0 to 4");
 
-module_param_cb(early_repeat_ms, &range_ops,
-		RANGE(cm_settings.early_repeat_ms, 10, 10000), 0644);
-MODULE_PARM_DESC(early_repeat_ms,
-		 "Least wait before an early repeat, and most for a slot of a silent peer (default 100)");
+RANGE_PARAM(early_repeat_ms, cm_settings.early_repeat_ms, 10, 10000);
+MODULE_PARM_DESC(early_repeat_ms, "Least wait before an early repeat, and most for a slot of a silent peer");
 
-module_param_cb(connect_timeout_ms, &range_ops,
-		RANGE(cm_settings.connect_timeout_ms, 0, 3600000), 0644);
-MODULE_PARM_DESC(connect_timeout_ms,
-		 "Longest that a REQ or SIDR_REQ waits for a silent peer; 0 for as its consumer asks (default 0)");
+RANGE_PARAM(connect_timeout_ms, cm_settings.connect_timeout_ms, 0, 3600000);
+MODULE_PARM_DESC(connect_timeout_ms, "Longest that a REQ or SIDR_REQ waits for a silent peer; 0 for as its consumer asks");
 
 module_param_named(replay, cm_settings.replay, bool, 0644);
-MODULE_PARM_DESC(replay,
-		 "Answer a repeated request with the same REP, REJ or SIDR_REP (default Y)");
+MODULE_PARM_DESC(replay, "Answer a repeated request with the same REP, REJ or SIDR_REP");
 
-unsigned int cm_max_closings = 131072;
-module_param_cb(max_closings, &range_ops, RANGE(cm_max_closings, 0, MAX_LIMIT), 0644);
-MODULE_PARM_DESC(max_closings,
-		 "Destroyed ids that may go on repeating their DREQ; past it each sends one (default 131072)");
+RANGE_PARAM(max_closings, cm_settings.max_closings, 0, MAX_LIMIT);
+MODULE_PARM_DESC(max_closings, "Destroyed ids that may go on repeating their DREQ; past it each sends one");
 
-unsigned int cm_max_peers = 16384;
-module_param_cb(max_peers, &range_ops, RANGE(cm_max_peers, 1, MAX_LIMIT), 0644);
-MODULE_PARM_DESC(max_peers,
-		 "Peers of a port that have a window and early repeats (default 16384)");
+RANGE_PARAM(max_peers, cm_max_peers, 1, MAX_LIMIT);
+MODULE_PARM_DESC(max_peers, "Peers of a port that have a window and early repeats");
 
-unsigned int cm_max_backlog = 16384;
-module_param_cb(max_backlog, &range_ops, RANGE(cm_max_backlog, 1, MAX_LIMIT), 0644);
-MODULE_PARM_DESC(max_backlog,
-		 "Messages that may wait for a listener, for a port's route lookups or in its send queue (default 16384)");
+RANGE_PARAM(max_backlog, cm_max_backlog, 1, MAX_LIMIT);
+MODULE_PARM_DESC(max_backlog, "Messages that may wait for a listener, for a port's route lookups or in its send queue");
 
-unsigned int cm_max_remembered = 65536;
-module_param_cb(max_remembered, &range_ops,
-		RANGE(cm_max_remembered, 1, MAX_LIMIT), 0644);
-MODULE_PARM_DESC(max_remembered,
-		 "Finished requests whose late copies are recognised (default 65536)");
+RANGE_PARAM(max_remembered, cm_max_remembered, 1, MAX_LIMIT);
+MODULE_PARM_DESC(max_remembered, "Finished requests whose late copies are recognised");
 
-unsigned int cm_max_idle_ahs = 1024;
-module_param_cb(max_idle_ahs, &range_ops, RANGE(cm_max_idle_ahs, 1, MAX_LIMIT), 0644);
-MODULE_PARM_DESC(max_idle_ahs,
-		 "Unused address handles that a port may cache, and at most an eighth of the device's (default 1024)");
+RANGE_PARAM(max_idle_ahs, cm_max_idle_ahs, 1, MAX_LIMIT);
+MODULE_PARM_DESC(max_idle_ahs, "Unused address handles that a port may cache, and at most an eighth of the device's");
 
-unsigned int cm_max_failures = 256;
-module_param_cb(max_failures, &range_ops, RANGE(cm_max_failures, 0, 4096), 0644);
-MODULE_PARM_DESC(max_failures,
-		 "Different failures that are kept for \"ibcm why\" (default 256)");
+RANGE_PARAM(max_failures, cm_max_failures, 0, 4096);
+MODULE_PARM_DESC(max_failures, "Different failures that are kept for \"ibcm why\"");
 
-unsigned int cm_gather_us = 250;
-module_param_cb(gather_us, &range_ops, RANGE(cm_gather_us, 0, 10000), 0644);
-MODULE_PARM_DESC(gather_us,
-		 "Microseconds for which a burst of requests is gathered and then posted together; 0 for never (default 250)");
-
-bool cm_strict_source;
 module_param_named(strict_source, cm_strict_source, bool, 0644);
-MODULE_PARM_DESC(strict_source,
-		 "On InfiniBand, drop a connection's messages that come from another LID (default N)");
+MODULE_PARM_DESC(strict_source, "On InfiniBand, drop a connection's messages that come from another LID");
+
+/* Options that were saved with this name must still load. */
+RANGE_PARAM(gather_us, gather_us, 0, 10000);
+MODULE_PARM_DESC(gather_us, "Has no effect");

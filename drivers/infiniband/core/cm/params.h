@@ -5,16 +5,14 @@
 
 #include <linux/compiler.h>
 
-#include "proto/window.h"
+#include "proto/settings.h"
 
 extern struct cm_settings cm_settings;
-extern unsigned int cm_max_closings;
 extern unsigned int cm_max_peers;
 extern unsigned int cm_max_backlog;
 extern unsigned int cm_max_remembered;
 extern unsigned int cm_max_idle_ahs;
 extern unsigned int cm_max_failures;
-extern unsigned int cm_gather_us;
 extern bool cm_strict_source;
 
 static inline struct cm_settings cm_read_settings(void)

@@ -5,11 +5,14 @@ Usage: build.py KERNEL CM
 """
 
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
+import layers
 from ktap import expect, run_cases
 from vm import kernels
 from vm.build import compile_for_i386, mirror
@@ -94,6 +97,18 @@ def faults_on_i386_are_noticed() -> None:
            and "pointer-to-int-cast" in faults, faults)
 
 
+def layer_faults_are_noticed(top: Path) -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        copy = shutil.copytree(top / layers.FOLDER, Path(temporary, "cm"))
+        (copy / "port/up.c").write_text(
+            '#include "conn/id.h"\nvoid up(void) { id->conn.state = 0; }\n')
+        shutil.copy(copy / "conn/backlog.o", copy / "port/up.o")
+        faults = [*layers.source_faults(copy), *layers.call_faults(copy)]
+    expect(faults == ["port/up.c includes conn/id.h",
+                      "port/up.c changes a connection outside a step",
+                      "port/up.c uses cm_deliver_start"], str(faults))
+
+
 def main() -> int:
     kernel = kernels.get(sys.argv[1])
     symvers = kernel.headers / "Module.symvers"
@@ -118,6 +133,8 @@ def main() -> int:
         ("a kernel without one of the functions fails the build",
          partial(pinning_fails, top, Path("/dev/null"),
                  "echo", "#SYMVER ib_send_cm_mra 0x1")),
+        ("a layer that reaches upward is noticed",
+         partial(layer_faults_are_noticed, top)),
         *narrow,
     ])
 

@@ -45,7 +45,7 @@ def proto() -> bool:
         data.unlink()
     for script in (SOURCE / programs.FOLDER / "scenarios").rglob("*.cm"):
         run(sim, "run", script)
-    for check in "bursts", "window", "history", "refusals":
+    for check in "window", "history", "refusals":
         run(sim, f"check-{check}")
     run(net, "run", "0", "40000")
     print("State table: all", run(sim, "check-cells"), end="")

@@ -32,7 +32,6 @@ start_bystander() {
 	load
 	cm_load
 	echo 4 >$PARAMETERS/early_repeats
-	echo 250 >$PARAMETERS/gather_us
 	: >/run/pings
 	(rping -s -a $RXE_ADDR -S 4000 &>/run/server & echo $! >/run/server-pid)
 	wait_for 120 listening 7174

@@ -18,7 +18,7 @@ from vm.qemu import Guest, Machine
 
 MANUAL = SOURCE / "Documentation/stock-differences.md"
 MODULE = f"{LIB}; . /src/{HERE}/api/module.sh"
-DEFAULTS = "echo 4 >$PARAMETERS/early_repeats; echo 250 >$PARAMETERS/gather_us"
+DEFAULTS = "echo 4 >$PARAMETERS/early_repeats"
 
 
 def transcript(kernel_name, cm):

@@ -6,8 +6,6 @@
 
 #include <stdlib.h>
 
-#include "proto/burst.h"
-#include "proto/history.h"
 #include "sim.h"
 
 #define SERVICE		0x1234
@@ -19,7 +17,6 @@
 static const u8 *cursor, *input_end;
 static struct host host;
 static struct cm_history history;
-static struct cm_burst burst;
 static struct mad last_received;
 static size_t nr_msg_fields;
 
@@ -85,10 +82,7 @@ static void call(void)
 	struct cm_input in = { .type = calls[which].input, .msg = &msg, .delay = flags & 1 };
 
 	take_msg(&msg, calls[which].msg, id);
-	if (in.type == CM_IN_SEND_REQ) {
-		in.peer_to_peer = flags & 2;
-		in.reuses_qpn = flags & 4;
-	}
+	in.peer_to_peer = in.type == CM_IN_SEND_REQ && flags & 2;
 	if (in.type == CM_IN_SEND_SIDR_REQ)
 		in.timeout_ms = take(4) >> 1;
 	host_input(&host, id, &in, flags >= 0xf0);
@@ -100,7 +94,7 @@ static void notify(void)
 	static const enum cm_input_type inputs[] = {
 		CM_IN_LISTEN, CM_IN_ESTABLISH, CM_IN_MIGRATE, CM_IN_FORGET, CM_IN_DESTROY,
 		CM_IN_STALE, CM_IN_SEND_FAILED, CM_IN_RELEASE, CM_IN_DEVICE_GONE, CM_IN_TIMER,
-		CM_IN_SENT_LATE,
+		CM_IN_SENT_LATE, CM_IN_LAP_DELIVERED, CM_IN_LAP_LOADED,
 	};
 	u8 which = take(1);
 	struct cm_input in = { .type = inputs[which % ARRAY_SIZE(inputs)] };
@@ -108,15 +102,6 @@ static void notify(void)
 
 	id->listens_on = SERVICE;
 	host_input(&host, id, &in, which >= 0xf0);
-}
-
-static void load_proposal(void)
-{
-	struct cm_conn *conn = &take_id()->conn;
-
-	if (BIT(conn->state) & S_LAP_IN)
-		cm_conn_report_lap(conn);
-	cm_conn_load_proposal(conn);
 }
 
 /* What we decode, we can encode again and read the same. */
@@ -204,18 +189,17 @@ static void change_settings(void)
 		.early_repeat_ms = 10 + 39 * take(1),
 		.connect_timeout_ms = flags & 0x20 ? 55 * take(2) % 3600001 : 0,
 		.replay = flags & 0x40,
+		.max_closings = flags & 0x80 ? 1 + flags % MAX_IDS : 0,
 	};
-	host.linger = flags & 0x80;
 }
 
 static void record(void)
 {
 	u8 what = take(1);
 
-	cm_history_add(&history, what % CM_FACT_STATE, what / 16 % CM_MSG_TYPES, host.now);
+	cm_history_add(&history, what % CM_DIAG_STATE, what / 16 % CM_MSG_TYPES, host.now);
 	assert(history.length <= CM_HISTORY_LENGTH);
 	assert(cm_history_age(&history, host.now) <= host.now);
-	cm_burst_holds(&burst, host.now, take(1) * 4000, what & 1);
 }
 
 static void check_outputs(void)
@@ -232,7 +216,7 @@ int LLVMFuzzerTestOneInput(const u8 *input, size_t size)
 {
 	static void (*const operations[])(void) = {
 		call, receive, wait, notify, receive_again, receive_raw, change_settings,
-		load_proposal, record, answer_fence,
+		record, answer_fence,
 	};
 
 	while (msg_fields[nr_msg_fields].name)
@@ -240,7 +224,6 @@ int LLVMFuzzerTestOneInput(const u8 *input, size_t size)
 	cursor = input;
 	input_end = input + size;
 	history = (struct cm_history){};
-	burst = (struct cm_burst){};
 	last_received = (struct mad){};
 	host_init(&host);
 

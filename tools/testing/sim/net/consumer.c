@@ -132,7 +132,7 @@ void consumer_look_up(struct node *from, struct node *to)
 	request(end, CM_IN_SEND_SIDR_REQ, some_service());
 }
 
-static void court(void *object, u32 service_id)
+static void call_peer(void *object, u32 service_id)
 {
 	struct end *end = object;
 
@@ -141,12 +141,12 @@ static void court(void *object, u32 service_id)
 }
 
 /* Both make the peer-to-peer call. */
-void consumers_court(struct node *one, struct node *other)
+void consumers_call_each_other(struct node *one, struct node *other)
 {
 	u32 service_id = FIRST_PAIR_SERVICE + world.nr_ends;
 
-	court(node_new_end(one, other), service_id);
-	after(about(US, SECOND), court, node_new_end(other, one), service_id);
+	call_peer(node_new_end(one, other), service_id);
+	after(about(US, SECOND), call_peer, node_new_end(other, one), service_id);
 }
 
 void consumer_destroy(struct end *end)

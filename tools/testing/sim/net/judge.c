@@ -290,7 +290,7 @@ void judge_step(struct end *end, const struct cm_effects *fx, const struct packe
 		end->copies = 0;
 	if (fx->send == CM_SEND_REQUEST || fx->send == CM_SEND_HELD || fx->send == CM_SEND_REPEAT) {
 		totals.repeats += fx->send == CM_SEND_REPEAT;
-		end->copies += !conn->retry.last_was_extra;
+		end->copies += !cm_conn_sent_extra(conn);
 		PROMISE(end, end->copies <= end->attempt->request.max_retries + 1U);
 	}
 	PROMISE(end, !cm_conn_awaits_answer(conn) || conn->deadline);
@@ -354,5 +354,5 @@ void judge_remains(void)
 {
 	judge_rest();
 	for (u32 i = 0; i < world.nr_nodes; i++)
-		PROMISE(NULL, !world.nodes[i].nr_live_names);
+		PROMISE(NULL, !world.nodes[i].tables.nr_claimed && !world.nodes[i].tables.nr_closings);
 }

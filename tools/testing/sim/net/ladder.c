@@ -40,7 +40,7 @@ void ladder_head(void)
 		printf("host %u: window=%u early_repeats=%u early_repeat_ms=%u replay=%u%s\n",
 		       node->index, node->settings.window, node->settings.early_repeats,
 		       node->settings.early_repeat_ms, node->settings.replay,
-		       node->lingers ? "" : " max_closings=0");
+		       node->settings.max_closings ? "" : " max_closings=0");
 	printf("%12s ", "seconds");
 	for (u32 i = 0; i < world.nr_nodes; i++)
 		printf("%*u", i ? GAP : 1, i);

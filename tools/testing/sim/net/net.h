@@ -39,9 +39,11 @@ enum phase {
 struct peer {
 	struct node *node;
 	struct cm_window window;
+	struct rb_root closings;
 	bool releasing;
 
 	TAILQ_HEAD(, end) line;
+	LIST_HEAD(, end) p2p_callers;	/* that have ever made that call */
 };
 
 /* An id, with its consumer. It stays until the run ends. */
@@ -51,11 +53,12 @@ struct end {
 	struct cm_conn conn;
 	struct mad request;
 	struct cm_saved *saved;
-	struct name *names[2];
+	struct keys keys;
 	u32 timer_settings;
 	u32 alternate, proposal;	/* paths, by their flow labels */
 
 	TAILQ_ENTRY(end) in_line;
+	LIST_ENTRY(end) in_p2p_callers;
 
 	/* The consumer's */
 	u32 qpn;
@@ -75,11 +78,9 @@ struct node {
 	u32 index;
 	struct cm_local local;
 	struct cm_settings settings;
-	bool lingers;
 	u64 uptime;			/* when the run began */
 	struct peer **peers;		/* by their index */
-	void *names;
-	u32 nr_live_names;
+	struct tables tables;
 	u64 busy_until;			/* with its receive queue */
 	u32 next_qpn, spare_qpn;
 };
@@ -144,30 +145,13 @@ void node_use_stock_timing(struct node *node);
 struct end *node_new_end(struct node *node, struct node *peer);
 int node_call(struct end *end, struct cm_input *in);
 void node_receive(struct packet *packet);
+void node_forget_all(struct node *node);
 void node_reboot(struct node *node);
-
-/* names.c */
-enum name_kind { COMM_ID, REMOTE_QPN, SIDR_ID, OWN_QPN, SUITOR };
-
-struct name {
-	enum name_kind kind;
-	u64 guid, number;
-	struct end *owner;		/* NULL if it is only remembered */
-	u64 expires;
-	u32 digest;
-	struct mad *answer;
-};
-
-struct name *name_find(struct node *node, enum name_kind kind, u64 guid, u64 number);
-struct end *name_owner(struct node *node, enum name_kind kind, u64 guid, u64 number);
-enum cm_cause names_claim(struct end *end);
-void names_follow(struct end *end, const struct cm_conn *was, const struct cm_effects *fx);
-void names_forget_all(struct node *node);
 
 /* consumer.c */
 void consumer_dial(struct node *from, struct node *to, bool orderly);
 void consumer_look_up(struct node *from, struct node *to);
-void consumers_court(struct node *one, struct node *other);
+void consumers_call_each_other(struct node *one, struct node *other);
 void consumer_event(struct end *end, enum cm_event_type event);
 void consumer_destroy(struct end *end);
 

@@ -16,22 +16,21 @@ static int step(struct end *end, struct cm_input *in, struct packet *packet);
 
 void node_use_defaults(struct node *node)
 {
-	node->settings = (struct cm_settings){
-		.window = 240, .early_repeats = 4, .early_repeat_ms = 100, .replay = true,
-	};
-	node->lingers = true;
+	node->settings = (struct cm_settings)CM_DEFAULT_SETTINGS;
 }
 
 void node_use_stock_timing(struct node *node)
 {
-	node->settings = (struct cm_settings){ .early_repeat_ms = 100 };
-	node->lingers = false;
+	node_use_defaults(node);
+	node->settings = (struct cm_settings){ .early_repeat_ms = node->settings.early_repeat_ms };
 }
 
 static void init_peer(struct peer *peer)
 {
 	cm_window_init(&peer->window);
 	TAILQ_INIT(&peer->line);
+	LIST_INIT(&peer->p2p_callers);
+	tree_clear(&peer->closings);
 }
 
 struct end *node_new_end(struct node *node, struct node *to)
@@ -50,7 +49,7 @@ struct end *node_new_end(struct node *node, struct node *to)
 	world.ends[world.nr_ends++] = end;
 	end->node = node;
 	end->peer = *peer;
-	end->conn.local_id = world.nr_ends * ID_FACTOR;
+	cm_conn_init(&end->conn, world.nr_ends * ID_FACTOR);
 	end->phase = IDLE;
 	return end;
 }
@@ -152,7 +151,7 @@ static void transmit(struct end *end, const struct cm_effects *fx, const struct 
 			       end : NULL, &mad);
 	} else if (kept && chance(world.weather.send_failure)) {
 		end->attempt->disturbed = true;
-		if (!end->conn.retry.last_was_extra)
+		if (!cm_conn_sent_extra(&end->conn))
 			after(0, give, end, CM_IN_SEND_FAILED);
 	} else if (fx->send != CM_SEND_LATER) {
 		wire_send(&(struct packet){ mad, end->node, end->peer->node, end->attempt, end });
@@ -181,18 +180,19 @@ static void refuse(const struct packet *packet, const struct cm_msg *msg, enum c
 	}
 }
 
-static bool refuse_stale(const struct packet *packet, const struct cm_msg *msg, u32 qpn)
+static struct end *matched_end(const struct cm_match *match)
 {
-	struct end *old = name_owner(packet->to, REMOTE_QPN, msg->ca_guid, qpn);
+	return match->ids ? container_of(match->ids, struct end, keys.remote) : NULL;
+}
 
-	if (old) {
-		totals.stale++;
-		/* A delayed copy of it may find the old connection gone. */
-		packet->attempt->disturbed = true;
-		give(old, CM_IN_STALE);
-		refuse(packet, msg, CM_CAUSE_STALE);
-	}
-	return old;
+static void refuse_stale(const struct packet *packet, const struct cm_msg *msg,
+			 struct cm_match match)
+{
+	totals.stale++;
+	/* A delayed copy of it may find the old connection gone. */
+	packet->attempt->disturbed = true;
+	give(matched_end(&match), CM_IN_STALE);
+	refuse(packet, msg, CM_CAUSE_STALE);
 }
 
 static void follow_paths(struct end *end, const struct cm_input *in, enum cm_path_change change)
@@ -214,6 +214,7 @@ static bool fails_to_send(const struct cm_effects *fx)
 static int step(struct end *end, struct cm_input *in, struct packet *packet)
 {
 	struct cm_window *window = &end->peer->window, window_was = *window;
+	struct tables *tables = &end->node->tables;
 	const struct cm_conn was = end->conn;
 	enum cm_cause conflict = CM_CAUSE_NONE;
 	struct cm_effects fx;
@@ -223,20 +224,21 @@ static int step(struct end *end, struct cm_input *in, struct packet *packet)
 	in->now = world.now;
 	in->local = &end->node->local;
 	in->settings = end->node->settings;
-	in->may_linger = end->node->lingers;
-	in->window = cm_step_uses_window(&was, in->type) ? window : NULL;
+	in->nr_closings = tables->nr_closings;
+	in->window = cm_step_uses_peer(&was, in->type) ? window : NULL;
+	in->closings = in->window ? &end->peer->closings : NULL;
 	cm_step(&end->conn, in, &fx);
 	err = fx.error ?: fails_to_send(&fx) ? -EIO : 0;
 	stands = !err || (err == -EIO && cm_step_unsent(&end->conn, in, &fx));
-	if (stands && !cm_conn_knows_peer(&was) && cm_conn_knows_peer(&end->conn))
-		conflict = names_claim(end);
+	if (stands)
+		conflict = tables_claim(tables, &end->keys, &end->conn);
 	if (!stands || conflict) {
 		u32 qpn = end->conn.remote_qpn;
 
 		end->conn = was;
 		*window = window_was;
 		if (conflict == CM_CAUSE_STALE)
-			refuse_stale(packet, in->msg, qpn);
+			refuse_stale(packet, in->msg, cm_match_qpn(&tables->remote_ids, in->msg, qpn));
 		else if (!packet)
 			judge_call(end, in, err, false);
 		return err;
@@ -246,7 +248,7 @@ static int step(struct end *end, struct cm_input *in, struct packet *packet)
 		judge_call(end, in, err, true);
 	else if (packet && fx.cause)
 		note_cause(packet, fx.cause);
-	names_follow(end, &was, &fx);
+	tables_release(tables, &end->keys, &end->conn, &fx, world.now);
 	follow_window(end, &was);
 	follow_paths(end, in, fx.paths);
 	if (end->conn.deadline != was.deadline)
@@ -254,10 +256,7 @@ static int step(struct end *end, struct cm_input *in, struct packet *packet)
 	judge_step(end, &fx, packet);
 	if (fx.send && !err)
 		transmit(end, &fx, packet);
-	if (err && end->conn.state == CM_LINGERING) {
-		end->request = (struct mad){};
-		cm_msg_encode(&fx.msg, &end->request);
-	}
+	tables_linger(tables, &end->keys, &was, &end->conn, in, &fx, &end->request, err);
 	if (fx.event) {
 		judge_event(end, in, fx.event, packet);
 		consumer_event(end, fx.event);
@@ -269,12 +268,10 @@ static int step(struct end *end, struct cm_input *in, struct packet *packet)
 int node_call(struct end *end, struct cm_input *in)
 {
 	struct cm_saved *saved = NULL;
-	struct end *old = NULL;
 	int err;
 
-	if (in->type == CM_IN_SEND_REQ)
-		old = name_owner(end->node, OWN_QPN, 0, in->msg->qpn);
-	in->reuses_qpn = old && old->peer == end->peer;
+	if (in->peer_to_peer)
+		LIST_INSERT_HEAD(&end->peer->p2p_callers, end, in_p2p_callers);
 	if (in->msg)
 		in->saved = saved = save_data(in->msg);
 
@@ -283,40 +280,38 @@ int node_call(struct end *end, struct cm_input *in)
 	return err;
 }
 
-static void admit(struct packet *packet, const struct cm_msg *msg, struct cm_input *in)
+static struct end *find_p2p(const struct packet *packet, const struct cm_msg *req)
 {
-	bool sidr = msg->type == CM_MSG_SIDR_REQ;
-	struct node *node = packet->to;
-	struct name *name = name_find(node, sidr ? SIDR_ID : COMM_ID, msg->ca_guid, msg->local_id);
-	struct end *end = name ? name->owner : NULL;
+	struct peer *peer = packet->to->peers[packet->from->index];
+	struct end *end;
 
-	if (name && !end && name->digest == in->digest) {
-		note_cause(packet, CM_CAUSE_DUPLICATE);
-		if (name->answer)
-			answer(packet, NULL, name->answer);
-		return;
-	}
-	if (!end && !sidr) {
-		if (refuse_stale(packet, msg, msg->qpn))
-			return;
-		end = name_owner(node, SUITOR, msg->ca_guid, msg->service_id);
-		in->type = CM_IN_RIVAL_REQ;
-	}
-	if (!end && msg->service_id != LISTENED_SERVICE) {
-		refuse(packet, msg, CM_CAUSE_NO_LISTENER);
-		return;
-	}
-	if (!end) {
-		end = node_new_end(node, packet->from);
-		in->type = sidr ? CM_IN_NEW_SIDR_REQ : CM_IN_NEW_REQ;
-	}
-	step(end, in, packet);
+	if (peer && req->type == CM_MSG_REQ)
+		LIST_FOREACH(end, &peer->p2p_callers, in_p2p_callers)
+			if (cm_conn_seeks_peer(&end->conn) && end->conn.service_id == req->service_id)
+				return end;
+	return NULL;
+}
+
+static void admit(struct packet *packet, struct cm_input *in)
+{
+	struct end *p2p = find_p2p(packet, in->msg);
+	struct cm_receivers receivers = {
+		.p2p = p2p,
+		.listener = in->msg->service_id == LISTENED_SERVICE,
+	};
+	enum cm_cause cause = cm_admit(&receivers, in);
+
+	if (cause)
+		refuse(packet, in->msg, cause);
+	else
+		step(p2p ?: node_new_end(packet->to, packet->from), in, packet);
 }
 
 void node_receive(struct packet *packet)
 {
 	struct cm_msg msg;
-	struct cm_input in = { .type = CM_IN_MESSAGE, .msg = &msg };
+	struct cm_input in = { .type = CM_IN_MESSAGE, .msg = &msg, .now = world.now };
+	struct cm_match match = {};
 	struct end *end;
 
 	if (!cm_msg_decode(&msg, &packet->mad, CM_MAD_SIZE))
@@ -324,17 +319,33 @@ void node_receive(struct packet *packet)
 	in.digest = mad_digest(&packet->mad);
 	if (msg.type == CM_MSG_SIDR_REQ)
 		msg.ca_guid = packet->from->local.ca_guid;
-	if (msg.type == CM_MSG_REQ || msg.type == CM_MSG_SIDR_REQ) {
-		admit(packet, &msg, &in);
-		return;
+	if (cm_msg_names_sender(&msg)) {
+		match = tables_match(&packet->to->tables, &in);
+		end = matched_end(&match);
+	} else {
+		end = find_end(packet->to, cm_msg_addressee(&msg));
 	}
-	end = cm_msg_names_sender(&msg) ?
-	      name_owner(packet->to, COMM_ID, msg.ca_guid, msg.local_id) :
-	      find_end(packet->to, cm_msg_addressee(&msg));
-	if (end)
+	if (match.kind == CM_MATCH_REPLAY) {
+		note_cause(packet, CM_CAUSE_DUPLICATE);
+		if (match.answer)
+			answer(packet, NULL, match.answer);
+	} else if (match.kind == CM_MATCH_STALE) {
+		refuse_stale(packet, &msg, match);
+	} else if (end) {
 		step(end, &in, packet);
-	else
+	} else if (cm_msg_is_request(&msg)) {
+		admit(packet, &in);
+	} else {
 		refuse(packet, &msg, CM_CAUSE_NO_CONNECTION);
+	}
+}
+
+void node_forget_all(struct node *node)
+{
+	for (u32 i = 0; i < world.nr_nodes; i++)
+		if (node->peers[i])
+			init_peer(node->peers[i]);
+	tables_clear(&node->tables);
 }
 
 /* It forgets everything without a word, and hands out the same QPNs again. */
@@ -349,11 +360,9 @@ void node_reboot(struct node *node)
 			continue;
 		judge_crash(end);
 		end->conn = (struct cm_conn){ .state = CM_DESTROYED, .local_id = end->conn.local_id };
+		end->keys = (struct keys){};
 	}
-	for (u32 i = 0; i < world.nr_nodes; i++)
-		if (node->peers[i])
-			init_peer(node->peers[i]);
-	names_forget_all(node);
+	node_forget_all(node);
 	node->next_qpn = 0;
 	node->spare_qpn = 0;
 }

@@ -36,7 +36,7 @@ static void configure_at_random(struct node *node)
 		.connect_timeout_ms = chance(300) ? about(100, 10000) : 0,
 		.replay = chance(500),
 	};
-	node->lingers = chance(500);
+	node->settings.max_closings = chance(500) ? about(1, 1000) : 0;
 }
 
 static u32 sometimes(u32 most)
@@ -66,7 +66,7 @@ static void start_one(void *from, u32 to)
 	if (kind == 0)
 		consumer_look_up(from, &world.nodes[to]);
 	else if (kind == 1)
-		consumers_court(from, &world.nodes[to]);
+		consumers_call_each_other(from, &world.nodes[to]);
 	else
 		consumer_dial(from, &world.nodes[to], false);
 }

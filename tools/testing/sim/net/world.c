@@ -122,7 +122,7 @@ void world_end(void)
 	struct attempt *attempt;
 
 	for (struct node *node = world.nodes; node < world.nodes + world.nr_nodes; node++) {
-		names_forget_all(node);
+		node_forget_all(node);
 		for (u32 i = 0; i < world.nr_nodes; i++)
 			free(node->peers[i]);
 		free(node->peers);

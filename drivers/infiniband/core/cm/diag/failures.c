@@ -8,10 +8,11 @@
 #include <linux/jhash.h>
 #include <linux/slab.h>
 
-#include "diag.h"
+#include "failures.h"
+#include "params.h"
 
 /* It is hashed and compared as bytes. */
-struct kind {
+struct failure_key {
 	char device[IB_DEVICE_NAME_MAX];
 	union ib_gid gid;
 	struct in6_addr ip;
@@ -19,25 +20,26 @@ struct kind {
 	u32 port, lid, pkey, msg, inbound, cause, reason, error;
 };
 
-struct entry {
-	struct hlist_node by_kind;
+struct failure_entry {
+	struct hlist_node by_key;
 	struct list_head by_time;
-	struct kind kind;
+	struct failure_key key;
 	struct cm_failure failure;
+	ib_cm_handler unnamed;		/* whose module is yet to be the owner */
 };
 
 /* Guards the four below, and their entries. No lock nests in it. */
 static DEFINE_SPINLOCK(failures_lock);
-static DEFINE_HASHTABLE(by_kind, 8);
+static DEFINE_HASHTABLE(by_key, 8);
 static LIST_HEAD(by_time);		/* oldest first */
 static unsigned int nr_entries;
 static struct cm_owner last_owner;
 
-static void kind_of(struct kind *kind, const struct cm_report *report)
+static void make_key(struct failure_key *key, const struct cm_report *report)
 {
-	const struct cm_ends *ends = &report->ends;
+	const struct cm_endpoints *ends = &report->ends;
 
-	*kind = (struct kind){
+	*key = (struct failure_key){
 		.gid = ends->remote.gid,
 		.ip = ends->remote.ip,
 		.service_id = ends->service_id,
@@ -50,7 +52,7 @@ static void kind_of(struct kind *kind, const struct cm_report *report)
 		.reason = report->reason,
 		.error = report->error,
 	};
-	strscpy_pad(kind->device, ends->device, sizeof(kind->device));
+	strscpy_pad(key->device, ends->device, sizeof(key->device));
 }
 
 static void keep_at_most(unsigned int limit)
@@ -58,54 +60,104 @@ static void keep_at_most(unsigned int limit)
 	lockdep_assert_held(&failures_lock);
 
 	for (; nr_entries > limit; nr_entries--) {
-		struct entry *oldest = list_first_entry(&by_time, struct entry, by_time);
+		struct failure_entry *oldest = list_first_entry(&by_time, struct failure_entry, by_time);
 
 		list_del(&oldest->by_time);
-		hash_del(&oldest->by_kind);
+		hash_del(&oldest->by_key);
 		kfree(oldest);
 	}
 }
 
-static struct entry *find_or_add(const struct kind *kind)
+static struct failure_entry *find_or_add(const struct failure_key *key)
 {
-	u32 hash = jhash(kind, sizeof(*kind), 0);
-	struct entry *entry;
+	u32 hash = jhash(key, sizeof(*key), 0);
+	struct failure_entry *entry;
 
 	lockdep_assert_held(&failures_lock);
 
-	hash_for_each_possible(by_kind, entry, by_kind, hash)
-		if (!memcmp(&entry->kind, kind, sizeof(*kind)))
+	hash_for_each_possible(by_key, entry, by_key, hash)
+		if (!memcmp(&entry->key, key, sizeof(*key)))
 			return entry;
 
 	entry = kzalloc(sizeof(*entry), GFP_ATOMIC | __GFP_NOWARN);
 	if (!entry)
 		return NULL;
-	entry->kind = *kind;
+	entry->key = *key;
 	entry->failure.first = ktime_get_real();
-	hash_add(by_kind, &entry->by_kind, hash);
+	hash_add(by_key, &entry->by_key, hash);
 	list_add_tail(&entry->by_time, &by_time);
 	nr_entries++;
 	return entry;
 }
 
-/* Any context. @id is locked, or NULL. Without memory, only the counter tells. */
-void cm_failure_add(const struct cm_report *report, const struct cm_id *id)
+/* @owner has its last use in it, or zeroes. */
+void cm_owner_set(struct cm_owner *owner, ib_cm_handler handler)
 {
-	ib_cm_handler handler = id ? cm_id_handler(id) : NULL;
-	unsigned int limit = READ_ONCE(cm_max_failures);
-	struct entry *entry;
-	unsigned long flags;
-	struct kind kind;
+	char symbol[2 * MODULE_NAME_LEN + 64], *module;
 
-	kind_of(&kind, report);
+	if (owner->handler == handler)
+		return;
+	owner->handler = handler;
+	/* No other way from an address to its module is exported. */
+	snprintf(symbol, sizeof(symbol), "%ps", handler);
+	module = strchrnul(symbol, '[');
+	module += !!*module;
+	strscpy(owner->name, strsep(&module, "]"), sizeof(owner->name));
+}
+
+/* Returns a handler other than @owner's that has yet to be named, or NULL. */
+static ib_cm_handler apply_owner(const struct cm_owner *owner)
+{
+	struct failure_entry *entry;
+	ib_cm_handler next = NULL;
+
+	spin_lock_irq(&failures_lock);
+	if (owner->handler)
+		last_owner = *owner;
+	list_for_each_entry(entry, &by_time, by_time) {
+		if (entry->unnamed && entry->unnamed == owner->handler) {
+			entry->failure.owner = *owner;
+			entry->unnamed = NULL;
+		}
+		next = next ?: entry->unnamed;
+	}
+	spin_unlock_irq(&failures_lock);
+	return next;
+}
+
+/* Searching the symbols is too slow for a lock, and must come before the module goes. */
+static void name_owners(struct work_struct *work)
+{
+	struct cm_owner owner = {};
+	ib_cm_handler handler;
+
+	while ((handler = apply_owner(&owner)))
+		cm_owner_set(&owner, handler);
+}
+
+static DECLARE_WORK(naming_work, name_owners);
+
+/* This works in any context. Without memory, only the counter tells. */
+void cm_failure_add(const struct cm_report *report, const struct cm_history *history,
+		    ib_cm_handler handler)
+{
+	unsigned int limit = READ_ONCE(cm_max_failures);
+	struct failure_entry *entry;
+	unsigned long flags;
+	struct failure_key key;
+
+	make_key(&key, report);
 	spin_lock_irqsave(&failures_lock, flags);
-	entry = limit ? find_or_add(&kind) : NULL;
+	entry = limit ? find_or_add(&key) : NULL;
 	if (entry) {
-		if (handler)
-			cm_owner_set(&last_owner, handler);
-		entry->failure.owner = handler ? last_owner : (struct cm_owner){};
+		bool known = handler == last_owner.handler;
+
+		entry->failure.owner = known ? last_owner : (struct cm_owner){};
+		entry->unnamed = known ? NULL : handler;
+		if (entry->unnamed)
+			queue_work(system_unbound_wq, &naming_work);
 		entry->failure.report = *report;
-		entry->failure.history = id ? id->history : (struct cm_history){};
+		entry->failure.history = history ? *history : (struct cm_history){};
 		entry->failure.latest = ktime_get_real();
 		entry->failure.count++;
 		list_move_tail(&entry->by_time, &by_time);
@@ -119,11 +171,12 @@ struct cm_failure *cm_failures_copy(unsigned int *count)
 {
 	unsigned int limit = READ_ONCE(cm_max_failures);
 	struct cm_failure *copies = kvmalloc_array(limit, sizeof(*copies), GFP_KERNEL);
-	struct entry *entry;
+	struct failure_entry *entry;
 
 	*count = 0;
 	if (!copies)
 		return NULL;
+	name_owners(NULL);
 	spin_lock_irq(&failures_lock);
 	keep_at_most(limit);
 	list_for_each_entry(entry, &by_time, by_time)
@@ -134,6 +187,7 @@ struct cm_failure *cm_failures_copy(unsigned int *count)
 
 void cm_failures_exit(void)
 {
+	cancel_work_sync(&naming_work);
 	spin_lock_irq(&failures_lock);
 	keep_at_most(0);
 	spin_unlock_irq(&failures_lock);

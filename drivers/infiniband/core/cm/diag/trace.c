@@ -17,23 +17,23 @@ void cm_trace_stop(void)
 
 void cm_trace(const struct cm_report *report)
 {
-	switch (report->fact) {
-	case CM_FACT_STATE:
+	switch (report->event) {
+	case CM_DIAG_STATE:
 		trace_ib_cm_state(report);
 		break;
-	case CM_FACT_SENT:
-	case CM_FACT_HELD:
-	case CM_FACT_RECEIVED:
+	case CM_DIAG_SENT:
+	case CM_DIAG_HELD:
+	case CM_DIAG_RECEIVED:
 		trace_ib_cm_message(report);
 		break;
-	case CM_FACT_REPEATED:
-	case CM_FACT_DUPLICATE:
+	case CM_DIAG_REPEATED:
+	case CM_DIAG_DUPLICATE:
 		trace_ib_cm_repeat(report);
 		break;
-	case CM_FACT_DROPPED:
+	case CM_DIAG_DROPPED:
 		trace_ib_cm_drop(report);
 		break;
-	case CM_FACT_FAILED:
+	case CM_DIAG_FAILED:
 		trace_ib_cm_failure(report);
 		break;
 	default:

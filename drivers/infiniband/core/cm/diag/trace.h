@@ -8,15 +8,15 @@
 
 #include <linux/tracepoint.h>
 
-#include "../proto/names.h"
-#include "diag.h"
+#include "names.h"
+#include "report.h"
 
 #define CM_TRACE_NAME	20
 
 /* An address is the IP address, or else the GID. InfiniBand may have only LIDs. */
 #define CM_END_ASSIGN(ends, side)					\
 do {									\
-	const struct cm_ends *both = (ends);				\
+	const struct cm_endpoints *both = (ends);				\
 									\
 	memcpy(__entry->side, both->has_ip ? both->side.ip.s6_addr :	\
 					     both->side.gid.raw, 16);	\
@@ -31,7 +31,7 @@ do {									\
 
 #define CM_ENDS_ASSIGN(report)						\
 do {									\
-	const struct cm_ends *ends = &(report)->ends;			\
+	const struct cm_endpoints *ends = &(report)->ends;			\
 									\
 	CM_NAME_ASSIGN(device, ends->device);				\
 	__entry->port = ends->port;					\
@@ -92,7 +92,7 @@ DECLARE_EVENT_CLASS(ib_cm_message_class,
 			 __field(int, error)
 			 __field(u16, reason)),
 	TP_fast_assign(CM_ENDS_ASSIGN(report);
-		       CM_NAME_ASSIGN(event, cm_fact_names[report->fact]);
+		       CM_NAME_ASSIGN(event, cm_diag_event_names[report->event]);
 		       CM_NAME_ASSIGN(message, report->msg == CM_MSG_TYPES ? "none" :
 					       cm_msg_names[report->msg]);
 		       CM_NAME_ASSIGN(cause, cm_cause_names[report->cause]);
@@ -108,6 +108,7 @@ DECLARE_EVENT_CLASS(ib_cm_message_class,
 		  __entry->remote_id, __entry->remote_qpn)
 );
 
+void cm_trace(const struct cm_report *report);
 int cm_trace_start(void);
 void cm_trace_stop(void);
 
@@ -124,6 +125,6 @@ CM_TRACE_EVENT(ib_cm_message_class, ib_cm_failure);
 #endif /* CM_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH .
+#define TRACE_INCLUDE_PATH diag
 #define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

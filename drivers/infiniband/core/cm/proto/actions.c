@@ -4,6 +4,7 @@
 #include <linux/errno.h>
 #include <linux/minmax.h>
 
+#include "linger.h"
 #include "retry.h"
 #include "timing.h"
 
@@ -49,7 +50,7 @@ static void start_attempt(struct cm_conn *conn, const struct cm_input *in,
 }
 
 /* Our values, from the REQ or REP that we send */
-static void offer(struct cm_conn *conn, const struct cm_input *in,
+static void set_local_qp(struct cm_conn *conn, const struct cm_input *in,
 		  struct cm_effects *fx)
 {
 	conn->local_qpn = in->msg->qpn & QPN_MASK;
@@ -60,7 +61,7 @@ static void offer(struct cm_conn *conn, const struct cm_input *in,
 }
 
 /* The peer's values, from its REQ or REP */
-static void learn(struct cm_conn *conn, const struct cm_msg *msg)
+static void set_remote_qp(struct cm_conn *conn, const struct cm_msg *msg)
 {
 	conn->remote_id = msg->local_id;
 	conn->remote_guid = cm_msg_sender(msg);
@@ -73,7 +74,7 @@ static void learn(struct cm_conn *conn, const struct cm_msg *msg)
 }
 
 /* Returns the path's timeout until a REP tells the peer's ACK delay. */
-static u8 offer_path(struct cm_wire_path *path, const struct cm_local *local)
+static u8 set_path_timeout(struct cm_wire_path *path, const struct cm_local *local)
 {
 	u8 timeout = cm_path_timeout(path->packet_life_time);
 
@@ -83,7 +84,7 @@ static u8 offer_path(struct cm_wire_path *path, const struct cm_local *local)
 	return timeout;
 }
 
-static u8 learn_path(const struct cm_wire_path *path)
+static u8 path_timeout_of(const struct cm_wire_path *path)
 {
 	return path->present ? cm_path_timeout(path->packet_life_time) : 0;
 }
@@ -95,15 +96,16 @@ void cm_act_send_req(struct cm_conn *conn, const struct cm_input *in,
 
 	start_attempt(conn, in, fx);
 	conn->peer_to_peer = in->peer_to_peer;
+	conn->reuses_qpn = in->closings && cm_linger_has_qpn(in->closings, req->qpn & QPN_MASK);
 	conn->transport = req->transport;
 	conn->mtu = req->mtu;
 	conn->retry_count = req->retry_count & RETRY_MASK;
-	conn->ack_timeout = offer_path(&req->primary, in->local);
-	conn->alt_ack_timeout = offer_path(&req->alternate, in->local);
+	conn->ack_timeout = set_path_timeout(&req->primary, in->local);
+	conn->alt_ack_timeout = set_path_timeout(&req->alternate, in->local);
 	conn->own_timeout = req->remote_timeout & TIMEOUT_MASK;
 	conn->interval_ms = 2 * cm_timeout_ms(req->primary.packet_life_time) +
 			    cm_timeout_ms(conn->own_timeout);
-	offer(conn, in, fx);
+	set_local_qp(conn, in, fx);
 
 	/* An XRC initiator has no responder. */
 	if (conn->transport == CM_TRANSPORT_XRC) {
@@ -119,7 +121,7 @@ void cm_act_new_req(struct cm_conn *conn, const struct cm_input *in,
 {
 	const struct cm_msg *req = in->msg;
 
-	learn(conn, req);
+	set_remote_qp(conn, req);
 	conn->passive = true;
 	conn->tid = req->tid;
 	conn->service_id = req->service_id;
@@ -127,8 +129,8 @@ void cm_act_new_req(struct cm_conn *conn, const struct cm_input *in,
 	conn->transport = req->transport;
 	conn->mtu = req->mtu;
 	conn->retry_count = req->retry_count;
-	conn->ack_timeout = learn_path(&req->primary);
-	conn->alt_ack_timeout = learn_path(&req->alternate);
+	conn->ack_timeout = path_timeout_of(&req->primary);
+	conn->alt_ack_timeout = path_timeout_of(&req->alternate);
 	conn->peer_timeout = req->remote_timeout;
 	conn->own_timeout = req->local_timeout;
 	conn->interval_ms = cm_timeout_ms(conn->own_timeout);
@@ -150,7 +152,7 @@ void cm_act_send_rep(struct cm_conn *conn, const struct cm_input *in,
 {
 	struct cm_msg *rep = &fx->msg;
 
-	offer(conn, in, fx);
+	set_local_qp(conn, in, fx);
 	rep->ack_delay = in->local->ack_delay;
 	/* No message tells us the active side's, so we take it to be like ours. */
 	conn->peer_ack_delay = rep->ack_delay;
@@ -170,7 +172,7 @@ void cm_act_rx_rep(struct cm_conn *conn, const struct cm_input *in,
 {
 	const struct cm_msg *rep = in->msg;
 
-	learn(conn, rep);
+	set_remote_qp(conn, rep);
 	if (conn->transport == CM_TRANSPORT_XRC)
 		conn->remote_qpn = rep->eecn;
 	conn->peer_ack_delay = rep->ack_delay;
@@ -188,7 +190,7 @@ void cm_act_save(struct cm_conn *conn, const struct cm_input *in,
 	conn->saved = in->saved;
 }
 
-static enum cm_subject subject(const struct cm_conn *conn)
+static enum cm_subject awaited_subject(const struct cm_conn *conn)
 {
 	if (BIT(conn->state) & S_REQ_IN)
 		return CM_ABOUT_REQ;
@@ -204,7 +206,7 @@ void cm_act_resend_saved(struct cm_conn *conn, const struct cm_input *in,
 	struct cm_msg *msg = &fx->msg;
 
 	if (msg->type == CM_MSG_MRA) {
-		msg->about = subject(conn);
+		msg->about = awaited_subject(conn);
 		msg->service_timeout = conn->service_timeout;
 	} else if (msg->type == CM_MSG_APR) {
 		msg->reason = conn->apr_status;
@@ -222,7 +224,7 @@ void cm_act_send_mra(struct cm_conn *conn, const struct cm_input *in,
 {
 	cm_act_save(conn, in, fx);
 	conn->service_timeout = fx->msg.service_timeout;
-	fx->msg.about = subject(conn);
+	fx->msg.about = awaited_subject(conn);
 	if (in->delay)
 		fx->send = CM_SEND_NOTHING;
 }
@@ -230,12 +232,12 @@ void cm_act_send_mra(struct cm_conn *conn, const struct cm_input *in,
 void cm_act_send_rej(struct cm_conn *conn, const struct cm_input *in,
 		     struct cm_effects *fx)
 {
-	fx->msg.about = subject(conn);
+	fx->msg.about = awaited_subject(conn);
 	/* No message has told the peer our id yet. */
 	if (conn->state == CM_REQ_RCVD)
 		fx->msg.local_id = 0;
 	/* The peer has never heard of it. */
-	if (conn->retry.held)
+	if (cm_conn_awaits_slot(conn))
 		fx->send = CM_SEND_NOTHING;
 }
 
@@ -325,7 +327,7 @@ void cm_act_refuse_sidr(struct cm_conn *conn, const struct cm_input *in,
 	fx->msg.reason = CM_SIDR_REJECT;
 }
 
-static void propose(struct cm_conn *conn, u8 ack_timeout, struct cm_effects *fx)
+static void propose_path(struct cm_conn *conn, u8 ack_timeout, struct cm_effects *fx)
 {
 	conn->new_ack_timeout = ack_timeout;
 	conn->proposal_reported = false;
@@ -334,7 +336,7 @@ static void propose(struct cm_conn *conn, u8 ack_timeout, struct cm_effects *fx)
 }
 
 /* A stock peer never answers, so the old alternate stays until this. */
-static void conclude(struct cm_conn *conn, u8 status, struct cm_effects *fx)
+static void conclude_lap(struct cm_conn *conn, u8 status, struct cm_effects *fx)
 {
 	if (status == CM_APR_SUCCESS && conn->new_ack_timeout) {
 		conn->alt_ack_timeout = conn->new_ack_timeout;
@@ -354,8 +356,8 @@ void cm_act_send_lap(struct cm_conn *conn, const struct cm_input *in,
 		fx->error = -EINVAL;
 		return;
 	}
-	timeout = offer_path(&lap->alternate, in->local);
-	propose(conn, cm_ack_timeout(conn->peer_ack_delay, timeout), fx);
+	timeout = set_path_timeout(&lap->alternate, in->local);
+	propose_path(conn, cm_ack_timeout(conn->peer_ack_delay, timeout), fx);
 	conn->rearms = true;
 	conn->attempts++;
 	lap->tid = own_tid(conn, in);
@@ -363,7 +365,7 @@ void cm_act_send_lap(struct cm_conn *conn, const struct cm_input *in,
 	lap->remote_timeout = conn->own_timeout;
 }
 
-static void learn_lap(struct cm_conn *conn, const struct cm_input *in)
+static void record_lap(struct cm_conn *conn, const struct cm_input *in)
 {
 	conn->tid = in->msg->tid;
 	conn->lap_digest = in->digest;
@@ -373,15 +375,15 @@ static void learn_lap(struct cm_conn *conn, const struct cm_input *in)
 void cm_act_rx_lap(struct cm_conn *conn, const struct cm_input *in,
 		   struct cm_effects *fx)
 {
-	learn_lap(conn, in);
-	propose(conn, learn_path(&in->msg->alternate), fx);
+	record_lap(conn, in);
+	propose_path(conn, path_timeout_of(&in->msg->alternate), fx);
 }
 
 /* Its duplicates are refused too, even if the reason has gone by then. */
 static void refuse_lap(struct cm_conn *conn, const struct cm_input *in,
 		       u8 status, struct cm_effects *fx)
 {
-	learn_lap(conn, in);
+	record_lap(conn, in);
 	cm_act_save(conn, in, fx);
 	conn->apr_status = status;
 	fx->msg.reason = status;
@@ -414,13 +416,28 @@ void cm_act_send_apr(struct cm_conn *conn, const struct cm_input *in,
 {
 	cm_act_save(conn, in, fx);
 	conn->apr_status = fx->msg.reason;
-	conclude(conn, conn->apr_status, fx);
+	conclude_lap(conn, conn->apr_status, fx);
 }
 
 void cm_act_rx_apr(struct cm_conn *conn, const struct cm_input *in,
 		   struct cm_effects *fx)
 {
-	conclude(conn, in->msg->reason, fx);
+	conclude_lap(conn, in->msg->reason, fx);
+}
+
+/* This must wait for the handler's turn: an earlier one may be taking the QP to RTS. */
+void cm_act_lap_delivered(struct cm_conn *conn, const struct cm_input *in,
+			  struct cm_effects *fx)
+{
+	conn->rearms = true;
+	conn->proposal_reported = true;
+}
+
+/* From now on a migration can only be to the proposed path. */
+void cm_act_lap_loaded(struct cm_conn *conn, const struct cm_input *in,
+		       struct cm_effects *fx)
+{
+	conn->proposal_loaded = cm_conn_has_proposal(conn);
 }
 
 void cm_act_migrate(struct cm_conn *conn, const struct cm_input *in,

@@ -9,6 +9,7 @@
 #define CM_PROTO_CONN_H
 
 #include <linux/bits.h>
+#include <linux/rbtree.h>
 #include <linux/types.h>
 
 #include "window.h"
@@ -95,6 +96,9 @@ enum cm_input_type {
 	CM_IN_FORGET,
 	CM_IN_LINGER,		/* what cm_step() may make of CM_IN_DESTROY */
 	CM_IN_DESTROY,
+	/* These two follow the consumer's progress with a LAP. */
+	CM_IN_LAP_DELIVERED,
+	CM_IN_LAP_LOADED,
 	/* What the CM finds out by itself */
 	CM_IN_NEW_REQ,
 	CM_IN_NEW_SIDR_REQ,
@@ -123,7 +127,7 @@ enum cm_input_type {
 	CM_IN_RX_DUP_LAP,
 	CM_IN_RX_BAD_LAP,
 	CM_IN_RX_APR,
-	/* What cm_step() makes of CM_IN_RIVAL_REQ */
+	/* What cm_step() makes of CM_IN_CROSSING_REQ */
 	CM_IN_RX_WINNING_REQ,
 	CM_IN_RX_LOSING_REQ,
 	CM_IN_RX_OWN_REQ,
@@ -135,7 +139,7 @@ enum cm_input_type {
 	CM_INPUTS,
 
 	CM_IN_MESSAGE = CM_INPUTS,
-	CM_IN_RIVAL_REQ,	/* from the peer of a peer-to-peer REQ */
+	CM_IN_CROSSING_REQ,	/* from the peer of a peer-to-peer REQ */
 	CM_IN_TIMER,
 };
 
@@ -223,31 +227,43 @@ struct cm_saved {
 	u8 bytes[];		/* the data, then the information */
 };
 
-/* The progress of an unanswered request. Times are in ns. */
+/*
+ * An unanswered request goes down this list, and may skip phases. Only QPN_WAIT
+ * leads back, to the phase that it came from.
+ */
+enum cm_retry_phase {
+	CM_RETRY_NONE,
+	CM_RETRY_HELD,		/* It waits for a slot, and no copy has been sent. */
+	CM_RETRY_EARLY,		/* Early repeats may come before the interval ends. */
+	CM_RETRY_QPN_WAIT,	/* The peer has yet to close the QPN's old connection. */
+	CM_RETRY_SCHEDULED,	/* It is repeated as each interval ends. */
+	CM_RETRY_MRA_OWED,	/* An extra copy drew an MRA, whose wait comes last. */
+	CM_RETRY_MRA_WAIT,	/* An MRA has stretched the intervals. */
+};
+
+enum cm_copy_kind {
+	CM_COPY_FIRST,
+	CM_COPY_REPEAT,		/* It ends an interval, and costs a retry. */
+	CM_COPY_EXTRA,		/* The stock module would not send it. */
+};
+
+/* This is the progress of an unanswered request. Times are in ns. */
 struct cm_retry {
-	u64 tick;		/* when the present interval ends */
+	u64 interval_end;
 	u64 sent_at;		/* of the latest copy */
 	u64 silent_from;	/* the first copy, or the end of an MRA's wait */
 	u32 interval_ms;
 	u32 number;		/* of the latest copy, in the peer's window */
-	u32 slot;		/* of the first, if @has_slot */
-	/* If not 0, cm_make_fence()'s follows the first copy, with so many slots in use. */
+	u32 slot;		/* of the first copy, or 0 */
+	/* If it is not 0, a fence follows the first copy, with so many slots in use. */
 	u32 fence_ahead;
+	u8 phase;		/* enum cm_retry_phase */
+	u8 last_copy;		/* enum cm_copy_kind */
 	u8 retries_left;
 	u8 early_copies;
-	u8 early_rejs;		/* that those have drawn, for want of a listener */
+	u8 early_rejs;		/* that those have drawn, and we have ignored */
 	u8 replays;		/* copies on demand */
-	bool held:1;		/* no copy has been sent */
-	bool has_slot:1;
-	bool repeated:1;
-	bool ambiguous:1;	/* an answer may be to an earlier copy */
-	bool last_was_extra:1;
-	bool answered:1;	/* by an MRA */
-	bool settled:1;		/* the time for early repeats is over */
-	bool stretched:1;	/* by an MRA, and no other can do so again */
-	bool owes_wait:1;	/* to an MRA that an extra copy drew */
-	bool reuses_qpn:1;
-	bool awaits_drep:1;	/* the peer has refused that QPN, for now */
+	bool ambiguous;		/* An answer may be to an earlier copy (Karn's rule). */
 };
 
 /* A connection may be copied, to try a step and discard the result. */
@@ -290,6 +306,7 @@ struct cm_conn {
 	bool passive:1;
 	bool has_guid:1;
 	bool peer_to_peer:1;
+	bool reuses_qpn:1;	/* of one of the peer's closings */
 	bool rearms:1;		/* there has been a LAP or a migration */
 	bool has_peer_lap:1;
 	bool proposal_reported:1;
@@ -309,19 +326,19 @@ struct cm_input {
 	const struct cm_local *local;
 	struct cm_settings settings;
 	/*
-	 * The peer's, which the step updates. It is needed only if
-	 * cm_step_uses_window(), and always or never for one connection.
+	 * These two are the peer's, and the step updates the window. They are needed
+	 * only if cm_step_uses_peer(), and always or never for one connection.
 	 */
 	struct cm_window *window;
+	const struct rb_root *closings;
 	/* What arrived, or the consumer's part of the message to send */
 	const struct cm_msg *msg;
 	const struct cm_saved *saved;	/* a lasting copy of its data, or NULL */
 	u32 digest;			/* of a received request's bytes */
 	u32 timeout_ms;			/* of CM_IN_SEND_SIDR_REQ */
+	u32 nr_closings;		/* on this host, for CM_IN_DESTROY */
 	bool peer_to_peer;		/* of CM_IN_SEND_REQ */
-	bool reuses_qpn;		/* CM_IN_SEND_REQ: of an id that lingers */
 	bool copy_pending;		/* the request's latest has yet to leave */
-	bool may_linger;		/* CM_IN_DESTROY */
 	bool delay;			/* CM_IN_SEND_MRA: await a duplicate */
 };
 
@@ -346,18 +363,35 @@ const struct cm_msg *cm_answer_to_remember(const struct cm_effects *fx);
 void cm_make_fence(const struct cm_conn *conn, struct cm_msg *fence);
 bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg);
 
+static inline void cm_conn_init(struct cm_conn *conn, u32 local_id)
+{
+	*conn = (struct cm_conn){ .state = CM_IDLE, .local_id = local_id };
+}
+
+/* If true, the caller must encode fx->msg and send it along the connection's path. */
+static inline bool cm_sends_new_message(const struct cm_effects *fx)
+{
+	return fx->send == CM_SEND_ONCE || fx->send == CM_SEND_REQUEST ||
+	       fx->send == CM_SEND_LATER;
+}
+
 static inline bool cm_conn_awaits_answer(const struct cm_conn *conn)
 {
 	return BIT(conn->state) & S_WAITING;
 }
 
+static inline bool cm_conn_sent_extra(const struct cm_conn *conn)
+{
+	return conn->retry.last_copy == CM_COPY_EXTRA;
+}
+
 /* While true, CM_IN_RELEASE is due when its turn comes in an open window. */
 static inline bool cm_conn_awaits_slot(const struct cm_conn *conn)
 {
-	return conn->retry.held;
+	return conn->retry.phase == CM_RETRY_HELD;
 }
 
-static inline bool cm_step_uses_window(const struct cm_conn *conn,
+static inline bool cm_step_uses_peer(const struct cm_conn *conn,
 				       enum cm_input_type type)
 {
 	const u64 requests = BIT_ULL(CM_IN_SEND_REQ) | BIT_ULL(CM_IN_SEND_REP) |
@@ -369,17 +403,10 @@ static inline bool cm_step_uses_window(const struct cm_conn *conn,
 	       (type == CM_IN_DESTROY && BIT(conn->state) & S_ESTABLISHED);
 }
 
-/* While true, a REQ from the same peer for the same service is its rival. */
+/* While true, a REQ from the same peer for the same service crosses with ours. */
 static inline bool cm_conn_seeks_peer(const struct cm_conn *conn)
 {
 	return conn->peer_to_peer && BIT(conn->state) & S_REQ_OUT;
-}
-
-/* Not before the handler's turn: an earlier one may be taking the QP to RTS. */
-static inline void cm_conn_report_lap(struct cm_conn *conn)
-{
-	conn->rearms = true;
-	conn->proposal_reported = true;
 }
 
 /* Until it answers a LAP, a consumer's QP attributes have the proposed path. */
@@ -387,12 +414,6 @@ static inline bool cm_conn_has_proposal(const struct cm_conn *conn)
 {
 	return BIT(conn->state) & S_LAP_IN && conn->proposal_reported &&
 	       conn->new_ack_timeout;
-}
-
-/* From now on a migration can only be to the proposed path. */
-static inline void cm_conn_load_proposal(struct cm_conn *conn)
-{
-	conn->proposal_loaded = cm_conn_has_proposal(conn);
 }
 
 /* While true, no other connection may have the same remote id or QP. */
@@ -425,10 +446,15 @@ static inline u32 cm_msg_addressee(const struct cm_msg *msg)
 	return cm_msg_answers_fence(msg) ? (u32)msg->tid : msg->remote_id;
 }
 
+static inline bool cm_msg_is_request(const struct cm_msg *msg)
+{
+	return msg->type == CM_MSG_REQ || msg->type == CM_MSG_SIDR_REQ;
+}
+
 /* If true, cm_msg_sender() and local_id find the connection. */
 static inline bool cm_msg_names_sender(const struct cm_msg *msg)
 {
-	return msg->type == CM_MSG_REQ || msg->type == CM_MSG_SIDR_REQ ||
+	return cm_msg_is_request(msg) ||
 	       (msg->type == CM_MSG_REJ && msg->reason == CM_REJ_TIMEOUT);
 }
 

@@ -2,9 +2,9 @@
 /*
  * When a request is sent, when it is repeated, and when we give up.
  *
- * The schedule is the stock module's: the consumer's interval ticks retries + 1
- * times, each tick sends a copy, and the last is the error. Copies between the
- * ticks are extra. They cost no retry, and what they draw must not end the
+ * The schedule is the stock module's: the consumer's interval passes retries + 1
+ * times, each ends with a copy, and the last with the error. Copies in between
+ * are extra. They cost no retry, and what they draw must not end the
  * request sooner or later than the schedule alone would.
  */
 
@@ -20,14 +20,14 @@
 /* The first pause of a REQ whose QPN the peer still has in an old connection */
 #define QPN_PAUSE_NS	(2 * NSEC_PER_MSEC)
 
-static u64 ns(u32 ms)
+static u64 ms_to_ns(u32 ms)
 {
 	return (u64)ms * NSEC_PER_MSEC;
 }
 
 static u64 least_timeout(const struct cm_input *in)
 {
-	return ns(in->settings.early_repeat_ms);
+	return ms_to_ns(in->settings.early_repeat_ms);
 }
 
 static u64 peer_timeout(const struct cm_input *in)
@@ -47,14 +47,14 @@ static u64 give_up_at(const struct cm_conn *conn, const struct cm_input *in)
 	if (!in->settings.connect_timeout_ms ||
 	    !(BIT(conn->state) & (S_REQ_OUT | S_SIDR_OUT)))
 		return NEVER;
-	return conn->retry.silent_from + ns(in->settings.connect_timeout_ms);
+	return conn->retry.silent_from + ms_to_ns(in->settings.connect_timeout_ms);
 }
 
 static bool may_repeat_early(const struct cm_conn *conn, const struct cm_input *in)
 {
 	const struct cm_retry *retry = &conn->retry;
 
-	return in->window && !retry->settled && conn->state != CM_SIDR_REQ_SENT &&
+	return in->window && retry->phase == CM_RETRY_EARLY && conn->state != CM_SIDR_REQ_SENT &&
 	       retry->early_copies < min_t(u32, in->settings.early_repeats,
 					   conn->max_retries / 3);
 }
@@ -93,7 +93,7 @@ static u64 next_look(const struct cm_conn *conn, const struct cm_input *in)
 /* Each pause is as long as all before it. */
 static u64 qpn_pause_end(const struct cm_retry *retry)
 {
-	if (!retry->awaits_drep)
+	if (retry->phase != CM_RETRY_QPN_WAIT)
 		return NEVER;
 	return 2 * retry->sent_at - retry->silent_from + QPN_PAUSE_NS;
 }
@@ -101,12 +101,12 @@ static u64 qpn_pause_end(const struct cm_retry *retry)
 static void set_timer(struct cm_conn *conn, const struct cm_input *in)
 {
 	const struct cm_retry *retry = &conn->retry;
-	u64 at = retry->held ? hold_end(in) :
-			       min_t(u64, give_up_at(conn, in), qpn_pause_end(retry));
+	u64 at = cm_conn_awaits_slot(conn) ? hold_end(in) :
+		 min_t(u64, give_up_at(conn, in), qpn_pause_end(retry));
 
-	if (!retry->held && may_repeat_early(conn, in))
+	if (may_repeat_early(conn, in))
 		at = min_t(u64, at, next_look(conn, in));
-	conn->deadline = max_t(u64, min_t(u64, at, retry->tick), in->now + 1);
+	conn->deadline = max_t(u64, min_t(u64, at, retry->interval_end), in->now + 1);
 }
 
 static void note_copy(struct cm_retry *retry, const struct cm_input *in)
@@ -126,11 +126,11 @@ static void send_first_copy(struct cm_conn *conn, const struct cm_input *in)
 {
 	struct cm_retry *retry = &conn->retry;
 
-	retry->tick = in->now + ns(retry->interval_ms);
+	retry->interval_end = in->now + ms_to_ns(retry->interval_ms);
 	retry->silent_from = in->now;
+	retry->phase = CM_RETRY_EARLY;
 	if (is_paced(conn, in)) {
 		retry->slot = cm_window_take(in->window, in->now, peer_timeout(in));
-		retry->has_slot = true;
 		retry->fence_ahead = cm_window_fence(in->window, in->settings.window);
 	}
 	note_copy(retry, in);
@@ -151,11 +151,10 @@ void cm_retry_start(struct cm_conn *conn, const struct cm_input *in,
 	*retry = (struct cm_retry){
 		.interval_ms = conn->interval_ms,
 		.retries_left = conn->max_retries,
-		.reuses_qpn = in->reuses_qpn,
 	};
 	if (must_wait(conn, in)) {
-		retry->held = true;
-		retry->tick = in->now + ns(retry->interval_ms);
+		retry->phase = CM_RETRY_HELD;
+		retry->interval_end = in->now + ms_to_ns(retry->interval_ms);
 		in->window->nr_held++;
 		fx->send = CM_SEND_LATER;
 	} else {
@@ -164,22 +163,15 @@ void cm_retry_start(struct cm_conn *conn, const struct cm_input *in,
 	set_timer(conn, in);
 }
 
-static void unhold(struct cm_conn *conn, const struct cm_input *in)
-{
-	if (conn->retry.held)
-		in->window->nr_held--;
-	conn->retry.held = false;
-}
-
 /* Sends a held request, and does nothing for another. */
 void cm_retry_release(struct cm_conn *conn, const struct cm_input *in,
 		      struct cm_effects *fx)
 {
-	fx->send = conn->retry.held ? CM_SEND_HELD : CM_SEND_NOTHING;
-	if (!conn->retry.held)
+	fx->send = cm_conn_awaits_slot(conn) ? CM_SEND_HELD : CM_SEND_NOTHING;
+	if (!fx->send)
 		return;
 	send_first_copy(conn, in);
-	unhold(conn, in);
+	in->window->nr_held--;
 	set_timer(conn, in);
 }
 
@@ -188,19 +180,19 @@ enum cm_input_type cm_retry_due(const struct cm_conn *conn,
 				const struct cm_input *in)
 {
 	const struct cm_retry *retry = &conn->retry;
+	bool over = in->now >= retry->interval_end;
 
-	if (retry->held)
-		return in->now >= min_t(u64, retry->tick, hold_end(in)) ? CM_IN_RELEASE :
-									  CM_IN_WAIT;
+	if (retry->phase == CM_RETRY_HELD)
+		return over || in->now >= hold_end(in) ? CM_IN_RELEASE : CM_IN_WAIT;
 	if (in->now >= give_up_at(conn, in))
 		return CM_IN_EXPIRE;
 	/* An extra copy that has yet to leave stands for the scheduled one. */
-	if (in->copy_pending && (in->now < retry->tick || !retry->last_was_extra))
+	if (in->copy_pending && (!over || !cm_conn_sent_extra(conn)))
 		return CM_IN_WAIT;
-	if (in->now >= retry->tick && retry->retries_left)
+	if (over && retry->retries_left)
 		return CM_IN_RETRY;
-	if (in->now >= retry->tick)
-		return retry->owes_wait ? CM_IN_WAIT : CM_IN_EXPIRE;
+	if (over)
+		return retry->phase == CM_RETRY_MRA_OWED ? CM_IN_WAIT : CM_IN_EXPIRE;
 	if (in->now >= qpn_pause_end(retry))
 		return CM_IN_EARLY_RETRY;
 	return may_repeat_early(conn, in) && in->now >= early_repeat_at(conn, in) &&
@@ -212,12 +204,11 @@ void cm_retry_wait(struct cm_conn *conn, const struct cm_input *in,
 {
 	struct cm_retry *retry = &conn->retry;
 
-	if (in->now >= retry->tick && in->copy_pending) {
-		retry->tick = in->now + ns(retry->interval_ms);
-	} else if (in->now >= retry->tick && retry->owes_wait) {
-		retry->tick = retry->silent_from;
-		retry->owes_wait = false;
-		retry->stretched = true;
+	if (in->now >= retry->interval_end && in->copy_pending) {
+		retry->interval_end = in->now + ms_to_ns(retry->interval_ms);
+	} else if (in->now >= retry->interval_end && retry->phase == CM_RETRY_MRA_OWED) {
+		retry->interval_end = retry->silent_from;
+		retry->phase = CM_RETRY_MRA_WAIT;
 	}
 	set_timer(conn, in);
 }
@@ -226,21 +217,23 @@ void cm_retry_wait(struct cm_conn *conn, const struct cm_input *in,
 void cm_retry_sent_late(struct cm_conn *conn, const struct cm_input *in,
 			struct cm_effects *fx)
 {
-	if (conn->retry.held || conn->retry.last_was_extra)
+	if (cm_conn_awaits_slot(conn) || cm_conn_sent_extra(conn))
 		return;
-	conn->retry.tick = in->now + ns(conn->retry.interval_ms);
+	conn->retry.interval_end = in->now + ms_to_ns(conn->retry.interval_ms);
 	set_timer(conn, in);
 }
 
-static void send_again(struct cm_conn *conn, const struct cm_input *in, bool extra)
+static void send_again(struct cm_conn *conn, const struct cm_input *in,
+		       enum cm_copy_kind copy)
 {
 	struct cm_retry *retry = &conn->retry;
 
 	retry->ambiguous |= !in->window ||
 			    !cm_window_has_overtaken(in->window, retry->number);
-	retry->repeated = true;
-	retry->last_was_extra = extra;
-	retry->awaits_drep = false;
+	retry->last_copy = copy;
+	if (retry->phase <= CM_RETRY_QPN_WAIT)
+		retry->phase = retry->retries_left < conn->max_retries ? CM_RETRY_SCHEDULED :
+									 CM_RETRY_EARLY;
 	note_copy(retry, in);
 	set_timer(conn, in);
 }
@@ -249,30 +242,29 @@ void cm_retry_repeat(struct cm_conn *conn, const struct cm_input *in,
 		     struct cm_effects *fx)
 {
 	conn->retry.retries_left--;
-	conn->retry.tick = in->now + ns(conn->retry.interval_ms);
-	conn->retry.settled = true;
-	send_again(conn, in, false);
+	conn->retry.interval_end = in->now + ms_to_ns(conn->retry.interval_ms);
+	send_again(conn, in, CM_COPY_REPEAT);
 }
 
 void cm_retry_early(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
 {
-	if (!conn->retry.awaits_drep) {
+	if (conn->retry.phase != CM_RETRY_QPN_WAIT) {
 		cm_window_spend_credit(in->window);
 		conn->retry.early_copies++;
 	}
-	send_again(conn, in, true);
+	send_again(conn, in, CM_COPY_EXTRA);
 }
 
 /* A copy on demand. The count keeps two such ends from answering each other for ever. */
 void cm_retry_extra(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
 {
-	if (conn->retry.held) {
+	if (cm_conn_awaits_slot(conn)) {
 		cm_retry_release(conn, in, fx);
 	} else if (!in->copy_pending && conn->retry.replays < conn->max_retries) {
 		conn->retry.replays++;
-		send_again(conn, in, true);
+		send_again(conn, in, CM_COPY_EXTRA);
 	} else {
 		fx->send = CM_SEND_NOTHING;
 	}
@@ -283,7 +275,7 @@ void cm_retry_soon(struct cm_conn *conn, const struct cm_input *in)
 {
 	if (!conn->retry.retries_left)
 		return;
-	conn->retry.tick = min_t(u64, conn->retry.tick, in->now + ns(1));
+	conn->retry.interval_end = min_t(u64, conn->retry.interval_end, in->now + ms_to_ns(1));
 	conn->retry.silent_from = in->now;
 	set_timer(conn, in);
 }
@@ -292,7 +284,7 @@ void cm_retry_soon(struct cm_conn *conn, const struct cm_input *in)
  * The first MRA stretches all intervals that remain, and later ones do nothing.
  *
  * But if an extra copy drew it, a stock sender would not have had it yet. The
- * ticks then go on until a scheduled copy draws another, or a lost RTU or REJ
+ * intervals then go on until a scheduled copy draws another, or a lost RTU or REJ
  * would cost a minute, and a dead peer a quarter of an hour.
  */
 void cm_retry_extend(struct cm_conn *conn, const struct cm_input *in,
@@ -301,34 +293,35 @@ void cm_retry_extend(struct cm_conn *conn, const struct cm_input *in,
 	u32 ms = cm_timeout_ms(in->msg->service_timeout) + cm_timeout_ms(conn->ack_timeout);
 	struct cm_retry *retry = &conn->retry;
 
-	if (retry->held)
+	if (retry->phase == CM_RETRY_HELD)
 		return;
-	retry->silent_from = in->now + ns(ms);
-	retry->awaits_drep = false;
-	retry->owes_wait = !retry->stretched && retry->last_was_extra;
-	if (!retry->stretched && !retry->last_was_extra) {
-		retry->stretched = true;
+	retry->silent_from = in->now + ms_to_ns(ms);
+	if (retry->phase != CM_RETRY_MRA_WAIT && cm_conn_sent_extra(conn)) {
+		retry->phase = CM_RETRY_MRA_OWED;
+	} else if (retry->phase != CM_RETRY_MRA_WAIT) {
+		retry->phase = CM_RETRY_MRA_WAIT;
 		retry->interval_ms = ms;
-		retry->tick = retry->silent_from;
+		retry->interval_end = retry->silent_from;
 	}
 	set_timer(conn, in);
 }
 
 /*
- * A listener that starts before the next tick would have had a stock sender's
+ * A listener that starts before the next interval would have had a stock sender's
  * REQ. If there is one REJ more than early copies, the first copy has drawn it.
  */
 bool cm_retry_came_too_soon(const struct cm_conn *conn)
 {
-	return conn->state == CM_REQ_SENT && conn->retry.last_was_extra &&
+	return conn->state == CM_REQ_SENT && cm_conn_sent_extra(conn) &&
 	       conn->retry.early_rejs < conn->retry.early_copies;
 }
 
-void cm_retry_await_tick(struct cm_conn *conn, const struct cm_input *in,
+void cm_retry_await_interval(struct cm_conn *conn, const struct cm_input *in,
 			 struct cm_effects *fx)
 {
 	conn->retry.early_rejs += cm_retry_came_too_soon(conn);
-	conn->retry.settled |= !conn->peer_to_peer;
+	if (conn->retry.phase == CM_RETRY_EARLY && !conn->peer_to_peer)
+		conn->retry.phase = CM_RETRY_SCHEDULED;
 }
 
 /* The old connection's DREQ has only just gone, and the peer has yet to act on it. */
@@ -336,14 +329,16 @@ bool cm_retry_may_await_drep(const struct cm_conn *conn, const struct cm_input *
 {
 	const struct cm_retry *retry = &conn->retry;
 
-	return conn->state == CM_REQ_SENT && retry->reuses_qpn && !retry->held &&
+	return conn->state == CM_REQ_SENT && conn->reuses_qpn && !cm_conn_awaits_slot(conn) &&
 	       retry->retries_left && in->now < retry->silent_from + least_timeout(in);
 }
 
 void cm_retry_await_drep(struct cm_conn *conn, const struct cm_input *in,
 			 struct cm_effects *fx)
 {
-	conn->retry.awaits_drep = true;
+	if (cm_conn_awaits_slot(conn))
+		return;
+	conn->retry.phase = CM_RETRY_QPN_WAIT;
 	set_timer(conn, in);
 }
 
@@ -355,8 +350,8 @@ void cm_retry_fence_answered(struct cm_conn *conn, const struct cm_input *in,
 
 	if (!retry->fence_ahead || !in->window)
 		return;
-	if (!retry->repeated)
-		cm_window_judge(in->window, retry->slot, retry->fence_ahead,
+	if (retry->last_copy == CM_COPY_FIRST)
+		cm_window_sample_fence(in->window, retry->slot, retry->fence_ahead,
 				in->now - retry->sent_at, &in->settings);
 	cm_window_free(in->window, retry->slot, in->now);
 	retry->fence_ahead = 0;
@@ -367,24 +362,24 @@ void cm_retry_answered(struct cm_conn *conn, const struct cm_input *in)
 {
 	struct cm_retry *retry = &conn->retry;
 
-	if (!in->window || retry->held || retry->answered)
+	if (!in->window || retry->phase == CM_RETRY_HELD || retry->phase >= CM_RETRY_MRA_OWED)
 		return;
 	/* An answer that others have overtaken may be a repeat, and so took too long. */
-	if (!retry->repeated && !cm_window_has_overtaken(in->window, retry->number))
+	if (retry->last_copy == CM_COPY_FIRST &&
+	    !cm_window_has_overtaken(in->window, retry->number))
 		cm_window_measure(in->window, in->now - retry->sent_at);
 	cm_window_answered(in->window, in->now);
 	if (!retry->ambiguous)
 		cm_window_arrived(in->window, retry->number);
-	if (retry->has_slot)
+	if (retry->slot)
 		cm_window_free(in->window, retry->slot, in->now);
-	retry->answered = true;
-	retry->settled = true;
 }
 
 void cm_retry_stop(struct cm_conn *conn, const struct cm_input *in)
 {
-	unhold(conn, in);
+	if (cm_conn_awaits_slot(conn))
+		in->window->nr_held--;
+	conn->retry.phase = CM_RETRY_NONE;
 	conn->retry.retries_left = 0;
-	conn->retry.awaits_drep = false;
 	conn->deadline = 0;
 }

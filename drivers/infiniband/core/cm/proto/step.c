@@ -3,6 +3,7 @@
 
 #include <linux/errno.h>
 
+#include "linger.h"
 #include "retry.h"
 #include "timing.h"
 
@@ -65,7 +66,7 @@ bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg)
 					    msg->local_id == conn->remote_id;
 }
 
-static enum cm_cause screen(const struct cm_conn *conn,
+static enum cm_cause check_message(const struct cm_conn *conn,
 			    const struct cm_msg *msg)
 {
 	bool lap = msg->type == CM_MSG_LAP && BIT(conn->state) & S_ESTABLISHED;
@@ -100,7 +101,7 @@ static enum cm_input_type classify_rej(const struct cm_conn *conn,
 }
 
 /* The larger CA GUID stays active, or on one CA the larger QPN. */
-static enum cm_input_type classify_rival(const struct cm_conn *conn,
+static enum cm_input_type classify_crossing_req(const struct cm_conn *conn,
 					 const struct cm_input *in)
 {
 	const struct cm_msg *req = in->msg;
@@ -118,7 +119,7 @@ static enum cm_input_type classify_rival(const struct cm_conn *conn,
 					    CM_IN_RX_LOSING_REQ;
 }
 
-static enum cm_input_type classify(const struct cm_conn *conn,
+static enum cm_input_type classify_message(const struct cm_conn *conn,
 				   const struct cm_input *in)
 {
 	const struct cm_msg *msg = in->msg;
@@ -165,7 +166,7 @@ static void no_effects(struct cm_effects *fx)
 	fx->remember_ms = 0;
 }
 
-static bool sends_last_word(const struct cm_effects *fx)
+static bool sends_final_answer(const struct cm_effects *fx)
 {
 	return fx->send == CM_SEND_ONCE &&
 	       (fx->msg.type == CM_MSG_REJ || fx->msg.type == CM_MSG_SIDR_REP);
@@ -182,7 +183,7 @@ static bool is_finished(enum cm_state before, const struct cm_input *in)
 }
 
 /* The one place where the state changes */
-static void enter(struct cm_conn *conn, enum cm_state state,
+static void enter_state(struct cm_conn *conn, enum cm_state state,
 		  const struct cm_input *in, struct cm_effects *fx)
 {
 	bool knew_requester = conn->passive && cm_conn_knows_peer(conn);
@@ -194,7 +195,7 @@ static void enter(struct cm_conn *conn, enum cm_state state,
 	    is_finished(before, in) && in->settings.replay)
 		fx->remember_ms = before == CM_SIDR_REQ_RCVD ?
 				  CM_SIDR_REMEMBER_MS :
-				  cm_remember_ms(conn, sends_last_word(fx));
+				  cm_remember_ms(conn, sends_final_answer(fx));
 
 	if (waited && (!cm_conn_awaits_answer(conn) || fx->send == CM_SEND_REQUEST))
 		cm_retry_stop(conn, in);
@@ -230,7 +231,7 @@ static void start_msg(const struct cm_conn *conn, const struct cm_msg *draft,
 	msg->remote_id = conn->remote_id;
 }
 
-static void apply(struct cm_conn *conn, enum cm_input_type type,
+static void apply_rule(struct cm_conn *conn, enum cm_input_type type,
 		  const struct cm_input *in, struct cm_effects *fx)
 {
 	const struct cm_msg *draft = type <= CM_IN_DESTROY ? in->msg : NULL;
@@ -259,13 +260,7 @@ static void apply(struct cm_conn *conn, enum cm_input_type type,
 	if (fx->error)
 		fx->send = CM_SEND_NOTHING;
 	else if (rule->next != CM_SAME_STATE)
-		enter(conn, rule->next, in, fx);
-}
-
-static bool owes_dreq(const struct cm_conn *conn)
-{
-	return conn->state == CM_DREQ_SENT ||
-	       (BIT(conn->state) & S_ESTABLISHED && !cm_conn_is_xrc_target(conn));
+		enter_state(conn, rule->next, in, fx);
 }
 
 /* Updates @conn for @in, and leaves in @fx what the caller is to carry out. */
@@ -276,24 +271,24 @@ void cm_step(struct cm_conn *conn, const struct cm_input *in,
 
 	no_effects(fx);
 	if (type == CM_IN_MESSAGE) {
-		enum cm_cause cause = screen(conn, in->msg);
+		enum cm_cause cause = check_message(conn, in->msg);
 
 		if (cause) {
 			cm_refuse(in->msg, cause, &in->settings, fx);
 			return;
 		}
-		type = classify(conn, in);
-	} else if (type == CM_IN_RIVAL_REQ) {
-		type = classify_rival(conn, in);
+		type = classify_message(conn, in);
+	} else if (type == CM_IN_CROSSING_REQ) {
+		type = classify_crossing_req(conn, in);
 	} else if (type == CM_IN_TIMER) {
 		if (!conn->deadline || in->now < conn->deadline)
 			return;
 		type = cm_conn_awaits_answer(conn) ? cm_retry_due(conn, in) :
 						     CM_IN_EXPIRE;
-	} else if (type == CM_IN_DESTROY && in->may_linger && owes_dreq(conn)) {
+	} else if (type == CM_IN_DESTROY && cm_linger_is_due(conn, in)) {
 		type = CM_IN_LINGER;
 	}
-	apply(conn, type, in, fx);
+	apply_rule(conn, type, in, fx);
 }
 
 /*
@@ -304,12 +299,12 @@ bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in,
 		    struct cm_effects *fx)
 {
 	/* What kept a REJ from leaving may be all that the consumer had against the request. */
-	if (sends_last_word(fx))
+	if (sends_final_answer(fx))
 		fx->remember_ms = 0;
 	/* A consumer that is ending a connection cannot be asked to retry. */
 	if (conn->state == CM_DREQ_SENT) {
 		fx->send = CM_SEND_NOTHING;
-		enter(conn, CM_TIMEWAIT, in, fx);
+		enter_state(conn, CM_TIMEWAIT, in, fx);
 		return true;
 	}
 	return BIT(conn->state) & S_GONE || fx->msg.type == CM_MSG_REJ ||
@@ -407,7 +402,7 @@ void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 /* With fx->remember_ms set: what a copy of the request draws, or NULL */
 const struct cm_msg *cm_answer_to_remember(const struct cm_effects *fx)
 {
-	return sends_last_word(fx) ? &fx->msg : NULL;
+	return sends_final_answer(fx) ? &fx->msg : NULL;
 }
 
 /*

@@ -138,6 +138,14 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		   DESTROYED),
 		REFUSE(S_GONE)),
 
+	[CM_IN_LAP_DELIVERED] = RULES(
+		STAY(S_UNUSED | S_SIDR | S_CONNECTION, .act = cm_act_lap_delivered,
+		     .note = "the QP's attributes now have the proposed path")),
+
+	[CM_IN_LAP_LOADED] = RULES(
+		STAY(S_UNUSED | S_SIDR | S_CONNECTION, .act = cm_act_lap_loaded,
+		     .note = "a migration before the APR is to the proposed path")),
+
 	[CM_IN_NEW_REQ] = RULES(
 		GO(S_IDLE, REQ_RCVD, .act = cm_act_new_req,
 		   .event = CM_EV_REQ_RECEIVED),
@@ -178,8 +186,10 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 	[CM_IN_DEVICE_GONE] = RULES(
 		GO(S_LINGERING, DESTROYED, .act = cm_retry_extra,
 		   .send = CM_SEND_REPEAT),
-		IGNORE(S_NOT_WAITING | S_REQ_OUT | S_SIDR_OUT | S_REP_OUT |
-		       S_LAP_OUT | S_DREQ_OUT | S_TIMEWAIT, WRONG_STATE)),
+		STAY(S_PACED, .act = cm_retry_release, .send = CM_SEND_HELD,
+		     .note = "the port has stopped, and drops it"),
+		IGNORE(S_NOT_WAITING | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT |
+		       S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_RX_DUP_REQ] = RULES(
 		STAY(BIT(CM_MRA_REQ_SENT), .cause = CM_CAUSE_DUPLICATE,
@@ -231,7 +241,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 
 	[CM_IN_RX_REJ_TOO_SOON] = RULES(
 		STAY(S_REQ_OUT, .cause = CM_CAUSE_PEER_NOT_READY,
-		     .act = cm_retry_await_tick, .note = "a later copy will ask again"),
+		     .act = cm_retry_await_interval, .note = "a later copy will ask again"),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ_IN | S_REP | S_ESTABLISHED |
 		       S_CLOSING, PEER_NOT_READY)),
 

@@ -98,7 +98,7 @@ static void note_trip(struct cm_window *window, u32 us)
  * were in the peer's queue. The others were on their way, and the window must
  * allow for as many again or it would leave the peer idle.
  */
-void cm_window_judge(struct cm_window *window, u32 slot, u32 ahead, u64 round_trip,
+void cm_window_sample_fence(struct cm_window *window, u32 slot, u32 ahead, u64 round_trip,
 		     const struct cm_settings *settings)
 {
 	u32 behind = is_after(window->taken, slot) ? window->taken - slot : 0;

@@ -2,16 +2,7 @@
 #ifndef CM_PROTO_WINDOW_H
 #define CM_PROTO_WINDOW_H
 
-#include <linux/types.h>
-
-/* The module's parameters that the protocol heeds. 0 turns a feature off. */
-struct cm_settings {
-	u32 window;		/* the most requests in a peer's receive queue */
-	u32 early_repeats;	/* of one request */
-	u32 early_repeat_ms;	/* the least that a peer's timeout can be */
-	u32 connect_timeout_ms;
-	bool replay;
-};
+#include "settings.h"
 
 /* What all connections to one peer know of it. Times are in ns. */
 struct cm_window {
@@ -39,7 +30,7 @@ bool cm_window_is_open(const struct cm_window *window, u32 limit);
 u32 cm_window_take(struct cm_window *window, u64 now, u64 timeout);
 u32 cm_window_fence(struct cm_window *window, u32 limit);
 void cm_window_free(struct cm_window *window, u32 slot, u64 now);
-void cm_window_judge(struct cm_window *window, u32 slot, u32 ahead, u64 round_trip,
+void cm_window_sample_fence(struct cm_window *window, u32 slot, u32 ahead, u64 round_trip,
 		     const struct cm_settings *settings);
 
 u32 cm_window_sent(struct cm_window *window);

@@ -22,7 +22,7 @@
 #include "cases/counters.c"
 #include "cases/malformed.c"
 #include "cases/caches.c"
-#include "cases/bursts.c"
+#include "cases/queues.c"
 #include "cases/lap.c"
 #include "cases/masks.c"
 #include "cases/peers.c"
@@ -41,7 +41,7 @@ const struct test_case *const subjects[] = {
 	connect_cases, reject_cases, mra_cases, disconnect_cases, sidr_cases, duplicates_cases,
 	timeouts_cases, limits_cases, states_cases, qp_attr_cases, paths_cases,
 	addressing_cases, listen_cases, delivery_cases, contexts_cases, failures_cases,
-	device_cases, counters_cases, malformed_cases, caches_cases, bursts_cases, lap_cases,
+	device_cases, counters_cases, malformed_cases, caches_cases, queues_cases, lap_cases,
 	masks_cases, peers_cases, window_cases, early_cases, closing_cases, storms_cases,
 	personalities_cases, faults_cases, rxe_cases, races_cases, hostile_cases, stage_cases,
 	transcript_cases, NULL

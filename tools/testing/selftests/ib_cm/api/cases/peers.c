@@ -2,7 +2,7 @@
 /* Peer-to-peer connections. */
 #include "selftest.h"
 
-static struct packet *woo(struct conn *c)
+static struct packet *call_peer(struct conn *c)
 {
 	struct packet *req = to_peer(c, REQ);
 
@@ -13,41 +13,41 @@ static struct packet *woo(struct conn *c)
 }
 
 /* The REQ that the peer of @c sends, if it has @guid */
-static struct packet *rival_req(struct conn *rival, u64 guid)
+static struct packet *caller_req(struct conn *caller, u64 guid)
 {
-	struct packet *req = from_peer(rival, REQ);
+	struct packet *req = from_peer(caller, REQ);
 
 	SET(req, REQ_LOCAL_CA_GUID, guid);
 	return req;
 }
 
-static struct conn *rival_of(struct conn *c)
+static struct conn *caller_of(struct conn *c)
 {
 	return new_conn(c->device, c->hca, true);
 }
 
-/* The id of @c has turned passive, and goes on as @rival. */
-static void hand_over(struct conn *c, struct conn *rival)
+/* The id of @c has turned passive, and goes on as @caller. */
+static void hand_over(struct conn *c, struct conn *caller)
 {
 	struct event *event = expect_event(c, REQ_RECEIVED);
 
 	CHECK_PTR(event->ev.param.req_rcvd.listen_id, c->id);
-	CHECK_EQ(event->ev.param.req_rcvd.remote_qpn, rival->req.qp_num);
+	CHECK_EQ(event->ev.param.req_rcvd.remote_qpn, caller->req.qp_num);
 	settle();
-	rival->local_id = c->local_id;
-	swap(rival->id, c->id);
-	rival->id->context = rival;
+	caller->local_id = c->local_id;
+	swap(caller->id, c->id);
+	caller->id->context = caller;
 }
 
 static void peers__the_larger_guid_stays_active(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *c = active(hca), *rival = rival_of(c);
-	struct packet *req = woo(c);
+	struct conn *c = active(hca), *caller = caller_of(c);
+	struct packet *req = call_peer(c);
 
 	/* A pending peer-to-peer id comes before a listener. */
 	listener(hca, SERVICE);
-	inject(rival_req(rival, hca->guid - 1));
+	inject(caller_req(caller, hca->guid - 1));
 	expect_sent(req);
 	CHECK_ERRORS(hca, "crossed", 1);
 	advance(c, IB_CM_ESTABLISHED);
@@ -60,62 +60,62 @@ static void peers__the_smaller_guid_turns_passive(void)
 
 	for_each_row(flavour, flavours) {
 		struct mock *hca = mock_add(*flavour);
-		struct conn *c = active(hca), *rival = rival_of(c);
-		struct packet *req = rival_req(rival, BIT_ULL(63) + *flavour);
+		struct conn *c = active(hca), *caller = caller_of(c);
+		struct packet *req = caller_req(caller, BIT_ULL(63) + *flavour);
 
-		woo(c);
+		call_peer(c);
 		inject(req);
-		hand_over(c, rival);
+		hand_over(c, caller);
 		inject(req);
-		advance(rival, IB_CM_TIMEWAIT);
+		advance(caller, IB_CM_TIMEWAIT);
 	}
 }
 
-static void peers__others_are_no_rivals(void)
+static void peers__other_reqs_do_not_cross(void)
 {
 	struct mock *hca = mock_add(MOCK_IB), *other = mock_add(MOCK_IB);
-	struct conn *c = active(hca), *rivals[4];
+	struct conn *c = active(hca), *callers[4];
 
-	woo(c);
-	for_each_row(rival, rivals)
-		*rival = rival == rivals ? new_conn(other->device, other, true) : rival_of(c);
-	rivals[1]->req.service_id ^= cpu_to_be64(1);
-	rivals[2]->path.sgid.raw[0] ^= 1;
-	rivals[3]->path.pkey = htons(SHARED_PKEY);
-	for_each_row(rival, rivals) {
-		inject(rival_req(*rival, U64_MAX));
-		expect_sent(refusal(*rival, IB_CM_REJ_INVALID_SERVICE_ID));
+	call_peer(c);
+	for_each_row(caller, callers)
+		*caller = caller == callers ? new_conn(other->device, other, true) : caller_of(c);
+	callers[1]->req.service_id ^= cpu_to_be64(1);
+	callers[2]->path.sgid.raw[0] ^= 1;
+	callers[3]->path.pkey = htons(SHARED_PKEY);
+	for_each_row(caller, callers) {
+		inject(caller_req(*caller, U64_MAX));
+		expect_sent(refusal(*caller, IB_CM_REJ_INVALID_SERVICE_ID));
 	}
 
 	/* A limited member of the partition is one. */
-	rivals[3]->path.pkey = htons(PKEY & 0x7fff);
-	inject(rival_req(rivals[3], U64_MAX));
-	hand_over(c, rivals[3]);
+	callers[3]->path.pkey = htons(PKEY & 0x7fff);
+	inject(caller_req(callers[3], U64_MAX));
+	hand_over(c, callers[3]);
 }
 
 static void peers__only_while_the_req_is_pending(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	struct conn *c = active(hca), *rival = rival_of(c);
+	struct conn *c = active(hca), *caller = caller_of(c);
 
-	woo(c);
+	call_peer(c);
 	receive(c, REJ);
 	transmit(c, REQ);
-	inject(rival_req(rival, U64_MAX));
-	expect_sent(refusal(rival, IB_CM_REJ_INVALID_SERVICE_ID));
+	inject(caller_req(caller, U64_MAX));
+	expect_sent(refusal(caller, IB_CM_REJ_INVALID_SERVICE_ID));
 
 	c = active(hca);
 	hca->post_send_error = -EIO;
 	CHECK_EQ(ib_send_cm_peer_req(c->id, &c->req), -EIO);
 	hca->post_send_error = 0;
-	woo(c);
+	call_peer(c);
 	CHECK_EQ(ib_send_cm_peer_req(c->id, &c->req), -EINVAL);
 	discard(c);
-	inject(rival_req(rival, U64_MAX));
-	expect_sent(refusal(rival, IB_CM_REJ_INVALID_SERVICE_ID));
+	inject(caller_req(caller, U64_MAX));
+	expect_sent(refusal(caller, IB_CM_REJ_INVALID_SERVICE_ID));
 
 	/* This one outlives its device. */
-	woo(active(hca));
+	call_peer(active(hca));
 	mock_unplug(hca);
 }
 
@@ -125,7 +125,7 @@ static void peers__reason_8_is_waited_out(void)
 	struct conn *c = active(hca);
 	struct packet *rej;
 
-	woo(c);
+	call_peer(c);
 	rej = from_peer(c, REJ);
 	SET(rej, REJ_REASON, IB_CM_REJ_INVALID_SERVICE_ID);
 	inject(rej);
@@ -175,7 +175,7 @@ static void peers__on_one_port(void)
 static const struct test_case peers_cases[] = {
 	OURS(peers__the_larger_guid_stays_active),
 	OURS(peers__the_smaller_guid_turns_passive),
-	OURS(peers__others_are_no_rivals),
+	OURS(peers__other_reqs_do_not_cross),
 	OURS(peers__only_while_the_req_is_pending),
 	OURS(peers__reason_8_is_waited_out),
 	OURS(peers__on_one_port),

@@ -19,7 +19,6 @@ static struct mock *prepare(bool (*loses)(const struct packet *packet))
 	struct mock *hca = mock_add(MOCK_IB);
 
 	set_parameter("early_repeats", 4);
-	set_parameter("gather_us", 250);
 	nr_seen = 0;
 	hca->loses = loses;
 	return hca;

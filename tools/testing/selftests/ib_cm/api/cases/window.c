@@ -125,6 +125,24 @@ static void window__a_busy_peer_delays_no_other(void)
 	advance(c, IB_CM_DREQ_SENT);
 }
 
+/* The same remote CM is another peer in another partition, or from another local address. */
+static void window__each_way_to_a_host_is_a_peer(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *other_partition = active(hca), *other_lid = active(hca);
+
+	other_partition->path.pkey = htons(SHARED_PKEY);
+	other_lid->path.ib.slid = htons(MOCK_LID(1));
+	shut_window(hca);
+	hold(active(hca), REQ);
+	CHECK_EQ(call(other_partition, REQ), 0);
+	CHECK_EQ(call(other_lid, REQ), 0);
+	CHECK_EQ(GET(take_sent(hca, REQ), REQ_LOCAL_COMM_ID), other_partition->local_id);
+	take_sent(hca, DREQ);
+	CHECK_EQ(GET(take_sent(hca, REQ), REQ_LOCAL_COMM_ID), other_lid->local_id);
+	take_sent(hca, DREQ);
+}
+
 /* Being held costs no copy, and none fails sooner than if it had not waited. */
 static void window__the_schedule_stays_whole(void)
 {
@@ -272,6 +290,7 @@ static const struct test_case window_cases[] = {
 	OURS(window__a_peer_that_falls_silent_holds_nothing_up),
 	OURS(window__services_take_turns),
 	OURS(window__a_busy_peer_delays_no_other),
+	OURS(window__each_way_to_a_host_is_a_peer),
 	OURS(window__the_schedule_stays_whole),
 	OURS(window__replies_and_dreqs_pass),
 	OURS(window__a_held_req_is_withdrawn),

@@ -1,0 +1,421 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * This runs the protocol for an id, and carries out what it decides.
+ *
+ * The protocol steps the connection and its peer's window. Everything that can
+ * fail comes next, and if it does, both are put back as they were.
+ */
+
+#include <linux/slab.h>
+
+#include "deliver.h"
+#include "engine.h"
+#include "event.h"
+#include "linger.h"
+#include "p2p.h"
+#include "params.h"
+#include "peer/peer.h"
+#include "port/ah.h"
+#include "port/device.h"
+#include "port/record.h"
+#include "record.h"
+#include "remote_ids.h"
+#include "request.h"
+
+/* A timeout is tried again this soon if there was no memory for its event. */
+#define NO_MEMORY_DELAY	(HZ / 10)
+
+/* This is a step in progress. It is tried again if its buffer needs an address handle. */
+struct step {
+	struct cm_id_input *input;
+	struct cm_id_result *result;
+	struct ib_mad_send_buf *buf;
+	struct cm_event *event;
+	bool may_address;
+	bool needs_handle;
+};
+
+static struct cm_path *path_of(struct cm_id *id, const struct cm_id_input *input)
+{
+	return input->path ?: &id->path;
+}
+
+static bool from_peer(struct cm_id *id, const struct cm_packet *pkt)
+{
+	return cm_path_leads_to_sender(&id->path, pkt) ||
+	       (id->alt_path && cm_path_leads_to_sender(id->alt_path, pkt));
+}
+
+/*
+ * Ids are all that an attacker needs to guess. On RoCE we also insist on the
+ * peer's address. On InfiniBand it changes for good reasons (LMC, routers,
+ * redirection), so there that is left to the administrator. A host that has lost
+ * the connection may have lost its IP address with it.
+ */
+static bool refuses_source(struct cm_id *id, const struct cm_id_input *input)
+{
+	bool stale = input->in.type == CM_IN_STALE, roce;
+	struct cm_packet *pkt = input->pkt;
+
+	if ((input->in.type != CM_IN_MESSAGE && !stale) || !id->path.port || from_peer(id, pkt))
+		return false;
+	if (!stale && (!cm_msg_is_for(&id->conn, &pkt->msg) ||
+		       (id->superseded && pkt->msg.type == CM_MSG_DREP)))
+		return false;
+	roce = pkt->port->roce || id->path.port->roce;
+	if (roce && stale)
+		return false;
+	if (!roce && !READ_ONCE(cm_strict_source)) {
+		cm_count_cause(&pkt->port->counters, pkt->msg.type, CM_CAUSE_FOREIGN_SOURCE);
+		return false;
+	}
+	cm_record_packet(pkt, CM_CAUSE_FOREIGN_SOURCE, NULL);
+	return true;
+}
+
+/* This leaves only an error in @fx if @conn is to stay as it was. */
+static void run_protocol(struct cm_id *id, struct cm_conn *conn, struct cm_id_input *input,
+			 struct cm_effects *fx)
+{
+	static const struct cm_local no_port;
+	struct cm_port *port = path_of(id, input)->port;
+	bool gone = id->dev && !cm_device_running(id->dev);
+	struct cm_input *in = &input->in;
+
+	lockdep_assert_held(&id->lock);
+
+	fx->cause = CM_CAUSE_NONE;
+	fx->send = CM_SEND_NOTHING;
+	if (gone && in->type != CM_IN_DESTROY && in->type != CM_IN_LISTEN &&
+	    in->type != CM_IN_DEVICE_GONE) {
+		fx->error = in->type == CM_IN_ESTABLISH ? -ENODEV : -EINVAL;
+		return;
+	}
+	if (input->pkt && refuses_source(id, input)) {
+		fx->error = -EPERM;
+		return;
+	}
+
+	in->settings = cm_read_settings();
+	if (gone)
+		in->settings.max_closings = 0;
+	/* A closing ends on time all the same, since nobody else can end it. */
+	in->copy_pending = id->request && (id->request_posted || id->sender.queue);
+	in->now = ktime_get_ns();
+	in->local = port ? &port->local : &no_port;
+	cm_step(conn, in, fx);
+	/* Only a closing's last DREQ goes once the device has stopped. */
+	if (gone && fx->send != CM_SEND_REPEAT)
+		fx->send = CM_SEND_NOTHING;
+}
+
+/* This also fails if the buffer first needs a handle, which is made outside our locks. */
+static int get_buffer(struct cm_id *id, struct step *step)
+{
+	struct cm_path *path = path_of(id, step->input);
+	struct cm_address to = cm_id_address(id, path);
+
+	if (!IS_ERR_OR_NULL(step->buf) && !cm_buffer_goes_to(step->buf, &to)) {
+		cm_buffer_put(step->buf);
+		step->buf = NULL;
+	}
+	step->buf = step->buf ?: cm_buffer_get(path->port, &to);
+	if (IS_ERR(step->buf))
+		return PTR_ERR(step->buf);
+	step->needs_handle = !step->buf->ah && step->may_address;
+	return step->needs_handle ? -EAGAIN : 0;
+}
+
+static int send_message(struct cm_id *id, struct step *step)
+{
+	const struct cm_effects *fx = &step->result->fx;
+	int err = get_buffer(id, step);
+
+	if (err)
+		return err;
+	cm_msg_encode(&fx->msg, step->buf->mad);
+	err = fx->send == CM_SEND_ONCE ? cm_tx_post(step->buf, &id->sender, CM_COPY_FIRST) :
+					 cm_request_start(id, step->buf);
+	if (!err)
+		step->buf = NULL;
+	return err;
+}
+
+/* Returns false if the step must be undone. It may stand despite result->error. */
+static bool try_effects(struct cm_id *id, struct step *step)
+{
+	struct cm_id_result *result = step->result;
+	struct cm_id_input *input = step->input;
+	struct cm_effects *fx = &result->fx;
+
+	/* A step does at most one of these, so none has to be taken back. */
+	if (cm_sends_new_message(fx)) {
+		result->error = send_message(id, step);
+		if (!result->error || step->needs_handle)
+			return !result->error;
+		if (!input->path)
+			cm_record_unsent(id, fx->msg.type, result->error);
+		if (!cm_step_unsent(&id->conn, &input->in, fx))
+			return false;
+		/* Even a DREQ that was not sent ends a LAP. */
+		cm_request_end(id);
+		return true;
+	}
+	if (!cm_remote_ids_claimed(&id->remote) && cm_conn_knows_peer(&id->conn) && input->pkt) {
+		fx->cause = cm_remote_claim(id);
+		result->stale_qpn = id->conn.remote_qpn;
+		result->error = fx->cause ? -EEXIST : 0;
+	} else if (fx->event && !input->pkt) {
+		step->event = kzalloc(sizeof(*step->event), GFP_ATOMIC | __GFP_NOWARN);
+		result->error = step->event ? 0 : -ENOMEM;
+	}
+	return !result->error;
+}
+
+/* Only swaps: the consumer may still be using an old path's GID entry. */
+static noinline void update_paths(struct cm_id *id, struct cm_id_input *input,
+				  enum cm_path_change change)
+{
+	switch (change) {
+	case CM_PATHS_STAY:
+		break;
+	case CM_PATHS_NEW:
+		swap(id->path, *input->path);
+		swap(id->alt_path, input->alt_path);
+		id->pub.service_id = cpu_to_be64(id->conn.service_id);
+		break;
+	case CM_PATHS_PROPOSE:
+		swap(id->new_path, input->alt_path);
+		break;
+	case CM_PATHS_AGREE:
+		swap(id->alt_path, id->new_path);
+		break;
+	case CM_PATHS_MIGRATE:
+		swap(id->path, *id->alt_path);
+		break;
+	case CM_PATHS_MIGRATE_EARLY:
+		swap(id->path, *id->new_path);
+		break;
+	}
+}
+
+static void update_timer(struct cm_id *id, u64 deadline, u64 now)
+{
+	if (!deadline)
+		timer_delete(&id->timer);
+	else
+		/* One more, because part of the present jiffy has gone. */
+		mod_timer(&id->timer, jiffies + 1 +
+			  DIV_ROUND_UP_ULL(deadline - now, TICK_NSEC));
+}
+
+static void update_request(struct cm_id *id, struct step *step, const struct cm_conn *was)
+{
+	struct cm_id_result *result = step->result;
+	const struct cm_effects *fx = &result->fx;
+
+	if (cm_conn_awaits_slot(was) && !cm_conn_awaits_slot(&id->conn))
+		cm_peer_unhold(id->path.peer, &id->sender);
+	else if (fx->send == CM_SEND_LATER && cm_conn_awaits_slot(&id->conn))
+		cm_peer_hold(path_of(id, step->input)->peer, &id->sender, id->conn.service_id);
+
+	if (fx->send == CM_SEND_REPEAT && id->conn.state == CM_DESTROYED)
+		result->copy_failed = !cm_linger_send_last(id);
+	else if (fx->send == CM_SEND_REPEAT)
+		result->copy_failed = !cm_request_queue(id, CM_COPY_REPEAT);
+	else if (fx->send == CM_SEND_HELD)
+		result->copy_failed = !cm_request_queue(id, CM_COPY_FIRST);
+	else if (fx->send == CM_SEND_ANSWER && !WARN_ON_ONCE(!step->input->pkt))
+		cm_packet_answer(step->input->pkt, &fx->msg, fx->cause);
+
+	if (cm_conn_awaits_answer(was) && !cm_conn_awaits_answer(&id->conn))
+		cm_request_end(id);
+}
+
+static void update_tables(struct cm_id *id, struct cm_id_input *input, struct cm_id_result *result)
+{
+	if (!cm_conn_knows_peer(&id->conn))
+		cm_remote_release(id, &result->fx);
+	result->superseded = input->in.type == CM_IN_STALE && id->conn.state == CM_DREQ_SENT &&
+			     input->pkt->port->roce && !from_peer(id, input->pkt);
+	if (result->superseded)
+		cm_remote_supersede(id);
+	if (id->p2p && !cm_conn_seeks_peer(&id->conn))
+		cm_p2p_remove(id);
+	if (input->p2p) {
+		cm_p2p_add(id, input->p2p);
+		input->p2p = NULL;
+	}
+}
+
+/* This brings the rest of the id into line with a step that stands. */
+static void commit_step(struct cm_id *id, struct step *step, const struct cm_conn *was)
+{
+	struct cm_effects *fx = &step->result->fx;
+	struct cm_id_input *input = step->input;
+	const struct cm_conn *conn = &id->conn;
+
+	update_request(id, step, was);
+	/* The last owner of a destroyed id stops its timer. */
+	if ((conn->deadline != was->deadline && conn->state != CM_DESTROYED) ||
+	    input->in.type == CM_IN_TIMER)
+		update_timer(id, conn->deadline, input->in.now);
+	if (conn->saved != was->saved) {
+		kfree(was->saved);
+		input->saved = NULL;
+	}
+	update_tables(id, input, step->result);
+	if (fx->paths)
+		update_paths(id, input, fx->paths);
+	else if (input->in.type == CM_IN_LISTEN)
+		id->pub.service_id = cpu_to_be64(input->in.msg->service_id);
+	if (input->in.type == CM_IN_MIGRATE && id->request)
+		cm_request_readdress(id);
+	cm_id_update_public(id);
+	if (was->state != CM_LINGERING && conn->state == CM_LINGERING)
+		cm_linger_start(id, fx);
+	else if (was->state == CM_LINGERING && conn->state != CM_LINGERING)
+		cm_linger_stop(id);
+
+	cm_record_step(id, input, step->result, was->state);
+	if (fx->event)
+		cm_deliver_queue(id, step->event ?: cm_event_of_packet(input->pkt), fx->event,
+				 input->send_status);
+}
+
+/* Returns whether the step stands. */
+static bool try_step(struct cm_id *id, struct step *step)
+{
+	struct cm_id_result *result = step->result;
+	const struct cm_conn was = id->conn;
+
+	run_protocol(id, &id->conn, step->input, &result->fx);
+	result->error = result->fx.error;
+	if (result->error || !try_effects(id, step)) {
+		id->conn = was;
+		return false;
+	}
+	commit_step(id, step, &was);
+	return true;
+}
+
+static void try_step_with_peer(struct cm_id *id, struct step *step, struct cm_peer *peer)
+{
+	struct cm_input *in = &step->input->in;
+	struct cm_window was;
+
+	spin_lock(&peer->lock);
+	was = peer->window;
+	in->window = &peer->window;
+	in->closings = &peer->closings;
+	if (try_step(id, step))
+		cm_peer_release_later(peer);
+	else
+		peer->window = was;
+	in->window = NULL;
+	in->closings = NULL;
+	spin_unlock(&peer->lock);
+}
+
+static void step_locked(struct cm_id *id, struct step *step)
+{
+	struct cm_peer *old_peer = id->path.peer, *peer;
+
+	step->result->copy_failed = false;
+	step->result->recorded = false;
+	step->result->superseded = false;
+	/* An unanswered request is in the window of the path that it has. */
+	peer = cm_conn_awaits_answer(&id->conn) ? old_peer : path_of(id, step->input)->peer;
+	if (peer && cm_step_uses_peer(&id->conn, step->input->in.type))
+		try_step_with_peer(id, step, peer);
+	else
+		try_step(id, step);
+	/* The old path is the input's or the alternate now, so its peer is still held. */
+	if (id->path.peer != old_peer)
+		cm_peer_move_connection(&id->on_peer, old_peer, id->path.peer);
+}
+
+/* This gives one input to an id, in any context. It fills in @result, and returns its error. */
+int cm_id_step(struct cm_id *id, struct cm_id_input *input, struct cm_id_result *result)
+{
+	struct step step = { .input = input, .result = result };
+	unsigned long flags;
+	int err;
+
+	/* The MAD layer's worker must not wait for a driver: it refills the receive queue. */
+	step.may_address = id->dev && !input->pkt && cm_buffer_may_address(id->dev);
+	for (;;) {
+		spin_lock_irqsave(&id->lock, flags);
+		step_locked(id, &step);
+		spin_unlock_irqrestore(&id->lock, flags);
+		if (!step.needs_handle)
+			break;
+
+		/* The id may move on meanwhile, so we will decide again. */
+		step.needs_handle = false;
+		err = cm_buffer_address(step.buf, false);
+		if (err) {
+			cm_buffer_put(step.buf);
+			step.buf = ERR_PTR(err);
+		}
+	}
+	if (!IS_ERR_OR_NULL(step.buf))
+		cm_buffer_put(step.buf);
+	return result->error;
+}
+
+/* This is cm_id_step() for an input that brings at most a message to send. */
+int cm_id_call(struct cm_id *id, enum cm_input_type type, const struct cm_msg *draft)
+{
+	struct cm_id_input input = { .in = { .type = type, .msg = draft } };
+	struct cm_id_result result;
+
+	return cm_id_step(id, &input, &result);
+}
+
+/* The input sends nothing. Without memory for an error event, the repeats go on. */
+void cm_id_notify_locked(struct cm_id *id, enum cm_input_type type, enum ib_wc_status status)
+{
+	struct cm_id_input input = { .in.type = type, .send_status = status, .failure_error = -EIO };
+	struct cm_id_result result;
+	struct step step = { .input = &input, .result = &result };
+
+	step_locked(id, &step);
+	WARN_ON_ONCE(step.buf);
+}
+
+/* This says whether a call that starts something new would be taken, without making it. */
+bool cm_id_accepts(struct cm_id *id, enum cm_input_type type, const struct cm_msg *draft)
+{
+	struct cm_id_input input = { .in = { .type = type, .msg = draft } };
+	struct cm_effects fx;
+	struct cm_conn conn;
+	unsigned long flags;
+
+	spin_lock_irqsave(&id->lock, flags);
+	conn = id->conn;
+	run_protocol(id, &conn, &input, &fx);
+	spin_unlock_irqrestore(&id->lock, flags);
+	return !fx.error;
+}
+
+/* The timer holds no reference, since it is stopped before the last one goes. */
+void cm_id_timer(struct timer_list *timer)
+{
+	struct cm_id_input input = { .in.type = CM_IN_TIMER, .send_status = IB_WC_RESP_TIMEOUT_ERR };
+	struct cm_id *id = from_timer(id, timer, timer);
+	struct cm_id_result result;
+	struct step step = { .input = &input, .result = &result };
+	unsigned long flags;
+
+	spin_lock_irqsave(&id->lock, flags);
+	/* If this is the cap on a connect, it is not the peer's fault. */
+	if ((id->request_posted || id->sender.queue) && cm_tx_note_stuck(id->path.port)) {
+		input.failure = CM_CAUSE_SEND_FAILED;
+		input.failure_error = -EBUSY;
+	}
+	step_locked(id, &step);
+	if (result.error == -ENOMEM)
+		mod_timer(timer, jiffies + NO_MEMORY_DELAY);
+	spin_unlock_irqrestore(&id->lock, flags);
+}

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0
+/* This is the table of listeners. */
+
+#include <linux/hashtable.h>
+#include <linux/slab.h>
+
+#include "engine.h"
+#include "listen.h"
+
+/* Guards changes to both lists, each listener's users, and the two counts. */
+static DEFINE_SPINLOCK(listeners_lock);
+static DEFINE_HASHTABLE(table, 10);
+static HLIST_HEAD(masked);		/* in the order of mask_outranks() */
+static u64 next_service_id;
+static u32 nr_listens;
+
+static struct hlist_head *list_for(u64 service_id, u64 mask)
+{
+	return mask == CM_LISTEN_EXACT ? &table[hash_min(service_id, HASH_BITS(table))] :
+			       &masked;
+}
+
+static struct cm_listener *find_listener(struct ib_device *ibdev, u64 service_id,
+				u64 mask)
+{
+	struct cm_listener *listener;
+
+	hlist_for_each_entry_rcu(listener, list_for(service_id, mask), node,
+				 lockdep_is_held(&listeners_lock))
+		if (listener->service_id == service_id && listener->mask == mask &&
+		    listener->id->pub.device == ibdev)
+			return listener;
+	return NULL;
+}
+
+static struct cm_listener *find_masked(struct ib_device *ibdev, u64 service_id)
+{
+	struct cm_listener *listener;
+
+	hlist_for_each_entry_rcu(listener, &masked, node)
+		if (listener->service_id == (service_id & listener->mask) &&
+		    listener->id->pub.device == ibdev)
+			return listener;
+	return NULL;
+}
+
+/* The mask with more bits wins, and of two such the one with the higher bits. */
+static bool mask_outranks(u64 mask, u64 other)
+{
+	int more = (int)hweight64(mask) - (int)hweight64(other);
+
+	return more ? more > 0 : mask > other;
+}
+
+static void insert_listener(struct cm_listener *new)
+{
+	struct hlist_head *list = list_for(new->service_id, new->mask);
+	struct cm_listener *listener, *above = NULL;
+
+	lockdep_assert_held(&listeners_lock);
+
+	hlist_for_each_entry(listener, list, node) {
+		if (!mask_outranks(listener->mask, new->mask))
+			break;
+		above = listener;
+	}
+	if (above)
+		hlist_add_behind_rcu(&new->node, &above->node);
+	else
+		hlist_add_head_rcu(&new->node, list);
+}
+
+/* Returns a reference, or NULL. */
+struct cm_listener *cm_listener_get(struct ib_device *ibdev, u64 service_id)
+{
+	struct cm_listener *listener;
+
+	rcu_read_lock();
+	listener = find_listener(ibdev, service_id, CM_LISTEN_EXACT) ?: find_masked(ibdev, service_id);
+	if (listener && !refcount_inc_not_zero(&listener->id->ref))
+		listener = NULL;
+	rcu_read_unlock();
+	return listener;
+}
+
+/* It changes whenever a listener starts. */
+u32 cm_listen_count(void)
+{
+	return READ_ONCE(nr_listens);
+}
+
+void cm_listener_lend_handler(struct cm_listener *listener, struct cm_id *child)
+{
+	WRITE_ONCE(child->pub.cm_handler, READ_ONCE(listener->id->pub.cm_handler));
+	child->pub.context = READ_ONCE(listener->id->pub.context);
+}
+
+/* Returns false if @id does not listen. */
+bool cm_listener_describe(struct cm_id *id, u64 *mask, unsigned int *backlog)
+{
+	struct cm_listener *listener;
+
+	spin_lock_irq(&listeners_lock);
+	listener = id->listener;
+	spin_unlock_irq(&listeners_lock);
+	if (!listener)
+		return false;
+	*mask = listener->mask;
+	/* It is only shown. */
+	*backlog = data_race(listener->backlog.nr_waiting + listener->backlog.nr_started);
+	return true;
+}
+
+/*
+ * Drops one user. For the last, stops listening, waits for running handlers and
+ * returns true.
+ */
+bool cm_listener_release(struct cm_listener *listener)
+{
+	bool last;
+
+	spin_lock_irq(&listeners_lock);
+	last = !--listener->users;
+	if (last)
+		hlist_del_rcu(&listener->node);
+	spin_unlock_irq(&listeners_lock);
+
+	if (last)
+		cm_backlog_close(&listener->backlog);
+	return last;
+}
+
+static bool is_reserved(__be64 service_id)
+{
+	return (service_id & IB_SERVICE_ID_AGN_MASK) == IB_CM_ASSIGN_SERVICE_ID &&
+	       service_id != IB_CM_ASSIGN_SERVICE_ID;
+}
+
+static int start_listening(struct cm_id *id, __be64 wanted, u64 mask)
+{
+	struct cm_msg service = {};
+	u64 service_id = be64_to_cpu(wanted);
+	struct cm_listener *listener;
+	int err;
+
+	lockdep_assert_held(&listeners_lock);
+
+	if (is_reserved(wanted) || !cm_id_accepts(id, CM_IN_LISTEN, NULL))
+		return -EINVAL;
+	if (wanted == IB_CM_ASSIGN_SERVICE_ID)
+		service_id += next_service_id++;
+	if (find_listener(id->pub.device, service_id, mask))
+		return -EBUSY;
+
+	listener = kzalloc(sizeof(*listener), GFP_ATOMIC);
+	if (!listener)
+		return -ENOMEM;
+	service.service_id = service_id;
+	err = cm_id_call(id, CM_IN_LISTEN, &service);
+	if (err) {
+		kfree(listener);
+		return err;
+	}
+
+	listener->id = id;
+	listener->service_id = service_id;
+	listener->mask = mask;
+	listener->users = 1;
+	cm_backlog_init(&listener->backlog);
+	id->listener = listener;
+	insert_listener(listener);
+	WRITE_ONCE(nr_listens, nr_listens + 1);
+	return 0;
+}
+
+int cm_listen(struct cm_id *id, __be64 service_id, u64 mask)
+{
+	unsigned long flags;
+	int err;
+
+	spin_lock_irqsave(&listeners_lock, flags);
+	err = start_listening(id, service_id, mask);
+	spin_unlock_irqrestore(&listeners_lock, flags);
+	return err;
+}
+
+static struct ib_cm_id *share_or_listen(struct ib_cm_id *own, __be64 service_id)
+{
+	struct cm_listener *other = NULL;
+	int err;
+
+	lockdep_assert_held(&listeners_lock);
+
+	if (service_id != IB_CM_ASSIGN_SERVICE_ID && !is_reserved(service_id))
+		other = find_listener(own->device, be64_to_cpu(service_id), CM_LISTEN_EXACT);
+	if (!other) {
+		err = start_listening(to_cm_id(own), service_id, CM_LISTEN_EXACT);
+		return err ? ERR_PTR(err) : own;
+	}
+	if (other->id->pub.cm_handler != own->cm_handler || other->id->pub.context)
+		return ERR_PTR(-EINVAL);
+	other->users++;
+	return &other->id->pub;
+}
+
+/* Returns the listener that shares the service, or @own if that now listens, or an error. */
+struct ib_cm_id *cm_listen_shared(struct ib_cm_id *own, __be64 service_id)
+{
+	struct ib_cm_id *listening;
+
+	spin_lock_irq(&listeners_lock);
+	listening = share_or_listen(own, service_id);
+	spin_unlock_irq(&listeners_lock);
+	return listening;
+}

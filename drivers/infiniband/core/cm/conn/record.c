@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A step goes into its id's history. What has failed is counted and kept. Reports
+ * of the rest are made only for observers.
+ */
+
+#include <linux/slab.h>
+
+#include "linger.h"
+#include "port/device.h"
+#include "port/record.h"
+#include "record.h"
+
+void cm_endpoints_of_id(struct cm_endpoints *ends, const struct cm_id *id)
+{
+	const struct cm_conn *conn = &id->conn;
+
+	lockdep_assert_held(&id->lock);
+
+	if (id->path.port)
+		cm_endpoints_of_address(ends, id->path.port, &id->path.attr);
+	else
+		cm_endpoints_of_device(ends, id->dev);
+	ends->service_id = be64_to_cpu(id->pub.service_id);
+	ends->pkey = conn->pkey;
+	ends->local.id = conn->local_id;
+	ends->local.qpn = conn->local_qpn;
+	ends->remote.id = conn->remote_id;
+	ends->remote.qpn = conn->remote_qpn;
+	if (cm_linger_source(id))
+		ends->local.gid = *cm_linger_source(id);
+	/* What stands in for one is a secret. */
+	if (conn->has_guid)
+		ends->remote.guid = conn->remote_guid;
+	cm_endpoints_set_ips(ends, id->ip_header, conn->passive);
+}
+
+/* For a request that has failed before @rec became the id's path */
+static void ends_of_call(struct cm_endpoints *ends, const struct cm_id *id,
+		     const struct cm_msg *request, struct sa_path_rec *rec)
+{
+	cm_endpoints_of_device(ends, id->dev);
+	ends->local.gid = rec->sgid;
+	ends->local.lid = be32_to_cpu(sa_path_get_slid(rec));
+	ends->remote.gid = rec->dgid;
+	ends->remote.lid = be32_to_cpu(sa_path_get_dlid(rec));
+	cm_endpoints_from_message(ends, request, false);
+	ends->local.id = be32_to_cpu(id->pub.local_id);
+}
+
+/* The request that is unanswered in a state, or CM_MSG_TYPES */
+static enum cm_msg_type open_request(enum cm_state state)
+{
+	if (BIT(state) & S_REQ)
+		return CM_MSG_REQ;
+	if (BIT(state) & S_REP)
+		return CM_MSG_REP;
+	if (BIT(state) & S_LAP)
+		return CM_MSG_LAP;
+	if (BIT(state) & S_SIDR)
+		return CM_MSG_SIDR_REQ;
+	return BIT(state) & (S_DREQ_OUT | S_DREQ_IN | S_LINGERING) ? CM_MSG_DREQ :
+								     CM_MSG_TYPES;
+}
+
+static noinline void publish_event(struct cm_id *id, enum cm_diag_event event,
+				  enum cm_msg_type msg, enum cm_cause cause)
+{
+	struct cm_report report = {
+		.event = event,
+		.msg = msg,
+		.inbound = event >= CM_DIAG_RECEIVED && event <= CM_DIAG_DROPPED,
+		.cause = event == CM_DIAG_DROPPED ? cause : CM_CAUSE_NONE,
+	};
+
+	cm_endpoints_of_id(&report.ends, id);
+	cm_report_publish(&report);
+}
+
+static noinline void publish_state(struct cm_id *id, enum cm_state before)
+{
+	struct cm_report report = {
+		.event = CM_DIAG_STATE,
+		.msg = CM_MSG_TYPES,
+		.old_state = before,
+		.state = id->conn.state,
+	};
+
+	cm_endpoints_of_id(&report.ends, id);
+	cm_report_publish(&report);
+}
+
+static void add_to_history(struct cm_id *id, enum cm_diag_event event, enum cm_msg_type msg,
+		 enum cm_cause cause)
+{
+	cm_history_add(&id->history, event, msg, ktime_get_ns());
+	if (cm_is_observed())
+		publish_event(id, event, msg, cause);
+}
+
+static void record_failure(struct cm_id *id, struct cm_report *report)
+{
+	cm_count_cause(&id->path.port->counters, report->msg, report->cause);
+	cm_endpoints_of_id(&report->ends, id);
+	cm_report_failure(report, &id->history, cm_id_handler(id));
+}
+
+/* The step has ended the request that was open in state @before. */
+static noinline void record_failed_request(struct cm_id *id, const struct cm_id_input *input,
+			       struct cm_id_result *result, enum cm_state before, enum cm_cause cause)
+{
+	struct cm_report report = {
+		.msg = open_request(before),
+		.inbound = !(BIT(before) & S_WAITING),
+		.cause = input->failure ?: cause,
+		.error = input->failure_error,
+	};
+
+	if (cause == CM_CAUSE_PEER_REJECTED)
+		cm_report_set_refusal(&report, input->in.msg);
+	else if (result->fx.send == CM_SEND_ONCE && !result->error)
+		cm_report_set_refusal(&report, &result->fx.msg);
+	record_failure(id, &report);
+}
+
+/* Notes what has set off the step. Returns the failure that it is, if any. */
+static enum cm_cause record_input(struct cm_id *id, const struct cm_id_input *input,
+				struct cm_id_result *result, enum cm_state before)
+{
+	enum cm_cause cause = result->fx.cause;
+
+	switch (input->in.type) {
+	case CM_IN_MESSAGE:
+	case CM_IN_NEW_REQ:
+	case CM_IN_NEW_SIDR_REQ:
+	case CM_IN_CROSSING_REQ:
+		result->recorded = cm_cause_is_harmless(cause);
+		if (result->recorded)
+			add_to_history(id, !cause ? CM_DIAG_RECEIVED :
+				 cause == CM_CAUSE_DUPLICATE ? CM_DIAG_DUPLICATE :
+							       CM_DIAG_DROPPED,
+			     input->in.msg->type, cause);
+		return !cause && cm_msg_is_refusal(input->in.msg) ? CM_CAUSE_PEER_REJECTED : 0;
+	case CM_IN_SEND_REJ:
+	case CM_IN_SEND_SIDR_REP:
+	case CM_IN_SEND_APR:
+		return cm_msg_is_refusal(input->in.msg) ? CM_CAUSE_CONSUMER_REJECTED : 0;
+	case CM_IN_FORGET:
+		return CM_CAUSE_BACKLOG_FULL;
+	case CM_IN_TIMER:
+		if (id->conn.state == before || before == CM_TIMEWAIT)
+			return 0;
+		add_to_history(id, CM_DIAG_TIMED_OUT, open_request(before), 0);
+		return CM_CAUSE_TIMEOUT;
+	case CM_IN_SEND_FAILED:
+		add_to_history(id, CM_DIAG_SEND_FAILED, open_request(before), 0);
+		return CM_CAUSE_SEND_FAILED;
+	case CM_IN_DESTROY:
+		if (!(BIT(before) & (S_INERT | S_TIMEWAIT)))
+			add_to_history(id, CM_DIAG_DESTROYED, CM_MSG_TYPES, 0);
+		return BIT(before) & (S_REQ | S_REP | S_SIDR) ? CM_CAUSE_ID_DESTROYED : 0;
+	case CM_IN_ESTABLISH:
+		add_to_history(id, CM_DIAG_DATA_ARRIVED, CM_MSG_TYPES, 0);
+		return 0;
+	case CM_IN_MIGRATE:
+		add_to_history(id, CM_DIAG_MIGRATED, CM_MSG_TYPES, 0);
+		return 0;
+	case CM_IN_STALE:
+		if (!cause)
+			add_to_history(id, CM_DIAG_STALE, CM_MSG_TYPES, 0);
+		return 0;
+	case CM_IN_LISTEN:
+		/* For the listener's age */
+		cm_history_add(&id->history, CM_DIAG_STATE, CM_MSG_TYPES,
+			       ktime_get_ns());
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+static void record_output(struct cm_id *id, const struct cm_effects *fx,
+			enum cm_state before)
+{
+	switch (fx->send) {
+	case CM_SEND_NOTHING:
+		break;
+	case CM_SEND_ONCE:
+	case CM_SEND_REQUEST:
+		add_to_history(id, CM_DIAG_SENT, fx->msg.type, 0);
+		break;
+	case CM_SEND_LATER:
+		add_to_history(id, CM_DIAG_HELD, fx->msg.type, 0);
+		break;
+	case CM_SEND_HELD:
+		add_to_history(id, CM_DIAG_SENT, open_request(before), 0);
+		break;
+	case CM_SEND_REPEAT:
+		add_to_history(id, CM_DIAG_REPEATED, open_request(before), 0);
+		break;
+	case CM_SEND_ANSWER:
+		/* A delayed MRA goes for the first time here. */
+		add_to_history(id, fx->cause == CM_CAUSE_DUPLICATE && fx->msg.type != CM_MSG_MRA ?
+			 CM_DIAG_REPEATED : CM_DIAG_SENT, fx->msg.type, 0);
+		break;
+	}
+}
+
+static noinline void begin_attempt(struct cm_id *id, const struct cm_msg *request)
+{
+	if (id->history.length) {
+		memset(&id->history, 0, sizeof(id->history));
+		kfree(id->ip_header);
+	}
+	id->ip_header = cm_ip_header_copy(request);
+}
+
+/* The step stands, and has taken @id from state @before. */
+void cm_record_step(struct cm_id *id, const struct cm_id_input *input,
+		    struct cm_id_result *result, enum cm_state before)
+{
+	enum cm_cause failure;
+
+	lockdep_assert_held(&id->lock);
+
+	/* A fence is about the peer's queue, and not about this id. */
+	if (input->in.type == CM_IN_MESSAGE && cm_msg_answers_fence(input->in.msg))
+		return;
+	/* It has only met the id: its sender means another connection. */
+	if (result->fx.cause && input->in.type == CM_IN_MESSAGE && id->conn.state == before &&
+	    (result->fx.cause == CM_CAUSE_NO_CONNECTION ||
+	     !cm_msg_is_for(&id->conn, input->in.msg)))
+		return;
+	if (result->fx.paths == CM_PATHS_NEW)
+		begin_attempt(id, input->in.msg);
+	failure = record_input(id, input, result, before);
+	if (result->copy_failed)
+		add_to_history(id, CM_DIAG_SEND_FAILED, open_request(before), 0);
+	else if (!result->error)
+		record_output(id, &result->fx, before);
+
+	if (id->conn.state == before)
+		return;
+	if (cm_is_observed())
+		publish_state(id, before);
+	if (failure)
+		record_failed_request(id, input, result, before, failure);
+	else if (id->conn.state == CM_ESTABLISHED && BIT(before) & S_REP)
+		cm_count_connect(&id->path.port->counters, id->conn.passive,
+				 cm_history_span(&id->history));
+}
+
+/* A message on the id's own path could not be handed over for sending. */
+void cm_record_unsent(struct cm_id *id, enum cm_msg_type msg, int error)
+{
+	struct cm_report report = {
+		.msg = msg,
+		.cause = CM_CAUSE_SEND_FAILED,
+		.error = error,
+	};
+
+	add_to_history(id, CM_DIAG_SEND_FAILED, msg, 0);
+	record_failure(id, &report);
+}
+
+/* A REQ, SIDR_REQ or LAP along @rec has failed within the consumer's call. */
+void cm_record_call(struct cm_id *id, const struct cm_id_input *input, struct sa_path_rec *rec,
+		    enum cm_cause cause, int error)
+{
+	struct cm_port *port = input->path ? input->path->port : NULL;
+	struct cm_report report = {
+		.msg = input->in.msg->type,
+		.cause = cause,
+		.error = error,
+	};
+	u32 num;
+
+	ends_of_call(&report.ends, id, input->in.msg, rec);
+	report.ends.port = port ? port->num : 0;
+	/* If the path names none of its ports, the device's first one counts it. */
+	for (num = 0; !port; num++)
+		port = id->dev->ports[num];
+	cm_count_cause(&port->counters, report.msg, cause);
+	cm_report_failure(&report, NULL, NULL);
+}

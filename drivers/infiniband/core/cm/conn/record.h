@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef CM_CONN_RECORD_H
+#define CM_CONN_RECORD_H
+
+#include "diag/report.h"
+#include "engine.h"
+
+void cm_endpoints_of_id(struct cm_endpoints *ends, const struct cm_id *id);
+void cm_record_step(struct cm_id *id, const struct cm_id_input *input,
+		    struct cm_id_result *result, enum cm_state before);
+void cm_record_unsent(struct cm_id *id, enum cm_msg_type msg, int error);
+void cm_record_call(struct cm_id *id, const struct cm_id_input *input, struct sa_path_rec *rec,
+		    enum cm_cause cause, int error);
+
+#endif /* CM_CONN_RECORD_H */

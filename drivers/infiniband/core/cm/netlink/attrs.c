@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Several messages share these attributes. */
+
+#include <net/ipv6.h>
+
+#include "attrs.h"
+#include "diag/names.h"
+
+static bool put_unless_zero(struct sk_buff *skb, int type, u32 value)
+{
+	return value && nla_put_u32(skb, type, value);
+}
+
+static bool put_ip(struct sk_buff *skb, const struct cm_endpoint *end)
+{
+	return (ipv6_addr_v4mapped(&end->ip) ?
+		nla_put_in_addr(skb, IB_CM_NL_A_IP, end->ip.s6_addr32[3]) :
+		nla_put_in6_addr(skb, IB_CM_NL_A_IP, &end->ip)) ||
+	       nla_put_u32(skb, IB_CM_NL_A_IP_PORT, end->ip_port);
+}
+
+static bool put_end(struct sk_buff *skb, int type, const struct cm_endpoint *end,
+		    bool has_ip)
+{
+	struct nlattr *nest = nla_nest_start(skb, type);
+
+	return !nest || (has_ip && put_ip(skb, end)) ||
+	       (memchr_inv(&end->gid, 0, sizeof(end->gid)) &&
+		nla_put(skb, IB_CM_NL_A_GID, sizeof(end->gid), &end->gid)) ||
+	       put_unless_zero(skb, IB_CM_NL_A_LID, end->lid) ||
+	       (end->guid && cm_nl_put_u64(skb, IB_CM_NL_A_GUID, end->guid)) ||
+	       put_unless_zero(skb, IB_CM_NL_A_ID, end->id) ||
+	       put_unless_zero(skb, IB_CM_NL_A_QPN, end->qpn) ||
+	       !nla_nest_end(skb, nest);
+}
+
+bool cm_nl_put_ends(struct sk_buff *skb, const struct cm_endpoints *ends)
+{
+	return nla_put_string(skb, IB_CM_NL_A_DEVICE, ends->device) ||
+	       put_unless_zero(skb, IB_CM_NL_A_PORT, ends->port) ||
+	       (ends->service_id &&
+		cm_nl_put_u64(skb, IB_CM_NL_A_SERVICE_ID, ends->service_id)) ||
+	       put_unless_zero(skb, IB_CM_NL_A_PKEY, ends->pkey) ||
+	       put_end(skb, IB_CM_NL_A_LOCAL, &ends->local, ends->has_ip) ||
+	       put_end(skb, IB_CM_NL_A_REMOTE, &ends->remote, ends->has_ip);
+}
+
+static bool put_event(struct sk_buff *skb, enum cm_diag_event event, enum cm_msg_type msg)
+{
+	return nla_put_string(skb, IB_CM_NL_A_EVENT, cm_diag_event_names[event]) ||
+	       (msg != CM_MSG_TYPES &&
+		nla_put_string(skb, IB_CM_NL_A_MESSAGE, cm_msg_names[msg]));
+}
+
+static bool put_refusal(struct sk_buff *skb, const struct cm_report *report)
+{
+	return nla_put_string(skb, IB_CM_NL_A_ANSWER, cm_msg_names[report->answer]) ||
+	       nla_put_u32(skb, IB_CM_NL_A_REASON, report->reason) ||
+	       (report->answer == CM_MSG_REJ &&
+		nla_put_string(skb, IB_CM_NL_A_REASON_TEXT,
+			       ibcm_reject_msg(report->reason)));
+}
+
+static bool put_states(struct sk_buff *skb, const struct cm_report *report)
+{
+	return nla_put_string(skb, IB_CM_NL_A_OLD_STATE,
+			      cm_state_names[report->old_state]) ||
+	       nla_put_string(skb, IB_CM_NL_A_STATE, cm_state_names[report->state]);
+}
+
+bool cm_nl_put_report(struct sk_buff *skb, const struct cm_report *report)
+{
+	return put_event(skb, report->event, report->msg) ||
+	       ((report->msg != CM_MSG_TYPES || report->inbound) &&
+		nla_put_string(skb, IB_CM_NL_A_DIRECTION,
+			       report->inbound ? "in" : "out")) ||
+	       (report->cause &&
+		nla_put_string(skb, IB_CM_NL_A_CAUSE, cm_cause_names[report->cause])) ||
+	       (report->refused && put_refusal(skb, report)) ||
+	       put_unless_zero(skb, IB_CM_NL_A_ERROR, abs(report->error)) ||
+	       (report->event == CM_DIAG_STATE && put_states(skb, report)) ||
+	       cm_nl_put_ends(skb, &report->ends);
+}
+
+bool cm_nl_put_history(struct sk_buff *skb, const struct cm_history *history)
+{
+	const struct cm_history_entry *entry = history->entries;
+	u64 offset = 0;
+
+	for (; entry < history->entries + history->length; entry++) {
+		struct nlattr *nest = nla_nest_start(skb, IB_CM_NL_A_HISTORY);
+
+		offset += cm_history_gap(entry);
+		if (!nest || cm_nl_put_us(skb, IB_CM_NL_A_OFFSET_US, offset) ||
+		    put_event(skb, entry->event, entry->msg) ||
+		    cm_nl_put_u64(skb, IB_CM_NL_A_COUNT, entry->count))
+			return true;
+		nla_nest_end(skb, nest);
+	}
+	return false;
+}

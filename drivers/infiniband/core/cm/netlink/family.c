@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0
+/* This is the generic netlink family. Documentation/netlink/specs/ib_cm.yaml describes it. */
+
+#include "attrs.h"
+#include "compat/compat.h"
+#include "diag/feed.h"
+#include "family.h"
+
+/* Begins one message of a dump. Returns NULL if there is no room. */
+void *cm_nl_begin_part(struct sk_buff *skb, struct netlink_callback *cb, u8 command)
+{
+	return genlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq,
+			   &cm_nl_family, NLM_F_MULTI, command);
+}
+
+/* Ends a message, or takes it back if @full. @header may then be NULL. */
+int cm_nl_end(struct sk_buff *skb, void *header, bool full)
+{
+	if (full) {
+		genlmsg_cancel(skb, header);
+		return -EMSGSIZE;
+	}
+	genlmsg_end(skb, header);
+	return 0;
+}
+
+static const struct nla_policy connection_policy[] = {
+	[IB_CM_NL_A_ID] = { .type = NLA_U32 },
+};
+
+static const struct nla_policy watch_policy[] = {
+	[IB_CM_NL_A_GROUP] = { .type = NLA_NUL_STRING },
+};
+
+static const struct genl_ops commands[] = {
+	{
+		.cmd = IB_CM_NL_CMD_GET_CONNECTION,
+		.flags = GENL_ADMIN_PERM,
+		.doit = cm_nl_get_connection,
+		.start = cm_nl_start_connections,
+		.dumpit = cm_nl_dump_connections,
+		.done = cm_nl_finish_connections,
+		.policy = connection_policy,
+		.maxattr = ARRAY_SIZE(connection_policy) - 1,
+	}, {
+		.cmd = IB_CM_NL_CMD_GET_FAILURE,
+		.flags = GENL_ADMIN_PERM,
+		.start = cm_nl_start_failures,
+		.dumpit = cm_nl_dump_failures,
+		.done = cm_nl_finish_failures,
+	}, {
+		.cmd = IB_CM_NL_CMD_GET_PORT,
+		.flags = GENL_ADMIN_PERM,
+		.start = cm_nl_start_ports,
+		.dumpit = cm_nl_dump_ports,
+	}, {
+		.cmd = IB_CM_NL_CMD_WATCH,
+		.flags = GENL_ADMIN_PERM,
+		.doit = cm_nl_watch,
+		.policy = watch_policy,
+		.maxattr = ARRAY_SIZE(watch_policy) - 1,
+	},
+};
+
+static const struct genl_multicast_group groups[CM_FEEDS] = {
+	[CM_FEED_EVENTS] = { IB_CM_NL_GROUP_EVENTS, GENL_MCAST_CAP_NET_ADMIN },
+	[CM_FEED_PACKETS] = { IB_CM_NL_GROUP_PACKETS, GENL_MCAST_CAP_NET_ADMIN },
+};
+
+/* Ids have no namespace, so only the initial one has the family. */
+struct genl_family cm_nl_family __ro_after_init = {
+	.name = IB_CM_NL_FAMILY,
+	.version = IB_CM_NL_VERSION,
+	.module = THIS_MODULE,
+	.parallel_ops = true,
+	.ops = commands,
+	.n_ops = ARRAY_SIZE(commands),
+	.mcgrps = groups,
+	.n_mcgrps = ARRAY_SIZE(groups),
+};
+
+int cm_netlink_init(void)
+{
+	cm_nl_watch_init();
+	return genl_register_family(&cm_nl_family);
+}
+
+void cm_netlink_exit(void)
+{
+	cm_nl_watch_exit();
+	genl_unregister_family(&cm_nl_family);
+}

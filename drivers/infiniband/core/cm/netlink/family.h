@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef CM_NETLINK_FAMILY_H
+#define CM_NETLINK_FAMILY_H
+
+#include <net/genetlink.h>
+
+extern struct genl_family cm_nl_family;
+
+int cm_netlink_init(void);
+void cm_netlink_exit(void);
+void *cm_nl_begin_part(struct sk_buff *skb, struct netlink_callback *cb, u8 command);
+int cm_nl_end(struct sk_buff *skb, void *header, bool full);
+
+/* Each command has a file of its name. */
+int cm_nl_get_connection(struct sk_buff *request, struct genl_info *info);
+int cm_nl_start_connections(struct netlink_callback *cb);
+int cm_nl_dump_connections(struct sk_buff *skb, struct netlink_callback *cb);
+int cm_nl_finish_connections(struct netlink_callback *cb);
+int cm_nl_start_failures(struct netlink_callback *cb);
+int cm_nl_dump_failures(struct sk_buff *skb, struct netlink_callback *cb);
+int cm_nl_finish_failures(struct netlink_callback *cb);
+int cm_nl_start_ports(struct netlink_callback *cb);
+int cm_nl_dump_ports(struct sk_buff *skb, struct netlink_callback *cb);
+int cm_nl_watch(struct sk_buff *request, struct genl_info *info);
+void cm_nl_watch_init(void);
+void cm_nl_watch_exit(void);
+
+#endif /* CM_NETLINK_FAMILY_H */

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+/* This resolves a path record to a port, an address and a peer. */
+
+#include <linux/slab.h>
+#include <rdma/ib_cache.h>
+
+#include "path.h"
+#include "peer.h"
+#include "port/device.h"
+#include "port/path_rec.h"
+
+/* Only the id's own device will do: the QP is on that one. */
+static struct cm_port *source_port(struct cm_device *dev,
+				   struct sa_path_rec *rec,
+				   const struct ib_gid_attr *sgid_attr)
+{
+	struct cm_port *port;
+
+	if (sgid_attr)
+		return sgid_attr->device == dev->ibdev ?
+		       cm_device_port(dev, sgid_attr->port_num) : NULL;
+
+	sgid_attr = rdma_find_gid(dev->ibdev, &rec->sgid,
+				  sa_conv_pathrec_to_gid_type(rec), NULL);
+	if (IS_ERR(sgid_attr))
+		return NULL;
+	port = cm_device_port(dev, sgid_attr->port_num);
+	rdma_put_gid_attr(sgid_attr);
+	return port;
+}
+
+/*
+ * @path must be zeroed, and needs cm_path_release() either way. -ENOENT means
+ * that the port lacks the P_Key.
+ */
+int cm_path_init(struct cm_path *path, struct cm_device *dev,
+		 struct sa_path_rec *rec, const struct ib_gid_attr *sgid_attr)
+{
+	int err;
+
+	path->port = source_port(dev, rec, sgid_attr);
+	if (!path->port)
+		return -EINVAL;
+	if (ib_find_cached_pkey(dev->ibdev, path->port->num,
+				be16_to_cpu(rec->pkey), &path->pkey_index))
+		return -ENOENT;
+	err = ib_init_ah_attr_from_path(dev->ibdev, path->port->num, rec,
+					&path->attr, sgid_attr);
+	if (err)
+		return err;
+	/* An InfiniBand record need not have a GRH. */
+	if (path->port->roce && !path->attr.grh.sgid_attr)
+		return -EINVAL;
+	path->peer = cm_peer_get(path->port, &path->attr, be16_to_cpu(rec->pkey));
+	return 0;
+}
+
+void cm_path_release(struct cm_path *path)
+{
+	rdma_destroy_ah_attr(&path->attr);
+	if (path->peer)
+		cm_peer_put(path->peer);
+	path->peer = NULL;
+}
+
+/* For alternate paths, which few connections have */
+struct cm_path *cm_path_alloc(struct cm_device *dev, struct sa_path_rec *rec)
+{
+	struct cm_path *path = kzalloc(sizeof(*path), GFP_KERNEL);
+	int err;
+
+	if (!path)
+		return ERR_PTR(-ENOMEM);
+	err = cm_path_init(path, dev, rec, NULL);
+	if (err) {
+		cm_path_free(path);
+		return ERR_PTR(err);
+	}
+	return path;
+}
+
+void cm_path_free(struct cm_path *path)
+{
+	if (path)
+		cm_path_release(path);
+	kfree(path);
+}
+
+/*
+ * Two limited members of a partition cannot talk. The HCA has checked that for
+ * the partition that the REQ came in, and a full member may name either key.
+ */
+static bool both_are_limited(const struct cm_path *path,
+			     const struct cm_packet *pkt)
+{
+	u16 ours;
+
+	return pkt->msg.pkey <= CM_PARTITION_MASK &&
+	       path->pkey_index != pkt->recv->wc->pkey_index &&
+	       !ib_get_cached_pkey(path->port->dev->ibdev, path->port->num,
+				   path->pkey_index, &ours) &&
+	       ours <= CM_PARTITION_MASK;
+}
+
+/* As cm_path_init(), for the primary path of a received REQ */
+int cm_path_init_from_req(struct cm_path *path, const struct cm_packet *pkt)
+{
+	struct sa_path_rec rec;
+	int err;
+
+	cm_path_rec_primary(pkt, &rec);
+	/* Finding the reply address has proved the route between these two. */
+	if (rec.rec_type == SA_PATH_REC_TYPE_ROCE_V2)
+		rec.roce.route_resolved = cm_same_gid(&rec.sgid, &pkt->flow.local) &&
+					  cm_same_gid(&rec.dgid, &pkt->flow.remote);
+	path->data_dlid = cm_packet_sender_lid(pkt, &pkt->msg.primary);
+	err = cm_path_init(path, pkt->port->dev, &rec, pkt->reply.grh.sgid_attr);
+	return !err && both_are_limited(path, pkt) ? -ENOENT : err;
+}
+
+void cm_path_init_from_reply(struct cm_path *path, const struct cm_packet *pkt)
+{
+	rdma_copy_ah_attr(&path->attr, &pkt->reply);
+	path->port = pkt->port;
+	path->pkey_index = pkt->recv->wc->pkey_index;
+}
+
+bool cm_path_leads_to_sender(const struct cm_path *path,
+			     const struct cm_packet *pkt)
+{
+	/* hfi1 reports only 16 bits of a long LID. */
+	u16 slid = pkt->recv->wc->slid;
+
+	if (path->port->roce != pkt->port->roce)
+		return false;
+	if (path->port->roce)
+		return cm_same_gid(&path->attr.grh.dgid, &pkt->flow.remote);
+	return slid == (u16)rdma_ah_get_dlid(&path->attr) || slid == path->data_dlid;
+}

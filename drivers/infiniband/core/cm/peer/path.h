@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef CM_PEER_PATH_H
+#define CM_PEER_PATH_H
+
+#include <rdma/ib_sa.h>
+
+struct cm_device;
+struct cm_packet;
+
+/* Where a connection's messages and packets go. Holds a GID and a peer. */
+struct cm_path {
+	struct rdma_ah_attr attr;
+	struct cm_port *port;
+	struct cm_peer *peer;		/* may be NULL */
+	u16 pkey_index;
+	u16 data_dlid;			/* if the QP's differs; else 0 */
+};
+
+int cm_path_init(struct cm_path *path, struct cm_device *dev,
+		 struct sa_path_rec *rec, const struct ib_gid_attr *sgid_attr);
+int cm_path_init_from_req(struct cm_path *path, const struct cm_packet *pkt);
+void cm_path_init_from_reply(struct cm_path *path, const struct cm_packet *pkt);
+void cm_path_release(struct cm_path *path);
+struct cm_path *cm_path_alloc(struct cm_device *dev, struct sa_path_rec *rec);
+void cm_path_free(struct cm_path *path);
+bool cm_path_leads_to_sender(const struct cm_path *path, const struct cm_packet *pkt);
+
+#endif /* CM_PEER_PATH_H */

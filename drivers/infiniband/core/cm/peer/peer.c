@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * This is the table of peers. It holds a reference to each, and so does each path
+ * to one. Those that only the table holds are freed after a while.
+ */
+
+#include <linux/rhashtable.h>
+#include <linux/slab.h>
+
+#include "params.h"
+#include "peer.h"
+#include "port/device.h"
+
+#define EXPIRY_DELAY	(30 * HZ)
+
+static const struct rhashtable_params table_params = {
+	.head_offset = offsetof(struct cm_peer, in_table),
+	.key_offset = offsetof(struct cm_peer, key),
+	.key_len = sizeof(struct cm_peer_key),
+	.automatic_shrinking = true,
+};
+
+/* This guards changes to the next two, and each port's nr_peers. It needs process context. */
+static DEFINE_SPINLOCK(peers_lock);
+static struct rhashtable table;
+static LIST_HEAD(all_peers);
+
+static void free_unused_peers(struct work_struct *work)
+{
+	struct cm_peer *peer, *next;
+	LIST_HEAD(unused);
+
+	spin_lock(&peers_lock);
+	list_for_each_entry_safe(peer, next, &all_peers, in_all) {
+		if (!refcount_dec_if_one(&peer->ref))
+			continue;
+		rhashtable_remove_fast(&table, &peer->in_table, table_params);
+		peer->key.port->nr_peers--;
+		list_move(&peer->in_all, &unused);
+	}
+	spin_unlock(&peers_lock);
+
+	list_for_each_entry_safe(peer, next, &unused, in_all) {
+		WARN_ON_ONCE(!list_empty(&peer->connections) || !RB_EMPTY_ROOT(&peer->closings));
+		cancel_work_sync(&peer->held.work);
+		cm_device_put(peer->key.port->dev);
+		kfree_rcu(peer, rcu);
+	}
+}
+
+static DECLARE_DELAYED_WORK(expiry_work, free_unused_peers);
+
+static struct cm_peer *find_peer(const struct cm_peer_key *key)
+{
+	struct cm_peer *peer;
+
+	rcu_read_lock();
+	peer = rhashtable_lookup(&table, key, table_params);
+	if (peer && !refcount_inc_not_zero(&peer->ref))
+		peer = NULL;
+	rcu_read_unlock();
+	return peer;
+}
+
+static struct cm_peer *add_peer(const struct cm_peer_key *key)
+{
+	struct cm_peer *peer;
+
+	lockdep_assert_held(&peers_lock);
+
+	if (key->port->nr_peers >= READ_ONCE(cm_max_peers))
+		return NULL;
+	peer = kzalloc(sizeof(*peer), GFP_ATOMIC | __GFP_NOWARN);
+	if (!peer)
+		return NULL;
+	memcpy(&peer->key, key, sizeof(*key));
+	refcount_set(&peer->ref, 2);
+	spin_lock_init(&peer->lock);
+	cm_window_init(&peer->window);
+	cm_peer_queue_init(&peer->held);
+	INIT_LIST_HEAD(&peer->connections);
+	if (rhashtable_insert_fast(&table, &peer->in_table, table_params)) {
+		kfree(peer);
+		return NULL;
+	}
+	list_add(&peer->in_all, &all_peers);
+	key->port->nr_peers++;
+	kref_get(&key->port->dev->ref);
+	return peer;
+}
+
+static void make_key(struct cm_peer_key *key, struct cm_port *port,
+		     const struct rdma_ah_attr *attr, u16 pkey)
+{
+	memset(key, 0, sizeof(*key));
+	key->port = port;
+	key->gid = attr->grh.dgid;
+	key->lid = rdma_ah_get_dlid(attr);
+	key->partition = pkey & CM_PARTITION_MASK;
+	key->path_bits = rdma_ah_get_path_bits(attr);
+	if (!attr->grh.sgid_attr)
+		return;
+	rcu_read_lock();
+	cm_gid_name(&key->local_gid, attr->grh.sgid_attr);
+	if (key->local_gid.ndev)
+		key->net = dev_net(key->local_gid.ndev);
+	rcu_read_unlock();
+}
+
+/* Returns NULL if there is no room. Such a peer gets stock's timing. */
+struct cm_peer *cm_peer_get(struct cm_port *port, const struct rdma_ah_attr *attr, u16 pkey)
+{
+	struct cm_peer_key key;
+	struct cm_peer *peer;
+
+	make_key(&key, port, attr, pkey);
+	peer = find_peer(&key);
+	if (peer)
+		return peer;
+
+	spin_lock(&peers_lock);
+	peer = find_peer(&key) ?: add_peer(&key);
+	spin_unlock(&peers_lock);
+	return peer;
+}
+
+/* This works in any context. */
+void cm_peer_put(struct cm_peer *peer)
+{
+	refcount_dec(&peer->ref);
+	if (!delayed_work_pending(&expiry_work))
+		queue_delayed_work(cm_wq, &expiry_work, EXPIRY_DELAY);
+}
+
+/* Either peer may be NULL. The connection's id is locked, and no peer is. */
+void cm_peer_move_connection(struct list_head *link, struct cm_peer *from, struct cm_peer *to)
+{
+	lockdep_assert_irqs_disabled();
+
+	if (from) {
+		spin_lock(&from->lock);
+		list_del(link);
+		spin_unlock(&from->lock);
+	}
+	if (to) {
+		spin_lock(&to->lock);
+		list_add_tail(link, &to->connections);
+		spin_unlock(&to->lock);
+	}
+}
+
+int cm_peers_init(void)
+{
+	return rhashtable_init(&table, &table_params);
+}
+
+void cm_peers_exit(void)
+{
+	cancel_delayed_work_sync(&expiry_work);
+	free_unused_peers(NULL);
+	WARN_ON(!list_empty(&all_peers));
+	rhashtable_destroy(&table);
+}

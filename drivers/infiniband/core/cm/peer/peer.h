@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef CM_PEER_PEER_H
+#define CM_PEER_PEER_H
+
+#include <linux/rbtree.h>
+#include <linux/rhashtable-types.h>
+
+#include "port/gid.h"
+#include "proto/window.h"
+#include "queue.h"
+
+/* It is hashed and compared as bytes. */
+struct cm_peer_key {
+	struct cm_port *port;
+	struct cm_gid_name local_gid;	/* Its net device stands for the VLAN. */
+	const struct net *net;		/* It is not held, but only compared. */
+	union ib_gid gid;
+	u32 lid;
+	u16 partition;
+	u8 path_bits;
+};
+
+/* A peer is one remote CM, as seen from one local address, VLAN, namespace and partition. */
+struct cm_peer {
+	struct cm_peer_key key;
+	refcount_t ref;
+	/* This guards the next four. */
+	spinlock_t lock;
+	struct cm_window window;
+	struct cm_peer_queue held;
+	struct rb_root closings;
+	struct list_head connections;	/* the ids whose primary path leads here */
+	struct rhash_head in_table;
+	union {
+		struct list_head in_all;
+		struct rcu_head rcu;
+	};
+};
+
+int cm_peers_init(void);
+void cm_peers_exit(void);
+struct cm_peer *cm_peer_get(struct cm_port *port, const struct rdma_ah_attr *attr, u16 pkey);
+void cm_peer_put(struct cm_peer *peer);
+void cm_peer_move_connection(struct list_head *link, struct cm_peer *from, struct cm_peer *to);
+
+#endif /* CM_PEER_PEER_H */

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* These are the only ways in which ports and peers reach the connections above them. */
+#ifndef CM_PORT_UPCALLS_H
+#define CM_PORT_UPCALLS_H
+
+#include <rdma/ib_mad.h>
+
+struct cm_device;
+struct cm_packet;
+struct cm_port;
+struct cm_queue;
+
+enum cm_queue_kind {
+	CM_QUEUE_FIRSTS,	/* first copies of REQs and SIDR_REQs */
+	CM_QUEUE_REPEATS,
+	CM_QUEUE_UNADDRESSED,	/* what needs an address handle first */
+	CM_QUEUES,
+	CM_QUEUE_NONE = CM_QUEUES
+};
+
+/* This is the part of an id that a port and a peer know. The id's lock guards @queue. */
+struct cm_sender {
+	struct list_head link;		/* in @queue, or in its peer's while it is held */
+	struct cm_queue *queue;		/* in which its next copy waits, or NULL */
+	atomic_t nr_sends;		/* that have begun, and not ended */
+	atomic_t nr_deferred;		/* those that wait for cm_tx_resume() */
+};
+
+struct cm_upcalls {
+	/* The caller keeps its reference to @pkt. This must not wait. */
+	void (*received)(struct cm_packet *pkt);
+	/* A sender's turn in a queue has come. This sleeps, except for CM_QUEUE_FIRSTS. */
+	void (*send_copy)(struct cm_sender *sender, struct cm_port *port,
+			  enum cm_queue_kind kind);
+	/* One of its sends has ended. This returns true if the sender keeps @buf. */
+	bool (*send_done)(struct cm_sender *sender, struct ib_mad_send_buf *buf,
+			  enum ib_wc_status status);
+	/* Its peer has a slot for it. This fails only if the device has stopped. */
+	int (*slot_released)(struct cm_sender *sender);
+	/* When this returns, no id may hold anything of the device's. */
+	void (*device_stopped)(struct cm_device *dev);
+	void (*get)(struct cm_sender *sender);
+	void (*put)(struct cm_sender *sender);
+};
+
+extern struct cm_upcalls cm_upcalls;
+
+#endif /* CM_PORT_UPCALLS_H */
