@@ -91,7 +91,7 @@ static noinline void publish_state(struct cm_id *id, enum cm_state before)
 }
 
 static void add_to_history(struct cm_id *id, enum cm_diag_event event, enum cm_msg_type msg,
-		 enum cm_cause cause)
+			   enum cm_cause cause)
 {
 	cm_history_add(&id->history, event, msg, ktime_get_ns());
 	if (cm_is_observed())

@@ -12,8 +12,10 @@
  */
 
 #include <linux/module.h>
+#include <linux/rtnetlink.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
+#include <net/arp.h>
 #include <net/ip6_route.h>
 #include <net/route.h>
 #include <rdma/ib_cache.h>
@@ -109,15 +111,11 @@ void cm_soft_roce_sent(struct cm_port *port, enum ib_wc_status status)
 	count_down(port->soft_roce, &port->soft_roce->nr_sends);
 }
 
-/* As the driver will look for it. Returns a reference, or NULL. */
-static struct neighbour *next_hop(const struct net_device *ndev,
-				  const struct rdma_ah_attr *attr)
+/* This looks where the driver will. It returns a reference, or NULL. */
+static struct dst_entry *find_route(const struct net_device *ndev, const struct rdma_ah_attr *attr)
 {
 	const struct in6_addr *from = (const void *)&attr->grh.sgid_attr->gid;
 	const struct in6_addr *to = (const void *)&attr->grh.dgid;
-	struct neighbour *neighbour = NULL;
-	struct dst_entry *dst = NULL;
-	const void *key = to;
 
 	if (ipv6_addr_v4mapped(to)) {
 		struct flowi4 flow = {
@@ -128,8 +126,7 @@ static struct neighbour *next_hop(const struct net_device *ndev,
 		};
 		struct rtable *route = ip_route_output_key(&init_net, &flow);
 
-		dst = IS_ERR(route) ? NULL : &route->dst;
-		key = &to->s6_addr32[3];
+		return IS_ERR(route) ? NULL : &route->dst;
 	} else if (IS_REACHABLE(CONFIG_IPV6)) {
 		struct flowi6 flow = {
 			.flowi6_oif = ndev->ifindex,
@@ -138,35 +135,52 @@ static struct neighbour *next_hop(const struct net_device *ndev,
 			.daddr = *to,
 		};
 
-		dst = ip6_route_output(&init_net, NULL, &flow);
+		return ip6_route_output(&init_net, NULL, &flow);
 	}
-	if (dst && !dst->error)
-		neighbour = dst_neigh_lookup(dst, key);
-	dst_release(dst);
-	return neighbour;
+	return NULL;
+}
+
+/* Unlike dst_neigh_lookup(), this makes no entry. */
+static bool is_resolved(struct dst_entry *dst, const struct in6_addr *to)
+{
+	struct neighbour *neighbour = NULL;
+	bool resolved;
+	__be32 next_hop;
+
+	if (dst->dev->flags & (IFF_NOARP | IFF_LOOPBACK))
+		return true;
+	if (ipv6_addr_v4mapped(to)) {
+		next_hop = rt_nexthop(container_of(dst, struct rtable, dst), to->s6_addr32[3]);
+		neighbour = neigh_lookup(&arp_tbl, &next_hop, dst->dev);
+	} else if (IS_REACHABLE(CONFIG_IPV6)) {
+		to = rt6_nexthop(container_of(dst, struct rt6_info, dst), to);
+		neighbour = neigh_lookup(&nd_tbl, to, dst->dev);
+	}
+	if (!neighbour)
+		return false;
+	resolved = READ_ONCE(neighbour->nud_state) & NUD_VALID;
+	neigh_release(neighbour);
+	return resolved;
 }
 
 /*
- * May a copy go that the stock module would not send? A packet that waits for a dead
- * neighbour holds up the device's removal for 3 s, and 64 of them all sends.
+ * An extra copy goes only to a resolved neighbour. A packet that waits for a dead one
+ * holds up the device's removal for 3 s, and 64 of them hold up all sends. If resolving
+ * it fails, rdma_cm also tells each of its connections there that the peer is unreachable.
  */
 bool cm_soft_roce_takes_extra(const struct rdma_ah_attr *attr)
 {
-	struct neighbour *neighbour = NULL;
+	struct dst_entry *dst = NULL;
 	struct net_device *ndev;
 	bool takes;
 
 	rcu_read_lock();
 	ndev = running_device(attr);
 	if (ndev && netif_carrier_ok(ndev))
-		neighbour = next_hop(ndev, attr);
+		dst = find_route(ndev, attr);
+	takes = dst && !dst->error && is_resolved(dst, (const void *)&attr->grh.dgid);
 	rcu_read_unlock();
-	if (!neighbour)
-		return false;
-	/* This starts resolving it, for the next copy's sake. */
-	takes = neighbour->dev->flags & (IFF_NOARP | IFF_LOOPBACK) ||
-		!neigh_event_send(neighbour, NULL);
-	neigh_release(neighbour);
+	dst_release(dst);
 	return takes;
 }
 
@@ -252,13 +266,23 @@ static void stop_qp(struct cm_soft_roce *soft)
 	} while (!wait_var_event_timeout(soft, is_empty(soft), TRY_AGAIN));
 }
 
+/*
+ * A net device that goes down meanwhile would stop the QP again, and the driver would log
+ * our next transition as an error. We only try for the RTNL, whose holder may wait for us.
+ */
 static int restart_qp(struct cm_soft_roce *soft)
 {
+	int err;
+
 	stop_qp(soft);
-	return move_qp(soft, IB_QPS_RESET, 0) ?:
-	       move_qp(soft, IB_QPS_INIT, IB_QP_PKEY_INDEX | IB_QP_QKEY) ?:
-	       move_qp(soft, IB_QPS_RTR, 0) ?:
-	       move_qp(soft, IB_QPS_RTS, IB_QP_SQ_PSN);
+	if (!rtnl_trylock())
+		return -EBUSY;
+	err = move_qp(soft, IB_QPS_RESET, 0) ?:
+	      move_qp(soft, IB_QPS_INIT, IB_QP_PKEY_INDEX | IB_QP_QKEY) ?:
+	      move_qp(soft, IB_QPS_RTR, 0) ?:
+	      move_qp(soft, IB_QPS_RTS, IB_QP_SQ_PSN);
+	rtnl_unlock();
+	return err;
 }
 
 static void restart_if_stopped(struct work_struct *work)
@@ -278,14 +302,14 @@ static void restart_if_stopped(struct work_struct *work)
 		/* The driver has rounded up what the MAD layer asked for. */
 		soft->wanted_receives = DIV_ROUND_UP(attr.cap.max_recv_wr, 2);
 		err = restart_qp(soft);
-		WRITE_ONCE(soft->failed, false);
+		WRITE_ONCE(soft->failed, err);
 		WRITE_ONCE(soft->restarting, false);
 	}
 	while (!err && atomic_read(&soft->nr_receives) < soft->wanted_receives)
 		err = post_receive(soft);
 	cm_queues_start(port);
 	if (err)
-		queue_delayed_work(cm_wq, &soft->work, TRY_AGAIN);
+		queue_delayed_work(cm_wq, &soft->work, err == -EBUSY ? 1 : TRY_AGAIN);
 }
 
 /* The driver does not say that the QP has stopped, so we look after each port event. */
