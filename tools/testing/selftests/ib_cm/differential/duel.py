@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Playing scenarios on both modules, and telling a defeat from a tie."""
 
+import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,15 @@ from .stage import Stage
 # both hosts share a CPU. A finding counts if all these replays show it.
 REPLAYS = [Shift(1, 0.96, 0.0003), Shift(2, 1.04, 0.001), Shift(3, 0.92),
            Shift(4, 1.08, 0.003), Shift(5, 0.98, 0.0001, 0.02),
-           Shift(6, 1.02)]
+           Shift(6, 1.02, probe_delay=10)]
+
+# With any CM, rdma_cm can crash if a device goes during rdma_resolve_addr().
+RDMA_CM_RACE = r"(?m)^Workqueue: ib_addr |WARNING: .* rdma_resolve_addr"
+
+
+def is_final(record):
+    """No other complaint of the kernel's is a tie."""
+    return record.log and not re.search(RDMA_CM_RACE, "\n".join(record.log))
 
 
 @dataclass
@@ -81,20 +90,19 @@ class Arena:
             # In real time only the scenario's own check means anything.
             duel.findings = wrong + (
                 judge(*records) if duel.ours.log or not self.real_time else [])
-            if duel.findings and not wrong and not duel.ours.log:
+            if duel.findings and not wrong and not is_final(duel.ours):
                 suspects.append(duel)
         for shift in REPLAYS:
             for duel, records in zip(suspects, self.play(
                     [duel.write(shift) for duel in suspects])):
                 self._weigh(duel, *records)
             suspects = [duel for duel in suspects
-                        if duel.findings and not duel.ours.log]
+                        if duel.findings and not is_final(duel.ours)]
 
     @staticmethod
     def _weigh(duel, stock, ours):
         again = judge(stock, ours)
-        # No complaint of the kernel's is a tie.
-        if ours.log:
+        if is_final(ours):
             duel.stock, duel.ours, duel.findings = stock, ours, again
             return
         keys = {finding.key for finding in again}

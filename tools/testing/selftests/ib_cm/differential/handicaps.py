@@ -75,7 +75,6 @@ def judge_can_fail(stage):
          if done.step.label == label][-1].result += 1
         expect_found(forged, key)
     again.steps[-3].ended += 1
-    expect_found(again,
-                 ("held", f"step {len(again.steps) - 2}, link-del wire1"))
+    expect_found(again, ("held", "link-del wire1, number 1"))
     again.log = ["WARNING"]
     expect_found(again, ("log", "the kernel"))

@@ -2,6 +2,7 @@
 """In which ways did our module end a scenario worse than the stock one?"""
 
 import errno
+from collections import Counter
 from dataclasses import dataclass
 
 from .record import CALL_FAILED, REJECTED, REMOVED, STALE
@@ -154,9 +155,11 @@ def judge_connections(stock, ours):
 
 
 def judge_steps(stock, ours):
-    for number, (theirs, mine) in enumerate(zip(stock.steps, ours.steps), 1):
+    times = Counter()
+    for theirs, mine in zip(stock.steps, ours.steps):
+        times[mine.step.words] += 1
         verb, *words = mine.step.words
-        subject = f"step {number}, {mine.step}"
+        subject = f"{mine.step}, number {times[mine.step.words]}"
         if verb == "kill":
             took = [record.exited[words[0]] - done.began
                     for record, done in ((stock, theirs), (ours, mine))]
@@ -215,7 +218,8 @@ def judge(stock, ours):
     """If stock hung or made the kernel complain, ours need only not do so."""
     if ours.log:
         return [Finding("log", "the kernel", "\n".join(ours.log))]
-    if stock.log:
+    # An outage that waits for a message may have begun for ours alone.
+    if stock.log or ours.total("sprung") > stock.total("sprung"):
         return []
     return [finding for part in (judge_connections, judge_steps, judge_gids,
                                  judge_counts)

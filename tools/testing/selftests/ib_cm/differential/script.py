@@ -20,6 +20,7 @@ class Shift:
     stretch: float = 1      # of all times
     creep: float = 0        # added between any two moments
     round_trip: float = 0   # added to a generated scenario's
+    probe_delay: int = 0    # ARP's, if not the usual 5 s
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,9 @@ class Script:
             self.add_link("bond", side, "bond")
             self.enslave(side)
         self.do("link-up", self.interface(side), 1)
+        if self.shift.probe_delay:
+            self.do("probe-delay", self.interface(side),
+                    self.shift.probe_delay)
         self.change_address("add", side)
         self.add_device(side)
 

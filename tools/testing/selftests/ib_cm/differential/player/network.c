@@ -132,6 +132,19 @@ static long master(char **words)
 	return route_netlink(msg);
 }
 
+/* probe-delay NAME SECONDS: how long ARP uses a stale entry before it asks again */
+static long probe_delay(char **words)
+{
+	char path[128];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/sys/net/ipv4/neigh/%s/delay_first_probe_time", words[0]);
+	file = fopen(path, "w");
+	if (!file || fputs(words[1], file) < 0 || fclose(file))
+		err(1, "%s", path);
+	return 0;
+}
+
 static int own_namespace(void)
 {
 	int fd = open("/proc/self/ns/net", O_RDONLY);
@@ -277,6 +290,7 @@ const struct step network_steps[] = {
 	{ "link-up", 2, link_up },
 	{ "carrier", 2, carrier },
 	{ "master", 1, master },
+	{ "probe-delay", 2, probe_delay },
 	{ "exile", 1, exile },
 	{ "addr-add", 2, addr_add },
 	{ "addr-del", 2, addr_del },
