@@ -21,17 +21,23 @@ FUZZERS = {
     "smp": (300, 200_000, 30, 45),
     "proxy": (1100, 100_000, 10, 60),
 }
-# Where to start: on port 1, a PortInfo SET; in version 2, a REQUEST
-SEEDS = {"smp": b"\1\1\1\1\2".ljust(18, b"\0") + b"\x15".ljust(239, b"\0"),
-         "proxy": b"\2\x09\1".ljust(400, b"\0")}
+# Where to start: on port 1, a PortInfo SET; in version 2, each type of message
+SEEDS = {
+    "smp": [b"\1\1\1\1\2".ljust(18, b"\0") + b"\x15".ljust(239, b"\0")],
+    "proxy": [bytes([2, low, high]).ljust(400, b"\0")
+              for high in (0, 1) for low in range(1, 10)],
+}
+# The comparisons that it learns from include addresses, which vary by run.
+REPEATABLE = ["-seed=1", "-use_cmp=0", "-reload=0"]
 
 
 def fuzz(name: str) -> None:
     length, runs, minutes, least_edges = FUZZERS[name]
     limit = ([f"-max_total_time={60 * minutes}"] if SOAK
-             else [f"-runs={runs}", "-seed=1"])
+             else [f"-runs={runs}", *REPEATABLE])
     with tempfile.TemporaryDirectory() as corpus:
-        Path(corpus, "seed").write_bytes(SEEDS.get(name, b""))
+        for number, seed in enumerate(SEEDS.get(name, [b""])):
+            Path(corpus, str(number)).write_bytes(seed)
         output = run(programs.folder("fuzzed") / f"fuzz-{name}", corpus,
                      f"-max_len={length}", "-timeout=60",
                      f"-artifact_prefix={BUILD}/fuzz-{name}-", *limit)
