@@ -86,6 +86,6 @@ help:
 	@echo 'make shell      get a shell in a guest with everything loaded'
 	@echo 'make bench      compare with the stock ib_cm; narrow with CASES= K='
 	@echo 'make lint       run the linters and type checkers'
-	@echo 'make docs       regenerate Documentation/state-table.md'
+	@echo 'make docs       regenerate Documentation/generated/state-table.md'
 	@echo 'make modules    build the three modules against KDIR'
 	@echo 'make clean      remove build products; the cache stays'

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Port events and traps for an InfiniBand HCA whose firmware raises no event
- * when the subnet manager changes a port. See Documentation/port-events.md.
+ * when the subnet manager changes a port. See Documentation/api/port-events.md.
  */
 #ifndef MTHCA_EVENTS_H
 #define MTHCA_EVENTS_H

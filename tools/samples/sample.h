@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A consumer of ib_cm to copy from: see Documentation/sample.md. */
+/* A consumer of ib_cm to copy from: see Documentation/api/sample.md. */
 #ifndef SAMPLE_H
 #define SAMPLE_H
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The controls in /sys/kernel/debug/ibloop. See Documentation/ibloop.md. */
+/* The controls in /sys/kernel/debug/ibloop. See Documentation/internals/ibloop.md. */
 
 #include <linux/debugfs.h>
 #include <linux/module.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Software InfiniBand HCAs on one emulated switch. See Documentation/ibloop.md. */
+/* Software InfiniBand HCAs on one emulated switch. See Documentation/internals/ibloop.md. */
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 

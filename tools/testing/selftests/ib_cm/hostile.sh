@@ -11,7 +11,7 @@ IBCM=/build/tools/ibcm/ibcm
 ROUND=10000
 ROUNDS=1
 [ -z "${SOAK-}" ] || ROUNDS=10
-# What Documentation/security.md says that a request may hold while it waits for
+# What Documentation/admin/security.md says that a request may hold while it waits for
 # its listener, and for its route. KASAN doubles each object, and keeps what is
 # freed for a while.
 KIB_A_REQUEST=5 KIB_A_LOOKUP=3

@@ -15,7 +15,7 @@ from vm.host import SOURCE, run
 
 SCENARIOS = SOURCE / programs.FOLDER / "scenarios"
 SIM = programs.folder("checked") / "cm-sim"
-MANUAL = SOURCE / "Documentation/state-table.md"
+MANUAL = SOURCE / "Documentation/generated/state-table.md"
 MARKER = "<!-- `make docs` generates the rest from proto/table.c. -->\n\n"
 
 # Each spoils a good scenario in one way, which the runner must notice.

@@ -16,7 +16,7 @@ from vm import kernels
 from vm.host import SOURCE
 from vm.qemu import Guest, Machine
 
-MANUAL = SOURCE / "Documentation/stock-differences.md"
+MANUAL = SOURCE / "Documentation/generated/stock-cells.md"
 MODULE = f"{LIB}; . /src/{HERE}/api/module.sh"
 DEFAULTS = "echo 4 >$PARAMETERS/early_repeats"
 

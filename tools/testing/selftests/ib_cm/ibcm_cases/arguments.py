@@ -59,7 +59,7 @@ def bad_arguments(host):
 def every_name_is_known(host):
     """the filters, the completion and the manual know the module's names"""
     names = (SOURCE / "drivers/infiniband/core/cm/diag/names.c").read_text()
-    manual = (SOURCE / "Documentation/troubleshooting.md").read_text()
+    manual = (SOURCE / "Documentation/admin/troubleshoot.md").read_text()
     causes = set(re.findall(r'CM_CAUSE_\w+\]\s*= "(\w+)"', names)) - {"none"}
     states = re.findall(r'"(\w+)"', names.split("cm_state_names")[1]
                         .split("};")[0])

@@ -2,7 +2,7 @@
 /*
  * The surroundings of the differential suite: a cable, the manners of real
  * drivers, and a host under stress. Their controls are files in debugfs, which
- * Documentation/differential.md lists. A control may change at any time.
+ * Documentation/internals/differential.md lists. A control may change at any time.
  */
 #ifndef RIG_H
 #define RIG_H
