@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The messages between the library and the daemon. Documentation/api/proxy.md has the format. */
+/* The messages between the library and the daemon. See Documentation/api/proxy-protocol.md. */
 #ifndef PROXY_WIRE_H
 #define PROXY_WIRE_H
 

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """The daemon's cases that need bare bytes. Usage: raw.py CASE SOCKET ADDRESS
 
-It knows the format from Documentation/api/proxy.md, and not from the library.
+It knows the format from Documentation/api/proxy-protocol.md, and not from the
+library.
 """
 
 import errno
