@@ -14,25 +14,25 @@
 
 static void call(void *object, u32 type);
 
-static void later(struct end *end, enum cm_input_type type)
+static void later(struct endpoint *ep, enum cm_input_type type)
 {
 	u64 delay = chance(900) ? about(US, 10 * MS) : about(10 * MS, 20 * SECOND);
 
-	after(end->orderly ? 0 : delay, call, end, type);
+	after(ep->orderly ? 0 : delay, call, ep, type);
 }
 
 /* As hardware does, a host hands out the QPN that was freed last. */
-static u32 take_qpn(struct end *end)
+static u32 take_qpn(struct endpoint *ep)
 {
-	struct node *node = end->node;
+	struct node *node = ep->node;
 
-	if (end->orderly)
-		end->qpn = FIRST_ORDERLY_QPN + end->attempt->number;
-	else if (!end->qpn)
-		end->qpn = node->spare_qpn ?: ++node->next_qpn;
-	if (end->qpn == node->spare_qpn)
+	if (ep->orderly)
+		ep->qpn = FIRST_ORDERLY_QPN + ep->attempt->number;
+	else if (!ep->qpn)
+		ep->qpn = node->spare_qpn ?: ++node->next_qpn;
+	if (ep->qpn == node->spare_qpn)
 		node->spare_qpn = 0;
-	return end->qpn;
+	return ep->qpn;
 }
 
 static struct cm_wire_path new_path(void)
@@ -45,22 +45,22 @@ static struct cm_wire_path new_path(void)
 	};
 }
 
-static void offer_qp(struct end *end, struct cm_msg *msg)
+static void offer_qp(struct endpoint *ep, struct cm_msg *msg)
 {
-	msg->qpn = take_qpn(end);
+	msg->qpn = take_qpn(ep);
 	msg->psn = below(1 << 24);
 	msg->responder_resources = below(256);
 	msg->initiator_depth = below(256);
 	msg->rnr_retry_count = below(8);
 }
 
-static void draft_req(struct end *end, struct cm_msg *req)
+static void draft_req(struct endpoint *ep, struct cm_msg *req)
 {
-	offer_qp(end, req);
+	offer_qp(ep, req);
 	req->mtu = 1 + below(5);
 	req->retry_count = below(8);
 	req->primary = new_path();
-	if (end->orderly) {
+	if (ep->orderly) {
 		req->primary.packet_life_time = 16;
 		req->local_timeout = 20;
 		req->remote_timeout = 20;
@@ -74,7 +74,7 @@ static void draft_req(struct end *end, struct cm_msg *req)
 		req->alternate = new_path();
 }
 
-static void request(struct end *end, enum cm_input_type type, u64 service_id)
+static void request(struct endpoint *ep, enum cm_input_type type, u64 service_id)
 {
 	struct attempt *attempt = allocate(sizeof(*attempt));
 	struct cm_input in = {
@@ -85,7 +85,7 @@ static void request(struct end *end, enum cm_input_type type, u64 service_id)
 	};
 
 	attempt->number = ++world.nr_attempts;
-	attempt->caller = end;
+	attempt->caller = ep;
 	attempt->began = world.now;
 	attempt->request = (struct cm_msg){
 		.type = type == CM_IN_SEND_REQ ? CM_MSG_REQ : CM_MSG_SIDR_REQ,
@@ -96,17 +96,17 @@ static void request(struct end *end, enum cm_input_type type, u64 service_id)
 		.data_len = sizeof(attempt->number),
 	};
 	SLIST_INSERT_HEAD(&world.attempts, attempt, in_world);
-	end->attempt = attempt;
+	ep->attempt = attempt;
 	if (type == CM_IN_SEND_REQ)
-		draft_req(end, &attempt->request);
-	if (node_call(end, &in))
-		later(end, CM_IN_DESTROY);
+		draft_req(ep, &attempt->request);
+	if (node_call(ep, &in))
+		later(ep, CM_IN_DESTROY);
 }
 
-static void may_leave_at_any_moment(struct end *end)
+static void may_leave_at_any_moment(struct endpoint *ep)
 {
-	if (!end->orderly && chance(100))
-		after(about(US, 10 * SECOND), call, end,
+	if (!ep->orderly && chance(100))
+		after(about(US, 10 * SECOND), call, ep,
 		      chance(800) ? CM_IN_DESTROY : CM_IN_SEND_REJ);
 }
 
@@ -117,68 +117,68 @@ static u64 some_service(void)
 
 void consumer_dial(struct node *from, struct node *to, bool orderly)
 {
-	struct end *end = node_new_end(from, to);
+	struct endpoint *ep = node_new_end(from, to);
 
-	end->orderly = orderly;
-	may_leave_at_any_moment(end);
-	request(end, CM_IN_SEND_REQ, orderly ? LISTENED_SERVICE : some_service());
+	ep->orderly = orderly;
+	may_leave_at_any_moment(ep);
+	request(ep, CM_IN_SEND_REQ, orderly ? LISTENED_SERVICE : some_service());
 }
 
 void consumer_look_up(struct node *from, struct node *to)
 {
-	struct end *end = node_new_end(from, to);
+	struct endpoint *ep = node_new_end(from, to);
 
-	may_leave_at_any_moment(end);
-	request(end, CM_IN_SEND_SIDR_REQ, some_service());
+	may_leave_at_any_moment(ep);
+	request(ep, CM_IN_SEND_SIDR_REQ, some_service());
 }
 
 static void call_peer(void *object, u32 service_id)
 {
-	struct end *end = object;
+	struct endpoint *ep = object;
 
-	if (end->phase == IDLE)
-		request(end, CM_IN_SEND_REQ, service_id);
+	if (ep->phase == IDLE)
+		request(ep, CM_IN_SEND_REQ, service_id);
 }
 
 /* Both make the peer-to-peer call. */
 void consumers_call_each_other(struct node *one, struct node *other)
 {
-	u32 service_id = FIRST_PAIR_SERVICE + world.nr_ends;
+	u32 service_id = FIRST_PAIR_SERVICE + world.nr_endpoints;
 
 	call_peer(node_new_end(one, other), service_id);
 	after(about(US, SECOND), call_peer, node_new_end(other, one), service_id);
 }
 
-void consumer_destroy(struct end *end)
+void consumer_destroy(struct endpoint *ep)
 {
-	if (end->phase == GONE)
+	if (ep->phase == GONE)
 		return;
-	node_call(end, &(struct cm_input){ .type = CM_IN_DESTROY });
-	if (end->qpn && !end->orderly)
-		end->node->spare_qpn = end->qpn;
+	node_call(ep, &(struct cm_input){ .type = CM_IN_DESTROY });
+	if (ep->qpn && !ep->orderly)
+		ep->node->spare_qpn = ep->qpn;
 }
 
 /* With the peer waiting for us */
-static void plan_answer(struct end *end, enum cm_input_type usual)
+static void plan_answer(struct endpoint *ep, enum cm_input_type usual)
 {
 	bool may_reject = usual == CM_IN_SEND_REP || usual == CM_IN_SEND_RTU;
 
-	if (!end->orderly && usual != CM_IN_SEND_DREP && chance(100))
-		later(end, CM_IN_SEND_MRA);
-	if (end->orderly || chance(930))
-		later(end, usual);
+	if (!ep->orderly && usual != CM_IN_SEND_DREP && chance(100))
+		later(ep, CM_IN_SEND_MRA);
+	if (ep->orderly || chance(930))
+		later(ep, usual);
 	else
-		later(end, may_reject && chance(600) ? CM_IN_SEND_REJ : CM_IN_DESTROY);
+		later(ep, may_reject && chance(600) ? CM_IN_SEND_REJ : CM_IN_DESTROY);
 }
 
 /* While connected */
-static void plan_life(struct end *end)
+static void plan_life(struct endpoint *ep)
 {
 	u32 choice = below(10);
 
-	if (end->orderly || choice >= 6)
+	if (ep->orderly || choice >= 6)
 		return;
-	later(end, choice < 2 ? CM_IN_SEND_LAP : choice < 4 ? CM_IN_SEND_DREQ : CM_IN_DESTROY);
+	later(ep, choice < 2 ? CM_IN_SEND_LAP : choice < 4 ? CM_IN_SEND_DREQ : CM_IN_DESTROY);
 }
 
 static enum cm_msg_type message_of(enum cm_input_type type)
@@ -188,28 +188,28 @@ static enum cm_msg_type message_of(enum cm_input_type type)
 
 static void call(void *object, u32 type)
 {
-	struct end *end = object;
-	u32 tag = type == CM_IN_SEND_APR ? end->lap : end->attempt->number;
+	struct endpoint *ep = object;
+	u32 tag = type == CM_IN_SEND_APR ? ep->lap : ep->attempt->number;
 	struct cm_msg msg = { .type = message_of(type), .data = &tag, .data_len = sizeof(tag) };
 	struct cm_input in = { .type = type, .msg = &msg };
 	int err;
 
-	if (end->phase == GONE)
+	if (ep->phase == GONE)
 		return;
 	switch (type) {
 	case CM_IN_SEND_REQ:
-		if (end->phase == IDLE)
-			request(end, type, some_service());
+		if (ep->phase == IDLE)
+			request(ep, type, some_service());
 		return;
 	case CM_IN_FORGET:
-		node_call(end, &(struct cm_input){ .type = type });
-		consumer_destroy(end);
+		node_call(ep, &(struct cm_input){ .type = type });
+		consumer_destroy(ep);
 		return;
 	case CM_IN_DESTROY:
-		consumer_destroy(end);
+		consumer_destroy(ep);
 		return;
 	case CM_IN_SEND_REP:
-		offer_qp(end, &msg);
+		offer_qp(ep, &msg);
 		break;
 	case CM_IN_SEND_MRA:
 		msg.service_timeout = 14 + below(11);
@@ -219,8 +219,8 @@ static void call(void *object, u32 type)
 		msg.reason = CM_REJ_CONSUMER_DEFINED;
 		break;
 	case CM_IN_SEND_LAP:
-		msg.pkey = end->attempt->request.pkey;
-		msg.mtu = end->attempt->request.mtu;
+		msg.pkey = ep->attempt->request.pkey;
+		msg.mtu = ep->attempt->request.mtu;
 		msg.alternate = new_path();
 		break;
 	case CM_IN_SEND_APR:
@@ -228,52 +228,52 @@ static void call(void *object, u32 type)
 		break;
 	}
 
-	err = node_call(end, &in);
+	err = node_call(ep, &in);
 	if (err == -EIO)
-		later(end, type);
+		later(ep, type);
 	if (err || type != CM_IN_SEND_RTU)
 		return;
 	/* Data may overtake the RTU. */
-	if (!end->orderly && chance(200) && end->partner->attempt == end->attempt)
-		after(world.weather.latency, call, end->partner, CM_IN_ESTABLISH);
-	plan_life(end);
+	if (!ep->orderly && chance(200) && ep->partner->attempt == ep->attempt)
+		after(world.weather.latency, call, ep->partner, CM_IN_ESTABLISH);
+	plan_life(ep);
 }
 
-void consumer_event(struct end *end, enum cm_event_type event)
+void consumer_event(struct endpoint *ep, enum cm_event_type event)
 {
 	switch (event) {
 	case CM_EV_REQ_RECEIVED:
-		end->orderly = end->attempt->caller->orderly;
-		may_leave_at_any_moment(end);
-		if (!end->orderly && chance(20))
-			call(end, CM_IN_FORGET);
-		plan_answer(end, CM_IN_SEND_REP);
+		ep->orderly = ep->attempt->caller->orderly;
+		may_leave_at_any_moment(ep);
+		if (!ep->orderly && chance(20))
+			call(ep, CM_IN_FORGET);
+		plan_answer(ep, CM_IN_SEND_REP);
 		break;
 	case CM_EV_REP_RECEIVED:
-		plan_answer(end, CM_IN_SEND_RTU);
+		plan_answer(ep, CM_IN_SEND_RTU);
 		break;
 	case CM_EV_SIDR_REQ_RECEIVED:
-		plan_answer(end, CM_IN_SEND_SIDR_REP);
+		plan_answer(ep, CM_IN_SEND_SIDR_REP);
 		break;
 	case CM_EV_LAP_RECEIVED:
-		plan_answer(end, CM_IN_SEND_APR);
+		plan_answer(ep, CM_IN_SEND_APR);
 		break;
 	case CM_EV_DREQ_RECEIVED:
-		plan_answer(end, CM_IN_SEND_DREP);
+		plan_answer(ep, CM_IN_SEND_DREP);
 		break;
 	case CM_EV_RTU_RECEIVED:
 	case CM_EV_USER_ESTABLISHED:
 	case CM_EV_APR_RECEIVED:
 	case CM_EV_LAP_ERROR:
-		plan_life(end);
+		plan_life(ep);
 		break;
 	case CM_EV_MRA_RECEIVED:
 		break;
 	default:
 		/* SRP calls again on the same id. */
-		if (!end->orderly && chance(300))
-			later(end, CM_IN_SEND_REQ);
-		else if (end->phase == IDLE || chance(300))
-			later(end, CM_IN_DESTROY);
+		if (!ep->orderly && chance(300))
+			later(ep, CM_IN_SEND_REQ);
+		else if (ep->phase == IDLE || chance(300))
+			later(ep, CM_IN_DESTROY);
 	}
 }

@@ -55,15 +55,15 @@ static const u8 after_call[CM_IN_DESTROY][PHASES] = {
 	[CM_IN_FORGET] = { [ASKED] = IDLE },
 };
 
-void violation(const struct end *end, const char *format, ...)
+void violation(const struct endpoint *ep, const char *format, ...)
 {
-	u32 attempt = end && end->attempt ? end->attempt->number : 0;
+	u32 attempt = ep && ep->attempt ? ep->attempt->number : 0;
 	va_list args;
 
 	printf("seed %lu, %.6f s: ", world.seed, (double)world.now / SECOND);
-	if (end)
-		printf("host %u, #%u in %s, ", end->node->index, attempt,
-		       cm_state_names[end->conn.state]);
+	if (ep)
+		printf("host %u, #%u in %s, ", ep->node->index, attempt,
+		       cm_state_names[ep->conn.state]);
 	va_start(args, format);
 	vprintf(format, args);
 	va_end(args);
@@ -72,74 +72,74 @@ void violation(const struct end *end, const char *format, ...)
 	_Exit(EXIT_FAILURE);
 }
 
-#define PROMISE(end, condition) \
-	((condition) ? (void)0 : violation(end, "it is not true that %s", #condition))
+#define PROMISE(ep, condition) \
+	((condition) ? (void)0 : violation(ep, "it is not true that %s", #condition))
 
-static bool is_connected(const struct end *end)
+static bool is_connected(const struct endpoint *ep)
 {
-	return end->phase == UP || end->phase == PROPOSING || end->phase == PROPOSED_TO;
+	return ep->phase == UP || ep->phase == PROPOSING || ep->phase == PROPOSED_TO;
 }
 
-static void conclude(struct end *end, enum outcome outcome)
+static void conclude(struct endpoint *ep, enum outcome outcome)
 {
-	PROMISE(end, end->attempt->outcome == PENDING);
-	end->attempt->outcome = outcome;
+	PROMISE(ep, ep->attempt->outcome == PENDING);
+	ep->attempt->outcome = outcome;
 	totals.outcomes[outcome]++;
 }
 
-static void enter(struct end *end, enum phase phase, enum outcome if_it_concludes)
+static void enter(struct endpoint *ep, enum phase next, enum outcome if_it_concludes)
 {
-	if (phase == ENDED)
-		phase = end->conn.state == CM_TIMEWAIT ? TIMEWAIT : IDLE;
-	if (phase == end->phase)
+	if (next == ENDED)
+		next = ep->conn.state == CM_TIMEWAIT ? TIMEWAIT : IDLE;
+	if (next == ep->phase)
 		return;
-	if (end->phase == CALLING || end->phase == LOOKING_UP)
-		conclude(end, if_it_concludes);
-	end->phase = phase;
-	end->mra_sent = false;
-	end->mra_received = false;
+	if (ep->phase == CALLING || ep->phase == LOOKING_UP)
+		conclude(ep, if_it_concludes);
+	ep->phase = next;
+	ep->mra_sent = false;
+	ep->mra_received = false;
 }
 
-static void begin_connection(struct end *end)
+static void begin_connection(struct endpoint *ep)
 {
-	end->partner = NULL;
-	end->close_confirmed = false;
-	end->unsure_of_path = false;
+	ep->partner = NULL;
+	ep->close_confirmed = false;
+	ep->unsure_of_path = false;
 }
 
 /* @stands says that the id has moved on, which it may despite -EIO. */
-void judge_call(struct end *end, const struct cm_input *in, int err, bool stands)
+void judge_call(struct endpoint *ep, const struct cm_input *in, int err, bool stands)
 {
 	enum cm_input_type type = in->type == CM_IN_STALE ? CM_IN_SEND_DREQ : in->type;
 	enum phase next;
 
 	if (type > CM_IN_DESTROY)
 		return;
-	ladder_note(end->node, end->attempt, "%s%s%s", input_words.names[in->type],
+	ladder_note(ep->node, ep->attempt, "%s%s%s", input_words.names[in->type],
 		    err ? " = -" : "", err ? strerrorname_np(-err) : "");
-	next = type == CM_IN_DESTROY ? GONE : after_call[type][end->phase];
-	if (end->mra_sent && (type == CM_IN_SEND_MRA || type == CM_IN_FORGET))
+	next = type == CM_IN_DESTROY ? GONE : after_call[type][ep->phase];
+	if (ep->mra_sent && (type == CM_IN_SEND_MRA || type == CM_IN_FORGET))
 		next = NO_PHASE;
-	PROMISE(end, !next == (err == -EINVAL || err == -EISCONN));
+	PROMISE(ep, !next == (err == -EINVAL || err == -EISCONN));
 	if (err == -EIO)
-		end->attempt->disturbed = true;
+		ep->attempt->disturbed = true;
 	if (type == CM_IN_SEND_REQ || type == CM_IN_SEND_SIDR_REQ) {
 		totals.connections += type == CM_IN_SEND_REQ;
-		begin_connection(end);
+		begin_connection(ep);
 		if (err)
-			conclude(end, FAILED);
+			conclude(ep, FAILED);
 	}
 	if (!stands)
 		return;
 
 	if (type == CM_IN_SEND_REP)
-		end->reply = *in->msg;
+		ep->reply = *in->msg;
 	if (type == CM_IN_SEND_LAP)
-		end->lap = in->msg->alternate.flow_label;
-	if (type == CM_IN_DESTROY && cm_conn_is_xrc_target(&end->conn))
-		end->attempt->disturbed = true;
-	enter(end, next == HANGING_UP && err ? TIMEWAIT : next, WITHDRAWN);
-	end->mra_sent |= type == CM_IN_SEND_MRA;
+		ep->lap = in->msg->alternate.flow_label;
+	if (type == CM_IN_DESTROY && cm_conn_is_xrc_target(&ep->conn))
+		ep->attempt->disturbed = true;
+	enter(ep, next == HANGING_UP && err ? TIMEWAIT : next, WITHDRAWN);
+	ep->mra_sent |= type == CM_IN_SEND_MRA;
 }
 
 static u32 tag_of(const struct cm_msg *msg)
@@ -150,60 +150,61 @@ static u32 tag_of(const struct cm_msg *msg)
 	return tag;
 }
 
-/* @end's QP would be set up to match the one that its peer has offered. */
-static void check_terms(const struct end *end, const struct cm_msg *offer)
+/* @ep's QP would be set up to match the one that its peer has offered. */
+static void check_terms(const struct endpoint *ep, const struct cm_msg *offer)
 {
-	const struct cm_msg *req = &end->attempt->request;
-	const struct cm_conn *conn = &end->conn;
+	const struct cm_msg *req = &ep->attempt->request;
+	const struct cm_conn *conn = &ep->conn;
 
-	PROMISE(end, conn->remote_qpn == offer->qpn && conn->remote_psn == offer->psn);
-	PROMISE(end, conn->remote_id == end->partner->conn.local_id);
-	PROMISE(end, conn->transport == req->transport && conn->mtu == req->mtu);
-	PROMISE(end, conn->service_id == req->service_id && conn->pkey == req->pkey);
-	PROMISE(end, end->alternate == req->alternate.flow_label);
-	PROMISE(end, !conn->alt_ack_timeout == !req->alternate.present);
+	PROMISE(ep, conn->remote_qpn == offer->qpn && conn->remote_psn == offer->psn);
+	PROMISE(ep, conn->remote_id == ep->partner->conn.local_id);
+	PROMISE(ep, conn->transport == req->transport && conn->mtu == req->mtu);
+	PROMISE(ep, conn->service_id == req->service_id && conn->pkey == req->pkey);
+	PROMISE(ep, ep->alternate == req->alternate.flow_label);
+	PROMISE(ep, !conn->alt_ack_timeout == !req->alternate.present);
 	if (req->transport == CM_TRANSPORT_XRC)
 		return;
-	PROMISE(end, conn->responder_resources == offer->initiator_depth);
-	PROMISE(end, conn->initiator_depth == offer->responder_resources);
-	PROMISE(end, conn->rnr_retry_count == offer->rnr_retry_count);
-	PROMISE(end, conn->retry_count == req->retry_count);
+	PROMISE(ep, conn->responder_resources == offer->initiator_depth);
+	PROMISE(ep, conn->initiator_depth == offer->responder_resources);
+	PROMISE(ep, conn->rnr_retry_count == offer->rnr_retry_count);
+	PROMISE(ep, conn->retry_count == req->retry_count);
 }
 
-static void check_message(struct end *end, const struct cm_msg *msg, const struct packet *packet)
+static void check_message(struct endpoint *ep, const struct cm_msg *msg,
+			  const struct packet *packet)
 {
-	bool from_partner = packet->sender == end->partner;
+	bool from_partner = packet->sender == ep->partner;
 
-	/* A destroyed caller's last word names only its id, whatever that did before. */
+	/* A destroyed caller's last message names only its id, whatever that did before. */
 	if (msg->type == CM_MSG_REJ && cm_msg_names_sender(msg))
-		PROMISE(end, from_partner);
+		PROMISE(ep, from_partner);
 	else
-		PROMISE(end, packet->attempt == end->attempt);
+		PROMISE(ep, packet->attempt == ep->attempt);
 	if (msg->type == CM_MSG_REQ || msg->type == CM_MSG_SIDR_REQ) {
-		PROMISE(end, tag_of(msg) == end->attempt->number);
-		end->partner = end->attempt->caller;
+		PROMISE(ep, tag_of(msg) == ep->attempt->number);
+		ep->partner = ep->attempt->caller;
 	}
 
 	switch (msg->type) {
 	case CM_MSG_REQ:
-		check_terms(end, &end->attempt->request);
+		check_terms(ep, &ep->attempt->request);
 		break;
 	case CM_MSG_REP:
-		end->partner = packet->sender;
-		PROMISE(end, tag_of(msg) == end->attempt->number);
-		if (end->partner->attempt == end->attempt)
-			check_terms(end, &end->partner->reply);
+		ep->partner = packet->sender;
+		PROMISE(ep, tag_of(msg) == ep->attempt->number);
+		if (ep->partner->attempt == ep->attempt)
+			check_terms(ep, &ep->partner->reply);
 		break;
 	case CM_MSG_RTU:
 	case CM_MSG_DREQ:
-		PROMISE(end, from_partner);
+		PROMISE(ep, from_partner);
 		break;
 	case CM_MSG_LAP:
-		PROMISE(end, from_partner);
-		end->lap = msg->alternate.flow_label;
+		PROMISE(ep, from_partner);
+		ep->lap = msg->alternate.flow_label;
 		break;
 	case CM_MSG_APR:
-		PROMISE(end, msg->reason || (tag_of(msg) == end->lap && end->alternate == end->lap));
+		PROMISE(ep, msg->reason || (tag_of(msg) == ep->lap && ep->alternate == ep->lap));
 		break;
 	default:
 		break;
@@ -211,17 +212,17 @@ static void check_message(struct end *end, const struct cm_msg *msg, const struc
 }
 
 /* It has had all of stock's copies and time, unless capped or an MRA has set the pace. */
-static void check_patience(const struct end *end)
+static void check_patience(const struct endpoint *ep)
 {
-	const struct cm_msg *req = &end->attempt->request;
+	const struct cm_msg *req = &ep->attempt->request;
 	u64 interval = 2 * cm_timeout_ms(req->primary.packet_life_time) +
 		       cm_timeout_ms(req->remote_timeout);
 
-	if (end->node->settings.connect_timeout_ms)
+	if (ep->node->settings.connect_timeout_ms)
 		return;
-	PROMISE(end, end->copies == req->max_retries + 1U);
-	if (!end->mra_received)
-		PROMISE(end, world.now - end->attempt->began >=
+	PROMISE(ep, ep->copies == req->max_retries + 1U);
+	if (!ep->mra_received)
+		PROMISE(ep, world.now - ep->attempt->began >=
 			     (req->max_retries + 1) * interval * MS);
 }
 
@@ -241,33 +242,33 @@ static enum outcome outcome_of(enum cm_event_type event)
 	}
 }
 
-void judge_event(struct end *end, const struct cm_input *in, enum cm_event_type event,
+void judge_event(struct endpoint *ep, const struct cm_input *in, enum cm_event_type event,
 		 const struct packet *packet)
 {
-	enum phase next = after_event[end->phase][event];
+	enum phase next = after_event[ep->phase][event];
 
-	if (!next || (event == CM_EV_MRA_RECEIVED && end->mra_received))
-		violation(end, "%s comes %s", event_words.names[event],
-			  end->phase == GONE ? "after destroy" : "out of turn");
+	if (!next || (event == CM_EV_MRA_RECEIVED && ep->mra_received))
+		violation(ep, "%s comes %s", event_words.names[event],
+			  ep->phase == GONE ? "after destroy" : "out of turn");
 	if (event == CM_EV_REQ_ERROR && in->type == CM_IN_TIMER)
-		check_patience(end);
-	enter(end, next, outcome_of(event));
+		check_patience(ep);
+	enter(ep, next, outcome_of(event));
 	if (next == ASKED || next == QUERIED) {
-		begin_connection(end);
-		end->attempt = packet->attempt;
+		begin_connection(ep);
+		ep->attempt = packet->attempt;
 	}
-	ladder_note(end->node, end->attempt, "%s", event_words.names[event]);
+	ladder_note(ep->node, ep->attempt, "%s", event_words.names[event]);
 	if (packet)
-		check_message(end, in->msg, packet);
+		check_message(ep, in->msg, packet);
 	else if (event != CM_EV_TIMEWAIT_EXIT && event != CM_EV_USER_ESTABLISHED)
-		end->attempt->disturbed = true;
+		ep->attempt->disturbed = true;
 
-	end->mra_received |= event == CM_EV_MRA_RECEIVED;
-	end->unsure_of_path |= event == CM_EV_LAP_ERROR;
+	ep->mra_received |= event == CM_EV_MRA_RECEIVED;
+	ep->unsure_of_path |= event == CM_EV_LAP_ERROR;
 	if (event == CM_EV_RTU_RECEIVED || event == CM_EV_USER_ESTABLISHED) {
 		/* However many copies of the REQ have raised an event */
-		PROMISE(end, !end->attempt->established);
-		end->attempt->established = true;
+		PROMISE(ep, !ep->attempt->established);
+		ep->attempt->established = true;
 		world.last_established = world.now;
 		totals.established++;
 	}
@@ -281,20 +282,20 @@ static bool answers_fence(const struct packet *packet)
 }
 
 /* Each step that stands, before its message is sent */
-void judge_step(struct end *end, const struct cm_effects *fx, const struct packet *packet)
+void judge_step(struct endpoint *ep, const struct cm_effects *fx, const struct packet *packet)
 {
-	const struct cm_window *window = &end->peer->window;
-	const struct cm_conn *conn = &end->conn;
+	const struct cm_window *window = &ep->peer->window;
+	const struct cm_conn *conn = &ep->conn;
 
 	if (fx->send == CM_SEND_REQUEST || fx->send == CM_SEND_LATER)
-		end->copies = 0;
+		ep->copies = 0;
 	if (fx->send == CM_SEND_REQUEST || fx->send == CM_SEND_HELD || fx->send == CM_SEND_REPEAT) {
 		totals.repeats += fx->send == CM_SEND_REPEAT;
-		end->copies += !cm_conn_sent_extra(conn);
-		PROMISE(end, end->copies <= end->attempt->request.max_retries + 1U);
+		ep->copies += !cm_conn_sent_extra(conn);
+		PROMISE(ep, ep->copies <= ep->attempt->request.max_retries + 1U);
 	}
-	PROMISE(end, !cm_conn_awaits_answer(conn) || conn->deadline);
-	PROMISE(end, !window->nr_held == TAILQ_EMPTY(&end->peer->line));
+	PROMISE(ep, !cm_conn_awaits_answer(conn) || conn->deadline);
+	PROMISE(ep, !window->nr_held == TAILQ_EMPTY(&ep->peer->line));
 
 	/* The answer to a fence says nothing of the connection. */
 	if (!packet || answers_fence(packet))
@@ -303,28 +304,28 @@ void judge_step(struct end *end, const struct cm_effects *fx, const struct packe
 	if (fx->cause == CM_CAUSE_WRONG_STATE || fx->cause == CM_CAUSE_NO_CONNECTION)
 		packet->attempt->disturbed = true;
 	if (!fx->cause && cm_mad_type(&packet->mad) == CM_MSG_DREP)
-		end->close_confirmed = true;
+		ep->close_confirmed = true;
 }
 
-void judge_crash(struct end *end)
+void judge_crash(struct endpoint *ep)
 {
-	if (end->attempt && end->conn.state != CM_DESTROYED)
-		end->attempt->disturbed = true;
-	enter(end, GONE, CRASHED);
+	if (ep->attempt && ep->conn.state != CM_DESTROYED)
+		ep->attempt->disturbed = true;
+	enter(ep, GONE, CRASHED);
 }
 
-/* A CM has no keep-alive, so one end can stay connected. But not without a reason. */
-static void check_connection(const struct end *end)
+/* A CM has no keep-alive, so one side can stay connected. But not without a reason. */
+static void check_connection(const struct endpoint *ep)
 {
-	const struct end *partner = end->partner;
-	bool same = partner->attempt == end->attempt;
+	const struct endpoint *partner = ep->partner;
+	bool same = partner->attempt == ep->attempt;
 
 	if (same && is_connected(partner)) {
-		PROMISE(end, partner->partner == end);
-		PROMISE(end, end->alternate == partner->alternate ||
-			     end->unsure_of_path || partner->unsure_of_path);
-	} else if (!end->attempt->disturbed || (same && partner->close_confirmed)) {
-		violation(end, "is connected, and its peer is not");
+		PROMISE(ep, partner->partner == ep);
+		PROMISE(ep, ep->alternate == partner->alternate ||
+			ep->unsure_of_path || partner->unsure_of_path);
+	} else if (!ep->attempt->disturbed || (same && partner->close_confirmed)) {
+		violation(ep, "is connected, and its peer is not");
 	}
 }
 
@@ -333,17 +334,17 @@ void judge_rest(void)
 {
 	const struct attempt *attempt;
 
-	for (u32 i = 0; i < world.nr_ends; i++) {
-		const struct end *end = world.ends[i];
-		const struct cm_window *window = &end->peer->window;
+	for (u32 i = 0; i < world.nr_endpoints; i++) {
+		const struct endpoint *ep = world.endpoints[i];
+		const struct cm_window *window = &ep->peer->window;
 
-		PROMISE(end, end->phase == IDLE || end->phase == UP || end->phase == GONE);
-		PROMISE(end, end->conn.state == (end->phase == IDLE ? CM_IDLE :
-						 end->phase == UP ? CM_ESTABLISHED : CM_DESTROYED));
-		PROMISE(end, !end->conn.deadline);
-		PROMISE(end, !window->nr_held);
-		if (end->phase == UP)
-			check_connection(end);
+		PROMISE(ep, ep->phase == IDLE || ep->phase == UP || ep->phase == GONE);
+		PROMISE(ep, ep->conn.state == (ep->phase == IDLE ? CM_IDLE :
+						 ep->phase == UP ? CM_ESTABLISHED : CM_DESTROYED));
+		PROMISE(ep, !ep->conn.deadline);
+		PROMISE(ep, !window->nr_held);
+		if (ep->phase == UP)
+			check_connection(ep);
 	}
 	SLIST_FOREACH(attempt, &world.attempts, in_world)
 		PROMISE(attempt->caller, attempt->outcome != PENDING);
@@ -354,5 +355,6 @@ void judge_remains(void)
 {
 	judge_rest();
 	for (u32 i = 0; i < world.nr_nodes; i++)
-		PROMISE(NULL, !world.nodes[i].tables.nr_claimed && !world.nodes[i].tables.nr_closings);
+		PROMISE(NULL, !world.nodes[i].tables.nr_claimed &&
+			!world.nodes[i].tables.nr_closings);
 }

@@ -17,13 +17,14 @@ static void show_usage(void)
 
 static u64 to_number(const char *text, u64 least, u64 most)
 {
-	char *end;
+	char *ep;
 	u64 value;
 
 	errno = 0;
-	value = strtoull(text, &end, 10);
-	if (!isdigit(*text) || *end || errno || value < least || value > most) {
-		fprintf(stderr, "cm-net: '%s' is not a number from %lu to %lu\n", text, least, most);
+	value = strtoull(text, &ep, 10);
+	if (!isdigit(*text) || *ep || errno || value < least || value > most) {
+		fprintf(stderr, "cm-net: '%s' is not a number from %lu to %lu\n",
+			text, least, most);
 		exit(2);
 	}
 	return value;

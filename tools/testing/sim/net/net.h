@@ -21,11 +21,11 @@ enum outcome {
 struct attempt {
 	u32 number;
 	struct cm_msg request;		/* as its consumer gave it */
-	struct end *caller;
+	struct endpoint *caller;
 	u64 began;
 	enum outcome outcome;
-	bool established;		/* at both ends */
-	bool disturbed;			/* so one end may miss the other's leaving */
+	bool established;		/* on both sides */
+	bool disturbed;			/* so one side may miss the other's leaving */
 
 	SLIST_ENTRY(attempt) in_world;
 };
@@ -42,12 +42,12 @@ struct peer {
 	struct rb_root closings;
 	bool releasing;
 
-	TAILQ_HEAD(, end) line;
-	LIST_HEAD(, end) p2p_callers;	/* that have ever made that call */
+	TAILQ_HEAD(, endpoint) line;
+	LIST_HEAD(, endpoint) p2p_callers;	/* that have ever made that call */
 };
 
 /* An id, with its consumer. It stays until the run ends. */
-struct end {
+struct endpoint {
 	struct node *node;
 	struct peer *peer;
 	struct cm_conn conn;
@@ -57,8 +57,8 @@ struct end {
 	u32 timer_settings;
 	u32 alternate, proposal;	/* paths, by their flow labels */
 
-	TAILQ_ENTRY(end) in_line;
-	LIST_ENTRY(end) in_p2p_callers;
+	TAILQ_ENTRY(endpoint) in_line;
+	LIST_ENTRY(endpoint) in_p2p_callers;
 
 	/* The consumer's */
 	u32 qpn;
@@ -67,7 +67,7 @@ struct end {
 	/* The judge's */
 	enum phase phase;
 	struct attempt *attempt;
-	struct end *partner;
+	struct endpoint *partner;
 	struct cm_msg reply;
 	u32 lap;			/* the latest, in either direction */
 	unsigned int copies;		/* less the extra ones */
@@ -90,7 +90,7 @@ struct packet {
 	struct node *from, *to;
 	/* Only the judge and the ladder may look at these. */
 	struct attempt *attempt;
-	struct end *sender;		/* NULL if no id is behind it */
+	struct endpoint *sender;		/* NULL if no id is behind it */
 };
 
 /* Chances are in thousandths. */
@@ -113,8 +113,8 @@ struct world {
 	struct weather weather;
 	struct node *nodes;
 	u32 nr_nodes;
-	struct end **ends;
-	u32 nr_ends;
+	struct endpoint **endpoints;
+	u32 nr_endpoints;
 
 	SLIST_HEAD(, attempt) attempts;
 	u32 nr_attempts;
@@ -142,8 +142,8 @@ void wire_send(const struct packet *packet);
 /* node.c */
 void node_use_defaults(struct node *node);
 void node_use_stock_timing(struct node *node);
-struct end *node_new_end(struct node *node, struct node *peer);
-int node_call(struct end *end, struct cm_input *in);
+struct endpoint *node_new_end(struct node *node, struct node *peer);
+int node_call(struct endpoint *ep, struct cm_input *in);
 void node_receive(struct packet *packet);
 void node_forget_all(struct node *node);
 void node_reboot(struct node *node);
@@ -152,17 +152,17 @@ void node_reboot(struct node *node);
 void consumer_dial(struct node *from, struct node *to, bool orderly);
 void consumer_look_up(struct node *from, struct node *to);
 void consumers_call_each_other(struct node *one, struct node *other);
-void consumer_event(struct end *end, enum cm_event_type event);
-void consumer_destroy(struct end *end);
+void consumer_event(struct endpoint *ep, enum cm_event_type event);
+void consumer_destroy(struct endpoint *ep);
 
 /* judge.c */
 void __attribute__((format(printf, 2, 3), noreturn))
-violation(const struct end *end, const char *format, ...);
-void judge_call(struct end *end, const struct cm_input *in, int err, bool stands);
-void judge_event(struct end *end, const struct cm_input *in, enum cm_event_type event,
+violation(const struct endpoint *ep, const char *format, ...);
+void judge_call(struct endpoint *ep, const struct cm_input *in, int err, bool stands);
+void judge_event(struct endpoint *ep, const struct cm_input *in, enum cm_event_type event,
 		 const struct packet *packet);
-void judge_step(struct end *end, const struct cm_effects *fx, const struct packet *packet);
-void judge_crash(struct end *end);
+void judge_step(struct endpoint *ep, const struct cm_effects *fx, const struct packet *packet);
+void judge_crash(struct endpoint *ep);
 void judge_rest(void);
 void judge_remains(void);
 

@@ -6,13 +6,13 @@
 
 #include "net.h"
 
-/* Their product is 1, so a local id looks random and leads back to its end. */
+/* Their product is 1, so a local id looks random and leads back to its endpoint. */
 #define ID_FACTOR	0x9e3779b1U
 #define ID_INVERSE	0x0e8b2f51U
 /* Debian's */
 #define JIFFY		(4 * MS)
 
-static int step(struct end *end, struct cm_input *in, struct packet *packet);
+static int step(struct endpoint *ep, struct cm_input *in, struct packet *packet);
 
 void node_use_defaults(struct node *node)
 {
@@ -33,9 +33,9 @@ static void init_peer(struct peer *peer)
 	tree_clear(&peer->closings);
 }
 
-struct end *node_new_end(struct node *node, struct node *to)
+struct endpoint *node_new_end(struct node *node, struct node *to)
 {
-	struct end *end = allocate(sizeof(*end));
+	struct endpoint *ep = allocate(sizeof(*ep));
 	struct peer **peer = &node->peers[to->index];
 
 	if (!*peer) {
@@ -43,121 +43,122 @@ struct end *node_new_end(struct node *node, struct node *to)
 		(*peer)->node = to;
 		init_peer(*peer);
 	}
-	if (!(world.nr_ends & (world.nr_ends - 1)))
-		world.ends = reallocarray(world.ends, 2 * world.nr_ends + 1, sizeof(end));
-	assert(world.ends);
-	world.ends[world.nr_ends++] = end;
-	end->node = node;
-	end->peer = *peer;
-	cm_conn_init(&end->conn, world.nr_ends * ID_FACTOR);
-	end->phase = IDLE;
-	return end;
+	if (!(world.nr_endpoints & (world.nr_endpoints - 1)))
+		world.endpoints = reallocarray(world.endpoints, 2 * world.nr_endpoints + 1,
+					       sizeof(ep));
+	assert(world.endpoints);
+	world.endpoints[world.nr_endpoints++] = ep;
+	ep->node = node;
+	ep->peer = *peer;
+	cm_conn_init(&ep->conn, world.nr_endpoints * ID_FACTOR);
+	ep->phase = IDLE;
+	return ep;
 }
 
-static struct end *find_end(const struct node *node, u32 local_id)
+static struct endpoint *find_end(const struct node *node, u32 local_id)
 {
 	u32 index = local_id * ID_INVERSE - 1;
-	struct end *end = index < world.nr_ends ? world.ends[index] : NULL;
+	struct endpoint *ep = index < world.nr_endpoints ? world.endpoints[index] : NULL;
 
-	return end && end->node == node && end->conn.state != CM_DESTROYED ? end : NULL;
+	return ep && ep->node == node && ep->conn.state != CM_DESTROYED ? ep : NULL;
 }
 
-static void give(void *end, u32 type)
+static void give(void *ep, u32 type)
 {
-	step(end, &(struct cm_input){ .type = type }, NULL);
+	step(ep, &(struct cm_input){ .type = type }, NULL);
 }
 
 static void fire_timer(void *object, u32 setting)
 {
-	struct end *end = object;
+	struct endpoint *ep = object;
 
-	if (setting == end->timer_settings)
-		give(end, CM_IN_TIMER);
+	if (setting == ep->timer_settings)
+		give(ep, CM_IN_TIMER);
 }
 
 /* The kernel's timer wheel: the longer the wait, the coarser its ticks. */
-static void set_timer(struct end *end)
+static void set_timer(struct endpoint *ep)
 {
-	u64 wait = end->conn.deadline - world.now, tick = JIFFY;
+	u64 wait = ep->conn.deadline - world.now, tick = JIFFY;
 
-	end->timer_settings++;
-	if (!end->conn.deadline)
+	ep->timer_settings++;
+	if (!ep->conn.deadline)
 		return;
 	while (wait >= 63 * tick)
 		tick *= 8;
-	wait += tick - (end->conn.deadline + end->node->uptime) % tick;
-	after(wait, fire_timer, end, end->timer_settings);
+	wait += tick - (ep->conn.deadline + ep->node->uptime) % tick;
+	after(wait, fire_timer, ep, ep->timer_settings);
 }
 
 static void release_held(void *object, u32 unused)
 {
 	struct peer *peer = object;
-	struct end *end;
+	struct endpoint *ep;
 
-	while ((end = TAILQ_FIRST(&peer->line)) &&
-	       cm_window_is_open(&peer->window, end->node->settings.window))
-		give(end, CM_IN_RELEASE);
+	while ((ep = TAILQ_FIRST(&peer->line)) &&
+	       cm_window_is_open(&peer->window, ep->node->settings.window))
+		give(ep, CM_IN_RELEASE);
 	peer->releasing = false;
 }
 
-static void follow_window(struct end *end, const struct cm_conn *was)
+static void follow_window(struct endpoint *ep, const struct cm_conn *was)
 {
-	bool waits = cm_conn_awaits_slot(&end->conn);
-	struct peer *peer = end->peer;
+	bool waits = cm_conn_awaits_slot(&ep->conn);
+	struct peer *peer = ep->peer;
 
 	if (waits && !cm_conn_awaits_slot(was)) {
-		TAILQ_INSERT_TAIL(&peer->line, end, in_line);
+		TAILQ_INSERT_TAIL(&peer->line, ep, in_line);
 		totals.held++;
 	} else if (!waits && cm_conn_awaits_slot(was)) {
-		TAILQ_REMOVE(&peer->line, end, in_line);
+		TAILQ_REMOVE(&peer->line, ep, in_line);
 	}
 	if (peer->window.nr_held && !peer->releasing &&
-	    cm_window_is_open(&peer->window, end->node->settings.window)) {
+	    cm_window_is_open(&peer->window, ep->node->settings.window)) {
 		peer->releasing = true;
 		after(US, release_held, peer, 0);
 	}
 }
 
 /* @sender is NULL unless it repeats something that it has sent before. */
-static void answer(const struct packet *packet, struct end *sender, const struct mad *mad)
+static void answer(const struct packet *packet, struct endpoint *sender, const struct mad *mad)
 {
 	wire_send(&(struct packet){ *mad, packet->to, packet->from,
 				    sender ? sender->attempt : packet->attempt, sender });
 }
 
-static void send_fence(struct end *end)
+static void send_fence(struct endpoint *ep)
 {
-	struct packet packet = { {}, end->node, end->peer->node, end->attempt };
+	struct packet packet = { {}, ep->node, ep->peer->node, ep->attempt };
 	struct cm_msg fence;
 
-	cm_make_fence(&end->conn, &fence);
+	cm_make_fence(&ep->conn, &fence);
 	cm_msg_encode(&fence, &packet.mad);
 	wire_send(&packet);
 }
 
-static void transmit(struct end *end, const struct cm_effects *fx, const struct packet *packet)
+static void transmit(struct endpoint *ep, const struct cm_effects *fx, const struct packet *packet)
 {
 	bool kept = fx->send == CM_SEND_HELD || fx->send == CM_SEND_REPEAT;
 	struct mad mad = {};
 
 	if (kept)
-		mad = end->request;
+		mad = ep->request;
 	else
 		cm_msg_encode(&fx->msg, &mad);
 	if (fx->send == CM_SEND_REQUEST || fx->send == CM_SEND_LATER)
-		end->request = mad;
+		ep->request = mad;
 	if (fx->send == CM_SEND_ANSWER) {
 		answer(packet, fx->cause == CM_CAUSE_DUPLICATE && fx->msg.type != CM_MSG_DREP ?
-			       end : NULL, &mad);
+			       ep : NULL, &mad);
 	} else if (kept && chance(world.weather.send_failure)) {
-		end->attempt->disturbed = true;
-		if (!cm_conn_sent_extra(&end->conn))
-			after(0, give, end, CM_IN_SEND_FAILED);
+		ep->attempt->disturbed = true;
+		if (!cm_conn_sent_extra(&ep->conn))
+			after(0, give, ep, CM_IN_SEND_FAILED);
 	} else if (fx->send != CM_SEND_LATER) {
-		wire_send(&(struct packet){ mad, end->node, end->peer->node, end->attempt, end });
+		wire_send(&(struct packet){ mad, ep->node, ep->peer->node, ep->attempt, ep });
 		if (fx->send != CM_SEND_ONCE && fx->send != CM_SEND_REPEAT &&
-		    end->conn.retry.fence_ahead)
-			send_fence(end);
+		    ep->conn.retry.fence_ahead)
+			send_fence(ep);
 	}
 }
 
@@ -180,9 +181,9 @@ static void refuse(const struct packet *packet, const struct cm_msg *msg, enum c
 	}
 }
 
-static struct end *matched_end(const struct cm_match *match)
+static struct endpoint *matched_end(const struct cm_match *match)
 {
-	return match->ids ? container_of(match->ids, struct end, keys.remote) : NULL;
+	return match->ids ? container_of(match->ids, struct endpoint, keys.remote) : NULL;
 }
 
 static void refuse_stale(const struct packet *packet, const struct cm_msg *msg,
@@ -195,14 +196,14 @@ static void refuse_stale(const struct packet *packet, const struct cm_msg *msg,
 	refuse(packet, msg, CM_CAUSE_STALE);
 }
 
-static void follow_paths(struct end *end, const struct cm_input *in, enum cm_path_change change)
+static void follow_paths(struct endpoint *ep, const struct cm_input *in, enum cm_path_change change)
 {
 	if (change == CM_PATHS_NEW)
-		end->alternate = in->msg->alternate.flow_label;
+		ep->alternate = in->msg->alternate.flow_label;
 	else if (change == CM_PATHS_PROPOSE)
-		end->proposal = in->msg->alternate.flow_label;
+		ep->proposal = in->msg->alternate.flow_label;
 	else if (change == CM_PATHS_AGREE)
-		end->alternate = end->proposal;
+		ep->alternate = ep->proposal;
 }
 
 static bool fails_to_send(const struct cm_effects *fx)
@@ -211,90 +212,91 @@ static bool fails_to_send(const struct cm_effects *fx)
 	       chance(world.weather.send_failure);
 }
 
-static int step(struct end *end, struct cm_input *in, struct packet *packet)
+static int step(struct endpoint *ep, struct cm_input *in, struct packet *packet)
 {
-	struct cm_window *window = &end->peer->window, window_was = *window;
-	struct tables *tables = &end->node->tables;
-	const struct cm_conn was = end->conn;
+	struct cm_window *window = &ep->peer->window, window_was = *window;
+	struct tables *tables = &ep->node->tables;
+	const struct cm_conn was = ep->conn;
 	enum cm_cause conflict = CM_CAUSE_NONE;
 	struct cm_effects fx;
 	bool stands;
 	int err;
 
 	in->now = world.now;
-	in->local = &end->node->local;
-	in->settings = end->node->settings;
+	in->local = &ep->node->local;
+	in->settings = ep->node->settings;
 	in->nr_closings = tables->nr_closings;
 	in->window = cm_step_uses_peer(&was, in->type) ? window : NULL;
-	in->closings = in->window ? &end->peer->closings : NULL;
-	cm_step(&end->conn, in, &fx);
+	in->closings = in->window ? &ep->peer->closings : NULL;
+	cm_step(&ep->conn, in, &fx);
 	err = fx.error ?: fails_to_send(&fx) ? -EIO : 0;
-	stands = !err || (err == -EIO && cm_step_unsent(&end->conn, in, &fx));
+	stands = !err || (err == -EIO && cm_step_unsent(&ep->conn, in, &fx));
 	if (stands)
-		conflict = tables_claim(tables, &end->keys, &end->conn);
+		conflict = tables_claim(tables, &ep->keys, &ep->conn);
 	if (!stands || conflict) {
-		u32 qpn = end->conn.remote_qpn;
+		u32 qpn = ep->conn.remote_qpn;
 
-		end->conn = was;
+		ep->conn = was;
 		*window = window_was;
 		if (conflict == CM_CAUSE_STALE)
-			refuse_stale(packet, in->msg, cm_match_qpn(&tables->remote_ids, in->msg, qpn));
+			refuse_stale(packet, in->msg,
+				     cm_match_qpn(&tables->remote_ids, in->msg, qpn));
 		else if (!packet)
-			judge_call(end, in, err, false);
+			judge_call(ep, in, err, false);
 		return err;
 	}
 
 	if (!packet && !fx.cause)
-		judge_call(end, in, err, true);
+		judge_call(ep, in, err, true);
 	else if (packet && fx.cause)
 		note_cause(packet, fx.cause);
-	tables_release(tables, &end->keys, &end->conn, &fx, world.now);
-	follow_window(end, &was);
-	follow_paths(end, in, fx.paths);
-	if (end->conn.deadline != was.deadline)
-		set_timer(end);
-	judge_step(end, &fx, packet);
+	tables_release(tables, &ep->keys, &ep->conn, &fx, world.now);
+	follow_window(ep, &was);
+	follow_paths(ep, in, fx.paths);
+	if (ep->conn.deadline != was.deadline)
+		set_timer(ep);
+	judge_step(ep, &fx, packet);
 	if (fx.send && !err)
-		transmit(end, &fx, packet);
-	tables_linger(tables, &end->keys, &was, &end->conn, in, &fx, &end->request, err);
+		transmit(ep, &fx, packet);
+	tables_linger(tables, &ep->keys, &was, &ep->conn, in, &fx, &ep->request, err);
 	if (fx.event) {
-		judge_event(end, in, fx.event, packet);
-		consumer_event(end, fx.event);
+		judge_event(ep, in, fx.event, packet);
+		consumer_event(ep, fx.event);
 	}
 	return err;
 }
 
 /* A call by the consumer */
-int node_call(struct end *end, struct cm_input *in)
+int node_call(struct endpoint *ep, struct cm_input *in)
 {
 	struct cm_saved *saved = NULL;
 	int err;
 
 	if (in->peer_to_peer)
-		LIST_INSERT_HEAD(&end->peer->p2p_callers, end, in_p2p_callers);
+		LIST_INSERT_HEAD(&ep->peer->p2p_callers, ep, in_p2p_callers);
 	if (in->msg)
 		in->saved = saved = save_data(in->msg);
 
-	err = step(end, in, NULL);
-	keep_saved(&end->conn, &end->saved, saved);
+	err = step(ep, in, NULL);
+	keep_saved(&ep->conn, &ep->saved, saved);
 	return err;
 }
 
-static struct end *find_p2p(const struct packet *packet, const struct cm_msg *req)
+static struct endpoint *find_p2p(const struct packet *packet, const struct cm_msg *req)
 {
 	struct peer *peer = packet->to->peers[packet->from->index];
-	struct end *end;
+	struct endpoint *ep;
 
 	if (peer && req->type == CM_MSG_REQ)
-		LIST_FOREACH(end, &peer->p2p_callers, in_p2p_callers)
-			if (cm_conn_seeks_peer(&end->conn) && end->conn.service_id == req->service_id)
-				return end;
+		LIST_FOREACH(ep, &peer->p2p_callers, in_p2p_callers)
+			if (cm_conn_seeks_peer(&ep->conn) && ep->conn.service_id == req->service_id)
+				return ep;
 	return NULL;
 }
 
 static void admit(struct packet *packet, struct cm_input *in)
 {
-	struct end *p2p = find_p2p(packet, in->msg);
+	struct endpoint *p2p = find_p2p(packet, in->msg);
 	struct cm_receivers receivers = {
 		.p2p = p2p,
 		.listener = in->msg->service_id == LISTENED_SERVICE,
@@ -312,7 +314,7 @@ void node_receive(struct packet *packet)
 	struct cm_msg msg;
 	struct cm_input in = { .type = CM_IN_MESSAGE, .msg = &msg, .now = world.now };
 	struct cm_match match = {};
-	struct end *end;
+	struct endpoint *ep;
 
 	if (!cm_msg_decode(&msg, &packet->mad, CM_MAD_SIZE))
 		violation(packet->sender, "has sent a malformed message");
@@ -321,9 +323,9 @@ void node_receive(struct packet *packet)
 		msg.ca_guid = packet->from->local.ca_guid;
 	if (cm_msg_names_sender(&msg)) {
 		match = tables_match(&packet->to->tables, &in);
-		end = matched_end(&match);
+		ep = matched_end(&match);
 	} else {
-		end = find_end(packet->to, cm_msg_addressee(&msg));
+		ep = find_end(packet->to, cm_msg_addressee(&msg));
 	}
 	if (match.kind == CM_MATCH_REPLAY) {
 		note_cause(packet, CM_CAUSE_DUPLICATE);
@@ -331,8 +333,8 @@ void node_receive(struct packet *packet)
 			answer(packet, NULL, match.answer);
 	} else if (match.kind == CM_MATCH_STALE) {
 		refuse_stale(packet, &msg, match);
-	} else if (end) {
-		step(end, &in, packet);
+	} else if (ep) {
+		step(ep, &in, packet);
 	} else if (cm_msg_is_request(&msg)) {
 		admit(packet, &in);
 	} else {
@@ -353,14 +355,14 @@ void node_reboot(struct node *node)
 {
 	totals.reboots++;
 	ladder_note(node, NULL, "reboots");
-	for (u32 i = 0; i < world.nr_ends; i++) {
-		struct end *end = world.ends[i];
+	for (u32 i = 0; i < world.nr_endpoints; i++) {
+		struct endpoint *ep = world.endpoints[i];
 
-		if (end->node != node)
+		if (ep->node != node)
 			continue;
-		judge_crash(end);
-		end->conn = (struct cm_conn){ .state = CM_DESTROYED, .local_id = end->conn.local_id };
-		end->keys = (struct keys){};
+		judge_crash(ep);
+		ep->conn = (struct cm_conn){ .state = CM_DESTROYED, .local_id = ep->conn.local_id };
+		ep->keys = (struct keys){};
 	}
 	node_forget_all(node);
 	node->next_qpn = 0;

@@ -83,10 +83,10 @@ static void plan_burst(u64 span)
 
 static void kill_job(void *node, u32 unused)
 {
-	ladder_note(node, NULL, "its job is killed");
-	for (u32 i = 0; i < world.nr_ends; i++)
-		if (world.ends[i]->node == node && world.ends[i]->attempt)
-			consumer_destroy(world.ends[i]);
+	ladder_note(node, NULL, "its consumers are killed");
+	for (u32 i = 0; i < world.nr_endpoints; i++)
+		if (world.endpoints[i]->node == node && world.endpoints[i]->attempt)
+			consumer_destroy(world.endpoints[i]);
 }
 
 static void reboot(void *node, u32 unused)
@@ -123,9 +123,9 @@ static void probe(void)
 static void clear_up(void)
 {
 	judge_rest();
-	for (u32 i = 0; i < world.nr_ends; i++)
-		if (world.ends[i]->attempt)
-			consumer_destroy(world.ends[i]);
+	for (u32 i = 0; i < world.nr_endpoints; i++)
+		if (world.endpoints[i]->attempt)
+			consumer_destroy(world.endpoints[i]);
 	world_run();
 	judge_remains();
 }

@@ -92,7 +92,8 @@ void world_run(void)
 		struct appointment next = take_first();
 
 		world.now = next.time;
-		if (world.now > too_long || appointments_made > 1000 * (world.nr_ends + 1000ULL))
+		if (world.now > too_long ||
+		    appointments_made > 1000 * (world.nr_endpoints + 1000ULL))
 			violation(NULL, "the hosts never come to rest");
 		next.fn(next.object, next.argument);
 	}
@@ -127,14 +128,14 @@ void world_end(void)
 			free(node->peers[i]);
 		free(node->peers);
 	}
-	for (u32 i = 0; i < world.nr_ends; i++) {
-		free(world.ends[i]->saved);
-		free(world.ends[i]);
+	for (u32 i = 0; i < world.nr_endpoints; i++) {
+		free(world.endpoints[i]->saved);
+		free(world.endpoints[i]);
 	}
 	while ((attempt = SLIST_FIRST(&world.attempts))) {
 		SLIST_REMOVE_HEAD(&world.attempts, in_world);
 		free(attempt);
 	}
-	free(world.ends);
+	free(world.endpoints);
 	free(world.nodes);
 }
