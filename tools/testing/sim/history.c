@@ -4,11 +4,11 @@
 #include "diag/history.h"
 #include "sim.h"
 
-#define TICK	1024ULL
+#define UNIT	1024ULL
 
 static bool is_near(u64 found, u64 wanted)
 {
-	return found <= wanted + TICK && found + TICK + wanted / 500 >= wanted;
+	return found <= wanted + UNIT && found + UNIT + wanted / 500 >= wanted;
 }
 
 static bool has(const struct cm_history *history, u32 index, enum cm_diag_event event,
@@ -22,13 +22,13 @@ static bool has(const struct cm_history *history, u32 index, enum cm_diag_event 
 /* From a microsecond to years, also where the 48 bits of its clock wrap */
 static void check_gaps(u64 start)
 {
-	for (u64 gap = 1000; gap < TICK << 47; gap += gap / 3) {
+	for (u64 gap = 1000; gap < UNIT << 47; gap += gap / 3) {
 		struct cm_history history = {};
 
 		cm_history_add(&history, CM_DIAG_SENT, CM_MSG_REQ, start);
 		cm_history_add(&history, CM_DIAG_RECEIVED, CM_MSG_REP, start + gap);
 		assert(is_near(cm_history_span(&history), gap));
-		assert(is_near(cm_history_age(&history, start + gap + 5 * TICK), gap + 5 * TICK));
+		assert(is_near(cm_history_age(&history, start + gap + 5 * UNIT), gap + 5 * UNIT));
 	}
 }
 
@@ -39,8 +39,8 @@ static void check_repeats_are_joined(void)
 
 	cm_history_add(&history, CM_DIAG_SENT, CM_MSG_REQ, now);
 	for (int i = 0; i < 15; i++)
-		cm_history_add(&history, CM_DIAG_REPEATED, CM_MSG_REQ, now += 16 * TICK);
-	cm_history_add(&history, CM_DIAG_TIMED_OUT, CM_MSG_REQ, now += 16 * TICK);
+		cm_history_add(&history, CM_DIAG_REPEATED, CM_MSG_REQ, now += 16 * UNIT);
+	cm_history_add(&history, CM_DIAG_TIMED_OUT, CM_MSG_REQ, now += 16 * UNIT);
 
 	assert(history.length == CM_HISTORY_LENGTH && history.repeats == 15);
 	assert(has(&history, 0, CM_DIAG_SENT, CM_MSG_REQ, 1));
@@ -58,15 +58,15 @@ static void check_the_middle_is_omitted(void)
 	cm_history_add(&history, CM_DIAG_RECEIVED, CM_MSG_REP, 0);
 	cm_history_add(&history, CM_DIAG_SENT, CM_MSG_RTU, 0);
 	for (int i = 1; i <= 300; i++) {
-		cm_history_add(&history, CM_DIAG_DUPLICATE, CM_MSG_REP, i * TICK);
-		cm_history_add(&history, CM_DIAG_REPEATED, CM_MSG_RTU, i * TICK);
+		cm_history_add(&history, CM_DIAG_DUPLICATE, CM_MSG_REP, i * UNIT);
+		cm_history_add(&history, CM_DIAG_REPEATED, CM_MSG_RTU, i * UNIT);
 		if (i == 10)
 			assert(has(&history, 3, CM_DIAG_OMITTED, CM_MSG_TYPES, 14));
 	}
 	assert(has(&history, 2, CM_DIAG_SENT, CM_MSG_RTU, 1));
 	assert(has(&history, 3, CM_DIAG_OMITTED, CM_MSG_TYPES, 255));
 	assert(has(&history, 9, CM_DIAG_REPEATED, CM_MSG_RTU, 1));
-	assert(history.repeats == 255 && cm_history_span(&history) == 300 * TICK);
+	assert(history.repeats == 255 && cm_history_span(&history) == 300 * UNIT);
 }
 
 static void check_other_messages_are_not_joined(void)
@@ -82,7 +82,7 @@ static void check_other_messages_are_not_joined(void)
 void history_check(void)
 {
 	check_gaps(0);
-	check_gaps((TICK << 48) - 3 * TICK);
+	check_gaps((UNIT << 48) - 3 * UNIT);
 	check_repeats_are_joined();
 	check_the_middle_is_omitted();
 	check_other_messages_are_not_joined();

@@ -36,7 +36,7 @@ struct keys {
 	struct cm_closing closing;
 };
 
-/* A host's memory for proto/'s tables. Zeroes are an empty one. */
+/* A host keeps proto/'s tables here. They start zeroed. */
 struct tables {
 	struct rb_root remote_ids;
 	struct sim_replay *replays;

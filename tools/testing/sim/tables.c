@@ -116,7 +116,7 @@ struct cm_saved *save_data(const struct cm_msg *msg)
 	return saved;
 }
 
-/* Frees what the protocol has let go of, so that the sanitizer sees any use. */
+/* Frees what the protocol has released, so that the sanitizer sees any use. */
 void keep_saved(const struct cm_conn *conn, struct cm_saved **kept, struct cm_saved *offered)
 {
 	if (conn->saved != *kept) {

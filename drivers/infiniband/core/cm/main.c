@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Loading and unloading. */
+/* The module starts its parts in order, and stops them in reverse. */
 
 #include <linux/module.h>
 
@@ -10,6 +10,7 @@
 #include "diag/failures.h"
 #include "netlink/family.h"
 #include "peer/peer.h"
+#include "port/ah.h"
 #include "port/device.h"
 #include "port/nexthop.h"
 #include "port/packet.h"

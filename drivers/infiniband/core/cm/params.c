@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The module's parameters. */
+/* A numeric parameter refuses any value outside its range. */
 
 #include <linux/moduleparam.h>
 
@@ -50,40 +50,48 @@ bool cm_strict_source;
 static unsigned int gather_us = 250;
 
 RANGE_PARAM(window, cm_settings.window, 0, 4096);
-MODULE_PARM_DESC(window, "Most REQs and SIDR_REQs to let wait in one peer's receive queue; 0 for no limit");
+MODULE_PARM_DESC(window,
+		 "Most REQs and SIDR_REQs to let wait in one peer's receive queue; 0 for no limit");
 
 RANGE_PARAM(early_repeats, cm_settings.early_repeats, 0, 4);
-MODULE_PARM_DESC(early_repeats, "Repeats of a message that may come before its interval ends, 0 to 4");
+MODULE_PARM_DESC(early_repeats,
+		 "Repeats of a message that may come before its interval ends, 0 to 4");
 
 RANGE_PARAM(early_repeat_ms, cm_settings.early_repeat_ms, 10, 10000);
-MODULE_PARM_DESC(early_repeat_ms, "Least wait before an early repeat, and most for a slot of a silent peer");
+MODULE_PARM_DESC(early_repeat_ms,
+		 "Least wait before an early repeat, and most for a slot of a silent peer");
 
 RANGE_PARAM(connect_timeout_ms, cm_settings.connect_timeout_ms, 0, 3600000);
-MODULE_PARM_DESC(connect_timeout_ms, "Longest that a REQ or SIDR_REQ waits for a silent peer; 0 for as its consumer asks");
+MODULE_PARM_DESC(connect_timeout_ms,
+		 "Longest that a REQ or SIDR_REQ waits for a silent peer; 0 for as its consumer asks");
 
 module_param_named(replay, cm_settings.replay, bool, 0644);
 MODULE_PARM_DESC(replay, "Answer a repeated request with the same REP, REJ or SIDR_REP");
 
 RANGE_PARAM(max_closings, cm_settings.max_closings, 0, MAX_LIMIT);
-MODULE_PARM_DESC(max_closings, "Destroyed ids that may go on repeating their DREQ; past it each sends one");
+MODULE_PARM_DESC(max_closings,
+		 "Destroyed ids that may go on repeating their DREQ; past it each sends one");
 
 RANGE_PARAM(max_peers, cm_max_peers, 1, MAX_LIMIT);
 MODULE_PARM_DESC(max_peers, "Peers of a port that have a window and early repeats");
 
 RANGE_PARAM(max_backlog, cm_max_backlog, 1, MAX_LIMIT);
-MODULE_PARM_DESC(max_backlog, "Messages that may wait for a listener, for a port's route lookups or in its send queue");
+MODULE_PARM_DESC(max_backlog,
+		 "Messages that may wait for a listener, for a port's route lookups or in its send queue");
 
 RANGE_PARAM(max_remembered, cm_max_remembered, 1, MAX_LIMIT);
 MODULE_PARM_DESC(max_remembered, "Finished requests whose late copies are recognised");
 
 RANGE_PARAM(max_idle_ahs, cm_max_idle_ahs, 1, MAX_LIMIT);
-MODULE_PARM_DESC(max_idle_ahs, "Unused address handles that a port may cache, and at most an eighth of the device's");
+MODULE_PARM_DESC(max_idle_ahs,
+		 "Unused address handles that a port may cache, and at most an eighth of the device's");
 
 RANGE_PARAM(max_failures, cm_max_failures, 0, 4096);
 MODULE_PARM_DESC(max_failures, "Different failures that are kept for \"ibcm why\"");
 
 module_param_named(strict_source, cm_strict_source, bool, 0644);
-MODULE_PARM_DESC(strict_source, "On InfiniBand, drop a connection's messages that come from another LID");
+MODULE_PARM_DESC(strict_source,
+		 "On InfiniBand, drop a connection's messages that come from another LID");
 
 /* Options that were saved with this name must still load. */
 RANGE_PARAM(gather_us, gather_us, 0, 10000);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Module parameters. They change at any time: use READ_ONCE(). */
+/* The module's parameters may change at any time, so readers use READ_ONCE(). */
 #ifndef CM_PARAMS_H
 #define CM_PARAMS_H
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The consumer's calls: each turns its arguments into one input.
+ * Each of the consumer's calls turns its arguments into one input.
  *
- * A call in the wrong state, or with more data than its message holds, gives
- * -EINVAL and neither changes nor sends anything. No call runs a handler.
+ * A call in the wrong state, or with more data than its message holds, gives -EINVAL and
+ * neither changes nor sends anything. No call runs a handler.
  */
 
 #include <linux/export.h>
@@ -32,8 +32,7 @@
  * Context: Process context.
  * Return: The id, or ERR_PTR(-ENOMEM).
  */
-struct ib_cm_id *ib_create_cm_id(struct ib_device *device,
-				 ib_cm_handler cm_handler, void *context)
+struct ib_cm_id *ib_create_cm_id(struct ib_device *device, ib_cm_handler cm_handler, void *context)
 {
 	struct cm_device *dev = device ? cm_device_get(device) : NULL;
 	struct cm_id *id = cm_id_create(device, dev);
@@ -67,14 +66,14 @@ void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 }
 EXPORT_SYMBOL(ib_destroy_cm_id);
 
-/* For the calls that bring the id paths. A LAP has no @primary. */
+/* A REQ, SIDR_REQ or LAP brings paths, which are resolved first. A LAP has no @primary. */
 static int send_on_paths(struct cm_id *id, struct cm_id_input *input,
 			 struct sa_path_rec *primary,
 			 const struct ib_gid_attr *sgid_attr,
 			 struct sa_path_rec *alternate)
 {
-	struct cm_device *dev = id->dev;
 	struct sa_path_rec *failed_path = primary;
+	struct cm_device *dev = id->dev;
 	struct cm_id_result result;
 	int err = -EINVAL;
 
@@ -124,8 +123,7 @@ static u16 dlid_of(struct sa_path_rec *rec)
 	return be32_to_cpu(sa_path_get_dlid(rec));
 }
 
-static int send_req(struct cm_id *id, struct ib_cm_req_param *param,
-		    bool peer_to_peer)
+static int send_req(struct cm_id *id, struct ib_cm_req_param *param, bool peer_to_peer)
 {
 	struct sa_path_rec *primary = param->primary_path;
 	struct sa_path_rec *alternate = param->alternate_path;
@@ -181,8 +179,7 @@ static int send_req(struct cm_id *id, struct ib_cm_req_param *param,
 			return -ENOMEM;
 	}
 	err = send_on_paths(id, &input, primary, param->ppath_sgid_attr, alternate);
-	if (peer_to_peer)
-		kfree(input.p2p);
+	kfree(input.p2p);
 	return err;
 }
 
@@ -207,10 +204,10 @@ EXPORT_SYMBOL(ib_send_cm_req);
 /**
  * ib_send_cm_peer_req() - Connect to a peer that makes the same call
  * @cm_id: An idle id.
- * @param: As for ib_send_cm_req(). Both ends name the same service and
+ * @param: As for ib_send_cm_req(). Both sides name the same service and
  *	partition, and each the other's GID.
  *
- * Neither end needs a listener, and either may call first. The one with the
+ * Neither side needs a listener, and either may call first. The one with the
  * larger CA GUID, or on one CA the larger QPN, goes on as after
  * ib_send_cm_req(). The other gets REQ_RECEIVED on @cm_id, which is also its
  * listen_id, and answers as a passive side does. If the peer does not call
@@ -261,8 +258,7 @@ static struct cm_saved *save_data(const struct cm_msg *msg)
 {
 	struct cm_saved *saved;
 
-	saved = kmalloc(struct_size(saved, bytes, msg->data_len + msg->info_len),
-			GFP_ATOMIC);
+	saved = kmalloc(struct_size(saved, bytes, msg->data_len + msg->info_len), GFP_ATOMIC);
 	if (!saved)
 		return NULL;
 	saved->data_len = msg->data_len;
@@ -272,7 +268,7 @@ static struct cm_saved *save_data(const struct cm_msg *msg)
 	return saved;
 }
 
-/* For the messages whose data the id keeps, to answer duplicates */
+/* The id keeps the data of an MRA, RTU, DREP or APR, to answer duplicates with. */
 static int send_and_save(struct ib_cm_id *cm_id, enum cm_input_type type,
 			 const struct cm_msg *msg, bool delay)
 {
@@ -300,8 +296,7 @@ static int send_and_save(struct ib_cm_id *cm_id, enum cm_input_type type,
  * Context: Any.
  * Return: 0, -EINVAL, or an error from sending, which leaves the id as it was.
  */
-int ib_send_cm_rtu(struct ib_cm_id *cm_id, const void *private_data,
-		   u8 private_data_len)
+int ib_send_cm_rtu(struct ib_cm_id *cm_id, const void *private_data, u8 private_data_len)
 {
 	struct cm_msg rtu = {
 		.type = CM_MSG_RTU,
@@ -332,8 +327,7 @@ int ib_send_cm_mra(struct ib_cm_id *cm_id, u8 service_timeout,
 		DATA(private_data, private_data_len),
 	};
 
-	return send_and_save(cm_id, CM_IN_SEND_MRA, &mra,
-			     service_timeout & IB_CM_MRA_FLAG_DELAY);
+	return send_and_save(cm_id, CM_IN_SEND_MRA, &mra, service_timeout & IB_CM_MRA_FLAG_DELAY);
 }
 EXPORT_SYMBOL(ib_send_cm_mra);
 
@@ -378,8 +372,7 @@ EXPORT_SYMBOL(ib_send_cm_rej);
  * Context: Any.
  * Return: 0, -EINVAL, or an error from sending; then the id is in timewait.
  */
-int ib_send_cm_dreq(struct ib_cm_id *cm_id, const void *private_data,
-		    u8 private_data_len)
+int ib_send_cm_dreq(struct ib_cm_id *cm_id, const void *private_data, u8 private_data_len)
 {
 	struct cm_msg dreq = {
 		.type = CM_MSG_DREQ,
@@ -400,8 +393,7 @@ EXPORT_SYMBOL(ib_send_cm_dreq);
  * Return: 0, -EINVAL, -ENOMEM if the private data cannot be kept, or an error
  * from sending; after the last the id is in timewait anyway.
  */
-int ib_send_cm_drep(struct ib_cm_id *cm_id, const void *private_data,
-		    u8 private_data_len)
+int ib_send_cm_drep(struct ib_cm_id *cm_id, const void *private_data, u8 private_data_len)
 {
 	struct cm_msg drep = {
 		.type = CM_MSG_DREP,
@@ -423,8 +415,7 @@ EXPORT_SYMBOL(ib_send_cm_drep);
  * Context: Process context.
  * Return: As ib_send_cm_req().
  */
-int ib_send_cm_sidr_req(struct ib_cm_id *cm_id,
-			struct ib_cm_sidr_req_param *param)
+int ib_send_cm_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *param)
 {
 	struct cm_msg req = {
 		.type = CM_MSG_SIDR_REQ,
@@ -443,8 +434,7 @@ int ib_send_cm_sidr_req(struct ib_cm_id *cm_id,
 	if (!param->path)
 		return -EINVAL;
 	req.pkey = be16_to_cpu(param->path->pkey);
-	return send_on_paths(to_cm_id(cm_id), &input, param->path,
-			     param->sgid_attr, NULL);
+	return send_on_paths(to_cm_id(cm_id), &input, param->path, param->sgid_attr, NULL);
 }
 EXPORT_SYMBOL(ib_send_cm_sidr_req);
 
@@ -457,8 +447,7 @@ EXPORT_SYMBOL(ib_send_cm_sidr_req);
  * Context: Any.
  * Return: 0, -EINVAL, or an error from sending, which leaves the id as it was.
  */
-int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id,
-			struct ib_cm_sidr_rep_param *param)
+int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id, struct ib_cm_sidr_rep_param *param)
 {
 	struct cm_msg rep = {
 		.type = CM_MSG_SIDR_REP,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* These are the consumer's calls that make a listener. */
+/* A consumer listens on one service id or on a masked range, and may share a listener. */
 
 #include <linux/export.h>
 #include <rdma/ib_cm_ext.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What was negotiated, as attributes for each transition of the QP. */
+/* Each transition of the QP gets its attributes from what the connection has negotiated. */
 
 #include <linux/export.h>
 
@@ -19,7 +19,7 @@ static bool has_requester(const struct cm_conn *conn)
 	       (conn->transport == CM_TRANSPORT_XRC && !conn->passive);
 }
 
-/* Returns NULL if there is none. A QP migrates only between LIDs: not on RoCE. */
+/* Returns NULL without an alternate path. A QP migrates only between LIDs, so not on RoCE. */
 static const struct cm_path *alt_path(const struct cm_id *id)
 {
 	const struct cm_path *path = NULL;
@@ -150,8 +150,7 @@ static int fill_qp_attr(struct cm_id *id, struct ib_qp_attr *attr)
  * Context: Any.
  * Return: 0, or -EINVAL for another QP state or at another time.
  */
-int ib_cm_init_qp_attr(struct ib_cm_id *cm_id, struct ib_qp_attr *qp_attr,
-		       int *qp_attr_mask)
+int ib_cm_init_qp_attr(struct ib_cm_id *cm_id, struct ib_qp_attr *qp_attr, int *qp_attr_mask)
 {
 	struct cm_id *id = to_cm_id(cm_id);
 	unsigned long flags;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reject reasons in words. Consumers log them, so scripts depend on them. */
+/* Consumers log these texts, so scripts depend on them. */
 
 #include <linux/export.h>
 #include <rdma/ib_cm.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What differs between kernels, or is missing from their header packages. */
+/* This header covers what differs between kernels, or is missing from their header packages. */
 #ifndef CM_COMPAT_H
 #define CM_COMPAT_H
 
@@ -17,7 +17,7 @@ int ib_port_register_client_groups(struct ib_device *ibdev, u32 port_num,
 void ib_port_unregister_client_groups(struct ib_device *ibdev, u32 port_num,
 				      const struct attribute_group **groups);
 
-/* The access flags for RDMA FLUSH, if kernel and device have it */
+/* Returns the access flags for RDMA FLUSH, if both kernel and device have it. */
 static inline int cm_flush_access(const struct ib_device *ibdev)
 {
 #ifdef HAVE_IB_FLUSH

@@ -42,7 +42,10 @@ void cm_backlog_add(struct cm_backlog *backlog, struct cm_id *child)
 		cm_deliver_start(child);
 }
 
-/* If this returns true, the listener's consumer stays until the child leaves or requeues. */
+/*
+ * Returns true if the listener is open. Its consumer then stays until the child leaves or
+ * requeues.
+ */
 bool cm_backlog_enter(struct cm_backlog *backlog)
 {
 	bool open;
@@ -58,6 +61,7 @@ static void exit_handler(struct cm_backlog *backlog)
 {
 	lockdep_assert_held(&backlog->lock);
 
+	WARN_ON_ONCE(!backlog->nr_in_handler);
 	backlog->nr_in_handler--;
 	if (backlog->closed)
 		wake_up_var(backlog);
@@ -98,7 +102,7 @@ static struct cm_id *take_from_backlog(struct cm_backlog *backlog)
 	return child;
 }
 
-/* This ends a child's turn. Two may follow it, to undo cm_backlog_requeue(). */
+/* A child's turn has ended. Two may follow it, to undo cm_backlog_requeue(). */
 void cm_backlog_leave(struct cm_backlog *backlog, bool entered)
 {
 	struct cm_id *first, *second;
@@ -128,7 +132,7 @@ static bool close_and_check_quiet(struct cm_backlog *backlog)
 	return quiet;
 }
 
-/* This waits for running handlers. Each child that still waits is refused in its turn. */
+/* Closing waits for running handlers. Each child that still waits is refused in its turn. */
 void cm_backlog_close(struct cm_backlog *backlog)
 {
 	wait_var_event(backlog, close_and_check_quiet(backlog));

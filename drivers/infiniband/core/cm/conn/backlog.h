@@ -5,7 +5,7 @@
 #include "id.h"
 
 struct cm_backlog {
-	/* This guards the members below. It needs process context. */
+	/* This lock guards the members below. It needs process context. */
 	spinlock_t lock;
 	struct list_head waiting;
 	unsigned int nr_waiting;

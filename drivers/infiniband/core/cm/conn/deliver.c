@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Running consumers' handlers: in order for each id, independently of others. */
+/* Workers run the consumers' handlers, in order for each id and independently of other ids. */
 
 #include <linux/delay.h>
 #include <linux/wait_bit.h>
@@ -11,20 +11,21 @@
 #include "params.h"
 #include "proto/timing.h"
 
-/* The pauses between the offers of a REQ to a consumer that has no room for it */
+/* A REQ is offered again, after a pause, to a consumer that has no room for it. */
 #define FIRST_PAUSE_US	64
 #define MAX_PAUSE_US	(32 * USEC_PER_MSEC)
 #define MAX_OFFER_MS	1000
 
 /*
- * It is per CPU, so that one worker runs a burst of handlers and others are woken only
- * if it sleeps. It lacks WQ_MEM_RECLAIM, since handlers allocate and wait for anything.
+ * This queue is per CPU, so that one worker runs a burst of handlers and others are woken
+ * only if it sleeps. It lacks WQ_MEM_RECLAIM, since handlers allocate and wait for
+ * anything.
  */
 static struct workqueue_struct *handler_wq;
 /* Errors come from a timer, whose CPU a real-time thread may be keeping to itself. */
 static struct workqueue_struct *error_wq;
 
-/* Ends the handler's turn, and unless @stop begins the next event's, if any. */
+/* The previous handler has returned. Returns the next event, or NULL if there is none or @stop. */
 static struct cm_event *next_event(struct cm_id *id, bool stop)
 {
 	struct cm_event *event = NULL;
@@ -47,8 +48,8 @@ static struct cm_event *next_event(struct cm_id *id, bool stop)
 	return event;
 }
 
-/* The event goes within the turn: device removal wants its GID entry back. */
-static int handle_event(struct cm_id *id, struct cm_event *event)
+/* The event is freed while in_handler is set, since device removal waits for its GID entry. */
+static int deliver_event(struct cm_id *id, struct cm_event *event)
 {
 	int ret = cm_event_report(id, event);
 
@@ -57,7 +58,7 @@ static int handle_event(struct cm_id *id, struct cm_event *event)
 }
 
 /* The listener has gone while the request waited for its turn. */
-static noinline void refuse_without_listener(struct cm_id *id)
+static noinline_for_stack void refuse_without_listener(struct cm_id *id)
 {
 	bool sidr = READ_ONCE(id->pub.state) == IB_CM_SIDR_REQ_RCVD;
 	struct cm_msg answer = {
@@ -75,7 +76,7 @@ static noinline void refuse_without_listener(struct cm_id *id)
 }
 
 /* A full backlog is no refusal: the peer's repeat may find room. */
-static noinline void forget_request(struct cm_id *id)
+static noinline_for_stack void forget_request(struct cm_id *id)
 {
 	struct cm_id_input input = { .in.type = CM_IN_FORGET, .failure_error = -ENOMEM };
 	struct cm_id_result result;
@@ -88,7 +89,7 @@ static noinline void forget_request(struct cm_id *id)
  * a small backlog where its do not, and so do their repeats. Hence we repeat them
  * ourselves, for no longer than the peer waits for an answer to one copy.
  */
-static noinline bool keep_for_another_offer(struct cm_id *id, struct cm_event *event)
+static bool keep_for_another_offer(struct cm_id *id, struct cm_event *event)
 {
 	u64 limit_ms;
 	bool keep;
@@ -108,10 +109,10 @@ static noinline bool keep_for_another_offer(struct cm_id *id, struct cm_event *e
 }
 
 /*
- * Gives a listener's child its first event, and leaves the handler's verdict in
- * @ret. Returns false if the child has gone back to the listener's backlog.
+ * A listener's child gets its first event, and @ret the handler's result. Returns false if
+ * the child has gone back to the listener's backlog.
  */
-static bool handle_request(struct cm_id *id, int *ret)
+static bool deliver_request(struct cm_id *id, int *ret)
 {
 	struct cm_listener *listener = id->parent;
 	unsigned long pause_us = FIRST_PAUSE_US;
@@ -147,9 +148,9 @@ static void deliver_events(struct work_struct *work)
 	struct cm_event *event;
 	int ret = 0;
 
-	if (!id->parent || handle_request(id, &ret)) {
+	if (!id->parent || deliver_request(id, &ret)) {
 		while ((event = next_event(id, ret)))
-			ret = handle_event(id, event);
+			ret = deliver_event(id, event);
 		if (ret)
 			cm_id_destroy(id, ret);
 	}
@@ -205,8 +206,8 @@ static bool cancel_and_check_quiet(struct cm_id *id)
 }
 
 /*
- * Drops the waiting events and waits for a running handler. It must not flush
- * the work: consumers destroy ids from workqueues that reclaim depends on.
+ * We drop the waiting events and wait for a running handler. We must not flush the work:
+ * consumers destroy ids from workqueues that reclaim depends on.
  */
 void cm_deliver_cancel(struct cm_id *id)
 {

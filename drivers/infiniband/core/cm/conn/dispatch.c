@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* This gives a received message to its id, makes an id for it, or refuses it. */
+/* A received message goes to its id, gets a new id, or is refused. */
 
 #include <rdma/ib_cache.h>
 
@@ -30,7 +30,7 @@ static void refuse_packet(struct cm_packet *pkt, enum cm_cause cause, const unio
 }
 
 /* The sender has lost the connection @old, whose QP is in its REQ or REP. */
-static noinline void close_stale(struct cm_packet *pkt, struct cm_id *old)
+static noinline_for_stack void close_stale_connection(struct cm_packet *pkt, struct cm_id *old)
 {
 	struct cm_id_input input = { .in.type = CM_IN_STALE, .pkt = pkt };
 	struct cm_id_result result;
@@ -45,7 +45,7 @@ static noinline void close_stale(struct cm_packet *pkt, struct cm_id *old)
 
 static void refuse_stale(struct cm_packet *pkt, struct cm_id *old)
 {
-	close_stale(pkt, old);
+	close_stale_connection(pkt, old);
 	refuse_packet(pkt, CM_CAUSE_STALE, NULL);
 }
 
@@ -82,7 +82,7 @@ static enum cm_cause prepare_lap(struct cm_id *id, struct cm_id_input *input)
 	struct cm_packet *pkt = input->pkt;
 	struct cm_path *path;
 
-	/* Each draws an APR, and one connection can take any number. */
+	/* Each LAP draws an APR, and one connection can take any number. */
 	if (cm_tx_is_full(pkt->port))
 		return CM_CAUSE_BACKLOG_FULL;
 	path = path_from_lap(pkt, id);
@@ -94,9 +94,12 @@ static enum cm_cause prepare_lap(struct cm_id *id, struct cm_id_input *input)
 	return CM_CAUSE_NONE;
 }
 
-static noinline void give_to_id(struct cm_packet *pkt, struct cm_id *id)
+static noinline_for_stack void give_to_id(struct cm_packet *pkt, struct cm_id *id)
 {
-	struct cm_id_input input = { .in = { .type = CM_IN_MESSAGE, .msg = &pkt->msg }, .pkt = pkt };
+	struct cm_id_input input = {
+		.in = { .type = CM_IN_MESSAGE, .msg = &pkt->msg },
+		.pkt = pkt,
+	};
 	enum cm_cause cause = pkt->msg.type == CM_MSG_LAP ? prepare_lap(id, &input) : 0;
 	struct cm_id_result result;
 	struct cm_id *old;
@@ -128,8 +131,7 @@ static bool init_req_paths(struct cm_packet *pkt, struct cm_id_input *input)
 
 	err = cm_path_init_from_req(input->path, pkt);
 	if (err) {
-		bool readable = !rdma_query_gid(dev->ibdev, pkt->port->num, 0,
-						&gid);
+		bool readable = !rdma_query_gid(dev->ibdev, pkt->port->num, 0, &gid);
 
 		refuse_packet(pkt,
 			      err == -ENOENT ? CM_CAUSE_BAD_PKEY : CM_CAUSE_BAD_GID,
@@ -178,12 +180,12 @@ static void make_child(struct cm_listener *listener, struct cm_id_input *input)
 	}
 	cm_id_get(listener->id);
 	child->parent = listener;
-	/* Until its turn, this only names its owner. */
+	/* Until the child's turn, the handler only serves to name its owner. */
 	cm_listener_lend_handler(listener, child);
 	cm_backlog_add(&listener->backlog, child);
 }
 
-static noinline void cross_with(struct cm_id *p2p, struct cm_id_input *input)
+static noinline_for_stack void give_to_p2p_id(struct cm_id *p2p, struct cm_id_input *input)
 {
 	struct cm_id_result result;
 
@@ -191,7 +193,7 @@ static noinline void cross_with(struct cm_id *p2p, struct cm_id_input *input)
 	record_result(input->pkt, &result);
 }
 
-static noinline void admit_request(struct cm_packet *pkt, u32 digest)
+static noinline_for_stack void admit_request(struct cm_packet *pkt, u32 digest)
 {
 	struct cm_path path = {};
 	struct cm_id_input input = {
@@ -216,7 +218,7 @@ static noinline void admit_request(struct cm_packet *pkt, u32 digest)
 		make_child(listener, &input);
 	} else if (init_req_paths(pkt, &input)) {
 		if (p2p)
-			cross_with(p2p, &input);
+			give_to_p2p_id(p2p, &input);
 		else
 			make_child(listener, &input);
 	}
@@ -228,7 +230,7 @@ static noinline void admit_request(struct cm_packet *pkt, u32 digest)
 		cm_id_put(p2p);
 }
 
-/* This is the upcall for a received message. A request has its reply address. */
+/* The port calls this for each received message. A request already has its reply address. */
 void cm_dispatch(struct cm_packet *pkt)
 {
 	const struct cm_msg *msg = &pkt->msg;

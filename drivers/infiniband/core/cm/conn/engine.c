@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * This runs the protocol for an id, and carries out what it decides.
+ * The engine runs the protocol for an id, and carries out what it decides.
  *
- * The protocol steps the connection and its peer's window. Everything that can
- * fail comes next, and if it does, both are put back as they were.
+ * The protocol steps the connection and its peer's window. Everything that can fail comes
+ * next, and if it does, both are put back as they were.
  */
 
 #include <linux/slab.h>
@@ -25,7 +25,7 @@
 /* A timeout is tried again this soon if there was no memory for its event. */
 #define NO_MEMORY_DELAY	(HZ / 10)
 
-/* This is a step in progress. It is tried again if its buffer needs an address handle. */
+/* A step in progress keeps its resources here. It is retried if its buffer needs a handle. */
 struct step {
 	struct cm_id_input *input;
 	struct cm_id_result *result;
@@ -40,7 +40,7 @@ static struct cm_path *path_of(struct cm_id *id, const struct cm_id_input *input
 	return input->path ?: &id->path;
 }
 
-static bool from_peer(struct cm_id *id, const struct cm_packet *pkt)
+static bool is_from_peer(struct cm_id *id, const struct cm_packet *pkt)
 {
 	return cm_path_leads_to_sender(&id->path, pkt) ||
 	       (id->alt_path && cm_path_leads_to_sender(id->alt_path, pkt));
@@ -57,7 +57,7 @@ static bool refuses_source(struct cm_id *id, const struct cm_id_input *input)
 	bool stale = input->in.type == CM_IN_STALE, roce;
 	struct cm_packet *pkt = input->pkt;
 
-	if ((input->in.type != CM_IN_MESSAGE && !stale) || !id->path.port || from_peer(id, pkt))
+	if ((input->in.type != CM_IN_MESSAGE && !stale) || !id->path.port || is_from_peer(id, pkt))
 		return false;
 	if (!stale && (!cm_msg_is_for(&id->conn, &pkt->msg) ||
 		       (id->superseded && pkt->msg.type == CM_MSG_DREP)))
@@ -73,7 +73,7 @@ static bool refuses_source(struct cm_id *id, const struct cm_id_input *input)
 	return true;
 }
 
-/* This leaves only an error in @fx if @conn is to stay as it was. */
+/* If the input is refused, @conn stays as it was and @fx has only the error. */
 static void run_protocol(struct cm_id *id, struct cm_conn *conn, struct cm_id_input *input,
 			 struct cm_effects *fx)
 {
@@ -99,7 +99,7 @@ static void run_protocol(struct cm_id *id, struct cm_conn *conn, struct cm_id_in
 	in->settings = cm_read_settings();
 	if (gone)
 		in->settings.max_closings = 0;
-	/* A closing ends on time all the same, since nobody else can end it. */
+	/* A closing keeps no request, so it ends on time even if its copy is stuck. */
 	in->copy_pending = id->request && (id->request_posted || id->sender.queue);
 	in->now = ktime_get_ns();
 	in->local = port ? &port->local : &no_port;
@@ -109,7 +109,7 @@ static void run_protocol(struct cm_id *id, struct cm_conn *conn, struct cm_id_in
 		fx->send = CM_SEND_NOTHING;
 }
 
-/* This also fails if the buffer first needs a handle, which is made outside our locks. */
+/* Returns -EAGAIN if the buffer first needs a handle, which is made outside our locks. */
 static int get_buffer(struct cm_id *id, struct step *step)
 {
 	struct cm_path *path = path_of(id, step->input);
@@ -172,9 +172,8 @@ static bool try_effects(struct cm_id *id, struct step *step)
 	return !result->error;
 }
 
-/* Only swaps: the consumer may still be using an old path's GID entry. */
-static noinline void update_paths(struct cm_id *id, struct cm_id_input *input,
-				  enum cm_path_change change)
+/* Paths are swapped and not released, since the consumer may still use an old one's GID entry. */
+static void update_paths(struct cm_id *id, struct cm_id_input *input, enum cm_path_change change)
 {
 	switch (change) {
 	case CM_PATHS_STAY:
@@ -204,7 +203,7 @@ static void update_timer(struct cm_id *id, u64 deadline, u64 now)
 	if (!deadline)
 		timer_delete(&id->timer);
 	else
-		/* One more, because part of the present jiffy has gone. */
+		/* We add a jiffy, because part of the present one has gone. */
 		mod_timer(&id->timer, jiffies + 1 +
 			  DIV_ROUND_UP_ULL(deadline - now, TICK_NSEC));
 }
@@ -237,7 +236,7 @@ static void update_tables(struct cm_id *id, struct cm_id_input *input, struct cm
 	if (!cm_conn_knows_peer(&id->conn))
 		cm_remote_release(id, &result->fx);
 	result->superseded = input->in.type == CM_IN_STALE && id->conn.state == CM_DREQ_SENT &&
-			     input->pkt->port->roce && !from_peer(id, input->pkt);
+			     input->pkt->port->roce && !is_from_peer(id, input->pkt);
 	if (result->superseded)
 		cm_remote_supersede(id);
 	if (id->p2p && !cm_conn_seeks_peer(&id->conn))
@@ -248,7 +247,7 @@ static void update_tables(struct cm_id *id, struct cm_id_input *input, struct cm
 	}
 }
 
-/* This brings the rest of the id into line with a step that stands. */
+/* The step stands, so the rest of the id must follow it. Nothing here can undo it. */
 static void commit_step(struct cm_id *id, struct step *step, const struct cm_conn *was)
 {
 	struct cm_effects *fx = &step->result->fx;
@@ -321,6 +320,7 @@ static void step_locked(struct cm_id *id, struct step *step)
 {
 	struct cm_peer *old_peer = id->path.peer, *peer;
 
+	lockdep_assert_held(&id->lock);
 	step->result->copy_failed = false;
 	step->result->recorded = false;
 	step->result->superseded = false;
@@ -335,7 +335,7 @@ static void step_locked(struct cm_id *id, struct step *step)
 		cm_peer_move_connection(&id->on_peer, old_peer, id->path.peer);
 }
 
-/* This gives one input to an id, in any context. It fills in @result, and returns its error. */
+/* An id takes one input, in any context. Returns @result->error. */
 int cm_id_step(struct cm_id *id, struct cm_id_input *input, struct cm_id_result *result)
 {
 	struct step step = { .input = input, .result = result };
@@ -364,7 +364,7 @@ int cm_id_step(struct cm_id *id, struct cm_id_input *input, struct cm_id_result 
 	return result->error;
 }
 
-/* This is cm_id_step() for an input that brings at most a message to send. */
+/* An input that brings at most a message to send needs no struct from its caller. */
 int cm_id_call(struct cm_id *id, enum cm_input_type type, const struct cm_msg *draft)
 {
 	struct cm_id_input input = { .in = { .type = type, .msg = draft } };
@@ -376,7 +376,11 @@ int cm_id_call(struct cm_id *id, enum cm_input_type type, const struct cm_msg *d
 /* The input sends nothing. Without memory for an error event, the repeats go on. */
 void cm_id_notify_locked(struct cm_id *id, enum cm_input_type type, enum ib_wc_status status)
 {
-	struct cm_id_input input = { .in.type = type, .send_status = status, .failure_error = -EIO };
+	struct cm_id_input input = {
+		.in.type = type,
+		.send_status = status,
+		.failure_error = -EIO,
+	};
 	struct cm_id_result result;
 	struct step step = { .input = &input, .result = &result };
 
@@ -384,7 +388,7 @@ void cm_id_notify_locked(struct cm_id *id, enum cm_input_type type, enum ib_wc_s
 	WARN_ON_ONCE(step.buf);
 }
 
-/* This says whether a call that starts something new would be taken, without making it. */
+/* Returns true if the id would accept a call that starts something new. The id does not change. */
 bool cm_id_accepts(struct cm_id *id, enum cm_input_type type, const struct cm_msg *draft)
 {
 	struct cm_id_input input = { .in = { .type = type, .msg = draft } };
@@ -402,14 +406,17 @@ bool cm_id_accepts(struct cm_id *id, enum cm_input_type type, const struct cm_ms
 /* The timer holds no reference, since it is stopped before the last one goes. */
 void cm_id_timer(struct timer_list *timer)
 {
-	struct cm_id_input input = { .in.type = CM_IN_TIMER, .send_status = IB_WC_RESP_TIMEOUT_ERR };
+	struct cm_id_input input = {
+		.in.type = CM_IN_TIMER,
+		.send_status = IB_WC_RESP_TIMEOUT_ERR,
+	};
 	struct cm_id *id = from_timer(id, timer, timer);
 	struct cm_id_result result;
 	struct step step = { .input = &input, .result = &result };
 	unsigned long flags;
 
 	spin_lock_irqsave(&id->lock, flags);
-	/* If this is the cap on a connect, it is not the peer's fault. */
+	/* If the request times out while it is stuck in our port, the peer is not at fault. */
 	if ((id->request_posted || id->sender.queue) && cm_tx_note_stuck(id->path.port)) {
 		input.failure = CM_CAUSE_SEND_FAILED;
 		input.failure_error = -EBUSY;
@@ -417,5 +424,6 @@ void cm_id_timer(struct timer_list *timer)
 	step_locked(id, &step);
 	if (result.error == -ENOMEM)
 		mod_timer(timer, jiffies + NO_MEMORY_DELAY);
+	WARN_ON_ONCE(step.buf);
 	spin_unlock_irqrestore(&id->lock, flags);
 }

@@ -4,7 +4,7 @@
 
 #include "id.h"
 
-/* This is one input to one id, with what the protocol's plain struct cannot carry. */
+/* An id's input adds the kernel objects that the protocol's plain struct cannot carry. */
 struct cm_id_input {
 	struct cm_input in;
 	struct cm_packet *pkt;		/* that in.msg is part of, or NULL */
@@ -15,7 +15,7 @@ struct cm_id_input {
 	struct cm_saved *saved;
 	struct cm_p2p *p2p;
 	enum ib_wc_status send_status;
-	/* If the input is a failure, this is behind it. By default the consumer is. */
+	/* If the input ends a request, these override the cause and error that are reported. */
 	enum cm_cause failure;
 	int failure_error;
 };

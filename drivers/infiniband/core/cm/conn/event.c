@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* This is what a consumer sees of the protocol: its id's state, and struct ib_cm_event. */
+/* A consumer sees the protocol through its id's public state and struct ib_cm_event. */
 
 #include <linux/slab.h>
-#include <rdma/ib_cache.h>
 
 #include "event.h"
 #include "listen.h"
@@ -10,7 +9,8 @@
 #include "port/path_rec.h"
 
 /* The protocol cannot include the kernel's header, so it has its own copy of these values. */
-#define SAME(name)	((int)CM_##name == (int)IB_CM_##name)
+#define EQUAL(a, b)	((int)(a) == (int)(b))
+#define SAME(name)	EQUAL(CM_##name, IB_CM_##name)
 #define SAME_LAP(name)	(CM_##name - CM_LAP_SENT == IB_CM_##name - IB_CM_LAP_SENT)
 static_assert(SAME(IDLE) && SAME(LISTEN) && SAME(REQ_SENT) && SAME(REQ_RCVD) &&
 	      SAME(MRA_REQ_SENT) && SAME(MRA_REQ_RCVD) && SAME(REP_SENT) && SAME(REP_RCVD) &&
@@ -21,9 +21,9 @@ static_assert(SAME(IDLE) && SAME(LISTEN) && SAME(REQ_SENT) && SAME(REQ_RCVD) &&
 	      SAME(REJ_INVALID_ALT_GID) && SAME(REJ_CONSUMER_DEFINED) && SAME(APR_SUCCESS) &&
 	      SAME(APR_INVALID_COMM_ID) && SAME(APR_REJECT) && SAME(APR_INVALID_GID));
 static_assert(SAME_LAP(LAP_RCVD) && SAME_LAP(MRA_LAP_SENT) && SAME_LAP(MRA_LAP_RCVD));
-static_assert((int)CM_SIDR_UNSUPPORTED == IB_SIDR_UNSUPPORTED &&
-	      (int)CM_SIDR_REJECT == IB_SIDR_REJECT &&
-	      (int)CM_APR_INVALID_QPN == IB_CM_APR_INVALID_QPN_EECN);
+static_assert(EQUAL(CM_SIDR_UNSUPPORTED, IB_SIDR_UNSUPPORTED) &&
+	      EQUAL(CM_SIDR_REJECT, IB_SIDR_REJECT) &&
+	      EQUAL(CM_APR_INVALID_QPN, IB_CM_APR_INVALID_QPN_EECN));
 
 static const enum ib_cm_event_type public_types[CM_EVENT_TYPES] = {
 	[CM_EV_REQ_ERROR]		= IB_CM_REQ_ERROR,
@@ -46,7 +46,7 @@ static const enum ib_cm_event_type public_types[CM_EVENT_TYPES] = {
 	[CM_EV_SIDR_REP_RECEIVED]	= IB_CM_SIDR_REP_RECEIVED,
 };
 
-/* As the receiver of a REQ sees them */
+/* The QP types are those that the receiver of a REQ needs. */
 static const enum ib_qp_type qp_types[CM_TRANSPORT_UNKNOWN + 1] = {
 	[CM_TRANSPORT_RC]	= IB_QPT_RC,
 	[CM_TRANSPORT_UC]	= IB_QPT_UC,
@@ -59,6 +59,7 @@ void cm_id_update_public(struct cm_id *id)
 	u8 lap_state = conn->rearms ? IB_CM_LAP_IDLE : IB_CM_LAP_UNINIT;
 	u8 state = conn->state;
 
+	lockdep_assert_held(&id->lock);
 	if (BIT(state) & S_LAP) {
 		lap_state = IB_CM_LAP_SENT + state - CM_LAP_SENT;
 		state = CM_ESTABLISHED;
@@ -93,7 +94,7 @@ void cm_event_free(struct cm_event *event)
 	}
 }
 
-/* Copies what the event needs of the id, which moves on before its delivery. */
+/* An event copies what it needs of the id, which moves on before the delivery. */
 void cm_event_capture(struct cm_id *id, struct cm_event *event)
 {
 	lockdep_assert_held(&id->lock);
@@ -113,12 +114,7 @@ void cm_event_capture(struct cm_id *id, struct cm_event *event)
 
 static u16 bth_pkey(const struct cm_packet *pkt)
 {
-	u16 pkey;
-
-	if (ib_get_cached_pkey(pkt->port->dev->ibdev, pkt->port->num,
-			       pkt->recv->wc->pkey_index, &pkey))
-		return 0;
-	return pkey;
+	return cm_port_pkey(pkt->port, pkt->recv->wc->pkey_index);
 }
 
 static int call_handler(struct cm_id *id, const struct ib_cm_event *pub)
@@ -178,8 +174,7 @@ report_lap(struct cm_id *id, const struct cm_packet *pkt, struct ib_cm_event *pu
 	return call_handler(id, pub);
 }
 
-static void fill_rep(const struct cm_msg *msg,
-		     struct ib_cm_rep_event_param *param)
+static void fill_rep(const struct cm_msg *msg, struct ib_cm_rep_event_param *param)
 {
 	*param = (struct ib_cm_rep_event_param){
 		.remote_ca_guid = cpu_to_be64(msg->ca_guid),
@@ -210,8 +205,7 @@ static void fill_sidr_req(struct cm_id *id, const struct cm_packet *pkt,
 	};
 }
 
-static void fill_sidr_rep(const struct cm_packet *pkt,
-			  struct ib_cm_sidr_rep_event_param *param)
+static void fill_sidr_rep(const struct cm_packet *pkt, struct ib_cm_sidr_rep_event_param *param)
 {
 	*param = (struct ib_cm_sidr_rep_event_param){
 		.status = pkt->msg.reason,
@@ -262,7 +256,7 @@ static int report_message(struct cm_id *id, const struct cm_event *event, struct
 	return call_handler(id, pub);
 }
 
-/* Calls the handler, and returns what it returns. */
+/* Returns what the consumer's handler returns. */
 int cm_event_report(struct cm_id *id, const struct cm_event *event)
 {
 	struct ib_cm_event pub = { .event = public_types[event->type] };

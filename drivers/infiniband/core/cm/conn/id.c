@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The life of an id, and the table that finds one by its local id. */
+/* Ids are created and destroyed here, and a table finds each by its local id. */
 
 #include <linux/random.h>
 #include <linux/rhashtable.h>
@@ -34,8 +34,8 @@ static hsiphash_key_t id_secret;
 static atomic_t id_count;
 
 /*
- * A keyed permutation of a counter: unpredictable, yet none comes twice in
- * 2^32 ids, so a peer cannot confuse a new connection with one it still has.
+ * A local id is a keyed permutation of a counter. It is unpredictable, yet none comes
+ * twice in 2^32 ids, so a peer cannot confuse a new connection with one it still has.
  */
 static u32 next_local_id(void)
 {
@@ -50,7 +50,7 @@ static u32 next_local_id(void)
 	return (u32)left << 16 | right;
 }
 
-static int add_to_table(struct cm_id *id)
+static int assign_local_id(struct cm_id *id)
 {
 	int err = -EEXIST;
 
@@ -80,7 +80,7 @@ struct cm_id *cm_id_create(struct ib_device *ibdev, struct cm_device *dev)
 	spin_lock_init(&id->lock);
 	INIT_LIST_HEAD(&id->on_device);
 	timer_setup(&id->timer, cm_id_timer, 0);
-	if (add_to_table(id)) {
+	if (assign_local_id(id)) {
 		kmem_cache_free(id_slab, id);
 		return NULL;
 	}
@@ -129,8 +129,8 @@ void cm_id_put(struct cm_id *id)
 }
 
 /*
- * Lets go of everything that belongs to the device. The id takes no inputs any
- * more, because it is destroyed or the device has stopped; both may be so.
+ * The id releases everything that belongs to the device. It takes no inputs any more,
+ * because it is destroyed or the device has stopped; both may be so.
  */
 static void detach_from_device(struct cm_id *id)
 {
@@ -162,7 +162,7 @@ static void leave_device(struct cm_id *id)
 	list_del_init(&id->on_device);
 }
 
-/* Process context. The last owner takes the id out of the tables. */
+/* The last owner takes the id out of the tables. The caller must be in process context. */
 void cm_id_disown(struct cm_id *id)
 {
 	if (!refcount_dec_and_test(&id->nr_owners))
@@ -177,7 +177,7 @@ void cm_id_disown(struct cm_id *id)
 	cm_id_put(id);
 }
 
-/* Waits for a running handler and, unless that has asked for it, for the device. */
+/* A destroy waits for a running handler. A consumer's call also waits for the id's sends. */
 void cm_id_destroy(struct cm_id *id, int handler_error)
 {
 	struct cm_id_input input = {
@@ -205,7 +205,7 @@ void cm_id_destroy(struct cm_id *id, int handler_error)
 	cm_id_disown(id);
 }
 
-/* Those that linger, and any that consumers have failed to destroy by now */
+/* A stopped device still has the ids that linger, and any that consumers have failed to destroy. */
 void cm_ids_detach(struct cm_device *dev)
 {
 	struct cm_id *id;
@@ -227,7 +227,7 @@ void cm_ids_detach(struct cm_device *dev)
 	spin_unlock(&dev->lock);
 }
 
-/* Ends the walk, or its stay on one device. */
+/* The walk leaves its device. If it goes on, it does so with the next device. */
 void cm_id_walk_stop(struct cm_id_walk *walk)
 {
 	if (!walk->dev)
@@ -255,7 +255,7 @@ static struct cm_id *next_on_device(struct cm_id_walk *walk)
 	return id;
 }
 
-/* Returns a reference, or NULL at the end. New ids cannot put that off. */
+/* Returns a reference, or NULL at the end. Ids that are created meanwhile cannot delay the end. */
 struct cm_id *cm_id_walk_next(struct cm_id_walk *walk)
 {
 	struct cm_id *id;

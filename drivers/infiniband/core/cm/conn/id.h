@@ -11,17 +11,23 @@
 #include "port/upcalls.h"
 #include "proto/remote_ids.h"
 
+struct cm_event;
+struct cm_ip_header;
+struct cm_listener;
+struct cm_orphan;
+struct cm_p2p;
+
 struct cm_id {
 	struct ib_cm_id pub;
 	refcount_t ref;
-	/* Its consumer and its lingering each own it. They share one of @ref. */
+	/* The consumer is an owner, and so is a closing. Together they hold one of @ref. */
 	refcount_t nr_owners;
 	/*
-	 * This guards the members down to @history, and the states in @pub.
+	 * This lock guards the members down to @history, and the states in @pub.
 	 * ib_cm_notify() takes it in hard interrupts.
 	 */
 	spinlock_t lock;
-	bool request_posted:1;		/* So its completion frees it. */
+	bool request_posted:1;		/* Its completion is still to come. */
 	bool superseded:1;		/* Its peer has returned at another address. */
 	bool delivering:1;		/* Its work runs, or is to. */
 	bool in_handler:1;
@@ -49,7 +55,7 @@ struct cm_id {
 	struct timer_list timer;
 	struct rhash_head by_local_id;
 	struct list_head on_device;
-	/* A work item that is running has no more use for its memory. */
+	/* The id needs one of these at a time: a work item may be reused once it runs. */
 	union {
 		struct work_struct work;
 		struct list_head on_backlog;
@@ -57,7 +63,7 @@ struct cm_id {
 	};
 };
 
-/* Goes through the ids of all devices, each one's newest first. Zeroes start one. */
+/* A walk visits the ids of all devices, each device's newest first. It starts zeroed. */
 struct cm_id_walk {
 	struct cm_device *dev;
 	unsigned long index;		/* of @dev, or of the next to look for */
@@ -91,7 +97,7 @@ static inline void cm_id_get(struct cm_id *id)
 	refcount_inc(&id->ref);
 }
 
-/* Only to name its module, which may have gone if the id lingers */
+/* The result only serves to name a module. It is NULL once that module may have gone. */
 static inline ib_cm_handler cm_id_handler(const struct cm_id *id)
 {
 	return id->cancelled ? NULL : READ_ONCE(id->pub.cm_handler);

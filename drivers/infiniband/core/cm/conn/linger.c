@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * This keeps a lingering id, as TCP keeps an orphan. Between the copies of its DREQ
- * it holds no address handle and no GID entry.
+ * A lingering id is kept as TCP keeps an orphan. Between the copies of its DREQ it holds
+ * no address handle and no GID entry.
  */
 
 #include <linux/slab.h>
@@ -64,7 +64,7 @@ void cm_linger_start(struct cm_id *id, const struct cm_effects *fx)
 	cm_request_drop_buffer(id);
 }
 
-/* This works in any context, which is why the rest is left to a worker. */
+/* The caller may be in any context, so a worker disowns the id. */
 void cm_linger_stop(struct cm_id *id)
 {
 	if (id->orphan)
@@ -82,7 +82,7 @@ const union ib_gid *cm_linger_source(const struct cm_id *id)
 	return id->conn.state == CM_LINGERING && id->orphan ? &id->orphan->source.gid : NULL;
 }
 
-/* Of a destroyed id, once no handler can be using the entries that it has lent */
+/* The id is destroyed, and no handler can still be using the GID entries that it has lent. */
 void cm_linger_release_gids(struct cm_id *id)
 {
 	spin_lock_irq(&id->lock);
@@ -105,7 +105,7 @@ struct ib_mad_send_buf *cm_linger_buffer(struct cm_id *id)
 
 	attr.grh.sgid_attr = NULL;
 	if (!id->orphan || (rdma_ah_get_ah_flags(&attr) & IB_AH_GRH &&
-			     cm_gid_take(id->path.port, &id->orphan->source, &attr)))
+			    cm_gid_take(id->path.port, &id->orphan->source, &attr)))
 		return NULL;
 	to.attr = &attr;
 	buf = cm_buffer_get(id->path.port, &to);
@@ -124,12 +124,12 @@ bool cm_linger_send_last(struct cm_id *id)
 	buf = READ_ONCE(id->path.port->tx.stalled) ? NULL : cm_linger_buffer(id);
 	if (!buf)
 		return false;
-	/* Like any extra copy it goes through the worker, which looks for a route. */
+	/* Like any extra copy, this one goes through the worker, which looks for a route. */
 	buf->ah = NULL;
 	return !cm_tx_post(buf, NULL, CM_COPY_REPEAT);
 }
 
-/* Removing the devices has ended them all. */
+/* Removing the devices has ended every closing. */
 void cm_linger_exit(void)
 {
 	flush_work(&reap_work);

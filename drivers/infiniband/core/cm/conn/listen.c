@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* This is the table of listeners. */
+/* A request finds its listener by device and service id, either exactly or under a mask. */
 
 #include <linux/hashtable.h>
 #include <linux/slab.h>
@@ -7,25 +7,23 @@
 #include "engine.h"
 #include "listen.h"
 
-/* Guards changes to both lists, each listener's users, and the two counts. */
+/* listeners_lock guards changes to the next four, and each listener's users. */
 static DEFINE_SPINLOCK(listeners_lock);
 static DEFINE_HASHTABLE(table, 10);
-static HLIST_HEAD(masked);		/* in the order of mask_outranks() */
+static HLIST_HEAD(masked);		/* in the order of mask_precedes() */
 static u64 next_service_id;
 static u32 nr_listens;
 
-static struct hlist_head *list_for(u64 service_id, u64 mask)
+static struct hlist_head *listener_list(u64 service_id, u64 mask)
 {
-	return mask == CM_LISTEN_EXACT ? &table[hash_min(service_id, HASH_BITS(table))] :
-			       &masked;
+	return mask == CM_LISTEN_EXACT ? &table[hash_min(service_id, HASH_BITS(table))] : &masked;
 }
 
-static struct cm_listener *find_listener(struct ib_device *ibdev, u64 service_id,
-				u64 mask)
+static struct cm_listener *find_listener(struct ib_device *ibdev, u64 service_id, u64 mask)
 {
 	struct cm_listener *listener;
 
-	hlist_for_each_entry_rcu(listener, list_for(service_id, mask), node,
+	hlist_for_each_entry_rcu(listener, listener_list(service_id, mask), node,
 				 lockdep_is_held(&listeners_lock))
 		if (listener->service_id == service_id && listener->mask == mask &&
 		    listener->id->pub.device == ibdev)
@@ -33,7 +31,7 @@ static struct cm_listener *find_listener(struct ib_device *ibdev, u64 service_id
 	return NULL;
 }
 
-static struct cm_listener *find_masked(struct ib_device *ibdev, u64 service_id)
+static struct cm_listener *find_masked_listener(struct ib_device *ibdev, u64 service_id)
 {
 	struct cm_listener *listener;
 
@@ -44,8 +42,8 @@ static struct cm_listener *find_masked(struct ib_device *ibdev, u64 service_id)
 	return NULL;
 }
 
-/* The mask with more bits wins, and of two such the one with the higher bits. */
-static bool mask_outranks(u64 mask, u64 other)
+/* The mask with more bits wins. Between masks with as many bits, the larger wins. */
+static bool mask_precedes(u64 mask, u64 other)
 {
 	int more = (int)hweight64(mask) - (int)hweight64(other);
 
@@ -54,13 +52,13 @@ static bool mask_outranks(u64 mask, u64 other)
 
 static void insert_listener(struct cm_listener *new)
 {
-	struct hlist_head *list = list_for(new->service_id, new->mask);
+	struct hlist_head *list = listener_list(new->service_id, new->mask);
 	struct cm_listener *listener, *above = NULL;
 
 	lockdep_assert_held(&listeners_lock);
 
 	hlist_for_each_entry(listener, list, node) {
-		if (!mask_outranks(listener->mask, new->mask))
+		if (!mask_precedes(listener->mask, new->mask))
 			break;
 		above = listener;
 	}
@@ -76,14 +74,15 @@ struct cm_listener *cm_listener_get(struct ib_device *ibdev, u64 service_id)
 	struct cm_listener *listener;
 
 	rcu_read_lock();
-	listener = find_listener(ibdev, service_id, CM_LISTEN_EXACT) ?: find_masked(ibdev, service_id);
+	listener = find_listener(ibdev, service_id, CM_LISTEN_EXACT) ?:
+		   find_masked_listener(ibdev, service_id);
 	if (listener && !refcount_inc_not_zero(&listener->id->ref))
 		listener = NULL;
 	rcu_read_unlock();
 	return listener;
 }
 
-/* It changes whenever a listener starts. */
+/* The count changes whenever a listener starts, which outdates the REJs kept for replay. */
 u32 cm_listen_count(void)
 {
 	return READ_ONCE(nr_listens);
@@ -106,15 +105,12 @@ bool cm_listener_describe(struct cm_id *id, u64 *mask, unsigned int *backlog)
 	if (!listener)
 		return false;
 	*mask = listener->mask;
-	/* It is only shown. */
+	/* The sum is only shown, so a race does no harm. */
 	*backlog = data_race(listener->backlog.nr_waiting + listener->backlog.nr_started);
 	return true;
 }
 
-/*
- * Drops one user. For the last, stops listening, waits for running handlers and
- * returns true.
- */
+/* Returns true for the last user, once the listening has stopped and its handlers have returned. */
 bool cm_listener_release(struct cm_listener *listener)
 {
 	bool last;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * This is the table of ids whose peer-to-peer REQ is unanswered. Nothing marks such a
- * REQ on the wire, so a received one is matched by device, service, GID and partition.
+ * A table holds the ids whose peer-to-peer REQ is unanswered. Nothing marks such a REQ on
+ * the wire, so a received one is matched by device, service, GID and partition.
  */
 
 #include <linux/hashtable.h>
@@ -21,7 +21,7 @@ struct cm_p2p {
 	struct rcu_head rcu;
 };
 
-/* Guards changes to the table. */
+/* p2p_lock guards changes to the table, which is read under RCU. */
 static DEFINE_SPINLOCK(p2p_lock);
 static DEFINE_HASHTABLE(table, 10);
 
@@ -30,7 +30,7 @@ static u64 key_of(u64 service_id, const union ib_gid *peer)
 	return service_id ^ be64_to_cpu(peer->global.interface_id);
 }
 
-/* For @id's REQ. Until cm_p2p_add(), kfree() undoes this. */
+/* Returns an entry for @id's REQ, or NULL. The caller frees it, unless cm_p2p_add() takes it. */
 struct cm_p2p *cm_p2p_alloc(struct cm_id *id, const struct cm_msg *req)
 {
 	struct cm_p2p *p2p = kmalloc(sizeof(*p2p), GFP_KERNEL);
@@ -50,8 +50,7 @@ void cm_p2p_add(struct cm_id *id, struct cm_p2p *p2p)
 
 	id->p2p = p2p;
 	spin_lock(&p2p_lock);
-	hash_add_rcu(table, &p2p->node,
-		     key_of(p2p->service_id, &p2p->peer));
+	hash_add_rcu(table, &p2p->node, key_of(p2p->service_id, &p2p->peer));
 	spin_unlock(&p2p_lock);
 }
 
@@ -69,7 +68,10 @@ void cm_p2p_remove(struct cm_id *id)
 	id->p2p = NULL;
 }
 
-/* Returns a reference, or NULL. A looped REQ finds its sender only if alone. */
+/*
+ * Returns a reference, or NULL. A REQ that has looped back finds its sender only if no
+ * other id matches.
+ */
 struct cm_id *cm_p2p_find(const struct cm_packet *pkt)
 {
 	const struct cm_msg *req = &pkt->msg;

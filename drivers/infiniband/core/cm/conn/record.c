@@ -11,44 +11,44 @@
 #include "port/record.h"
 #include "record.h"
 
-void cm_endpoints_of_id(struct cm_endpoints *ends, const struct cm_id *id)
+void cm_endpoints_of_id(struct cm_endpoints *endpoints, const struct cm_id *id)
 {
 	const struct cm_conn *conn = &id->conn;
 
 	lockdep_assert_held(&id->lock);
 
 	if (id->path.port)
-		cm_endpoints_of_address(ends, id->path.port, &id->path.attr);
+		cm_endpoints_of_address(endpoints, id->path.port, &id->path.attr);
 	else
-		cm_endpoints_of_device(ends, id->dev);
-	ends->service_id = be64_to_cpu(id->pub.service_id);
-	ends->pkey = conn->pkey;
-	ends->local.id = conn->local_id;
-	ends->local.qpn = conn->local_qpn;
-	ends->remote.id = conn->remote_id;
-	ends->remote.qpn = conn->remote_qpn;
+		cm_endpoints_of_device(endpoints, id->dev);
+	endpoints->service_id = be64_to_cpu(id->pub.service_id);
+	endpoints->pkey = conn->pkey;
+	endpoints->local.id = conn->local_id;
+	endpoints->local.qpn = conn->local_qpn;
+	endpoints->remote.id = conn->remote_id;
+	endpoints->remote.qpn = conn->remote_qpn;
 	if (cm_linger_source(id))
-		ends->local.gid = *cm_linger_source(id);
-	/* What stands in for one is a secret. */
+		endpoints->local.gid = *cm_linger_source(id);
+	/* The digest that stands in for a missing GUID is a secret. */
 	if (conn->has_guid)
-		ends->remote.guid = conn->remote_guid;
-	cm_endpoints_set_ips(ends, id->ip_header, conn->passive);
+		endpoints->remote.guid = conn->remote_guid;
+	cm_endpoints_set_ips(endpoints, id->ip_header, conn->passive);
 }
 
-/* For a request that has failed before @rec became the id's path */
-static void ends_of_call(struct cm_endpoints *ends, const struct cm_id *id,
-		     const struct cm_msg *request, struct sa_path_rec *rec)
+/* The request has failed before @rec became the id's path. */
+static void endpoints_of_call(struct cm_endpoints *endpoints, const struct cm_id *id,
+			      const struct cm_msg *request, struct sa_path_rec *rec)
 {
-	cm_endpoints_of_device(ends, id->dev);
-	ends->local.gid = rec->sgid;
-	ends->local.lid = be32_to_cpu(sa_path_get_slid(rec));
-	ends->remote.gid = rec->dgid;
-	ends->remote.lid = be32_to_cpu(sa_path_get_dlid(rec));
-	cm_endpoints_from_message(ends, request, false);
-	ends->local.id = be32_to_cpu(id->pub.local_id);
+	cm_endpoints_of_device(endpoints, id->dev);
+	endpoints->local.gid = rec->sgid;
+	endpoints->local.lid = be32_to_cpu(sa_path_get_slid(rec));
+	endpoints->remote.gid = rec->dgid;
+	endpoints->remote.lid = be32_to_cpu(sa_path_get_dlid(rec));
+	cm_endpoints_from_message(endpoints, request, false);
+	endpoints->local.id = be32_to_cpu(id->pub.local_id);
 }
 
-/* The request that is unanswered in a state, or CM_MSG_TYPES */
+/* Returns the request that is unanswered in @state, or CM_MSG_TYPES. */
 static enum cm_msg_type open_request(enum cm_state state)
 {
 	if (BIT(state) & S_REQ)
@@ -63,8 +63,8 @@ static enum cm_msg_type open_request(enum cm_state state)
 								     CM_MSG_TYPES;
 }
 
-static noinline void publish_event(struct cm_id *id, enum cm_diag_event event,
-				  enum cm_msg_type msg, enum cm_cause cause)
+static noinline_for_stack void publish_event(struct cm_id *id, enum cm_diag_event event,
+					     enum cm_msg_type msg, enum cm_cause cause)
 {
 	struct cm_report report = {
 		.event = event,
@@ -73,11 +73,11 @@ static noinline void publish_event(struct cm_id *id, enum cm_diag_event event,
 		.cause = event == CM_DIAG_DROPPED ? cause : CM_CAUSE_NONE,
 	};
 
-	cm_endpoints_of_id(&report.ends, id);
+	cm_endpoints_of_id(&report.endpoints, id);
 	cm_report_publish(&report);
 }
 
-static noinline void publish_state(struct cm_id *id, enum cm_state before)
+static noinline_for_stack void publish_state(struct cm_id *id, enum cm_state before)
 {
 	struct cm_report report = {
 		.event = CM_DIAG_STATE,
@@ -86,13 +86,14 @@ static noinline void publish_state(struct cm_id *id, enum cm_state before)
 		.state = id->conn.state,
 	};
 
-	cm_endpoints_of_id(&report.ends, id);
+	cm_endpoints_of_id(&report.endpoints, id);
 	cm_report_publish(&report);
 }
 
 static void add_to_history(struct cm_id *id, enum cm_diag_event event, enum cm_msg_type msg,
 			   enum cm_cause cause)
 {
+	lockdep_assert_held(&id->lock);
 	cm_history_add(&id->history, event, msg, ktime_get_ns());
 	if (cm_is_observed())
 		publish_event(id, event, msg, cause);
@@ -101,13 +102,14 @@ static void add_to_history(struct cm_id *id, enum cm_diag_event event, enum cm_m
 static void record_failure(struct cm_id *id, struct cm_report *report)
 {
 	cm_count_cause(&id->path.port->counters, report->msg, report->cause);
-	cm_endpoints_of_id(&report->ends, id);
+	cm_endpoints_of_id(&report->endpoints, id);
 	cm_report_failure(report, &id->history, cm_id_handler(id));
 }
 
 /* The step has ended the request that was open in state @before. */
-static noinline void record_failed_request(struct cm_id *id, const struct cm_id_input *input,
-			       struct cm_id_result *result, enum cm_state before, enum cm_cause cause)
+static noinline_for_stack void
+record_failed_request(struct cm_id *id, const struct cm_id_input *input,
+		      struct cm_id_result *result, enum cm_state before, enum cm_cause cause)
 {
 	struct cm_report report = {
 		.msg = open_request(before),
@@ -123,9 +125,9 @@ static noinline void record_failed_request(struct cm_id *id, const struct cm_id_
 	record_failure(id, &report);
 }
 
-/* Notes what has set off the step. Returns the failure that it is, if any. */
+/* The input goes into the history. Returns the cause of failure that it stands for, if any. */
 static enum cm_cause record_input(struct cm_id *id, const struct cm_id_input *input,
-				struct cm_id_result *result, enum cm_state before)
+				  struct cm_id_result *result, enum cm_state before)
 {
 	enum cm_cause cause = result->fx.cause;
 
@@ -136,10 +138,7 @@ static enum cm_cause record_input(struct cm_id *id, const struct cm_id_input *in
 	case CM_IN_CROSSING_REQ:
 		result->recorded = cm_cause_is_harmless(cause);
 		if (result->recorded)
-			add_to_history(id, !cause ? CM_DIAG_RECEIVED :
-				 cause == CM_CAUSE_DUPLICATE ? CM_DIAG_DUPLICATE :
-							       CM_DIAG_DROPPED,
-			     input->in.msg->type, cause);
+			add_to_history(id, cm_diag_event_of(cause), input->in.msg->type, cause);
 		return !cause && cm_msg_is_refusal(input->in.msg) ? CM_CAUSE_PEER_REJECTED : 0;
 	case CM_IN_SEND_REJ:
 	case CM_IN_SEND_SIDR_REP:
@@ -170,18 +169,18 @@ static enum cm_cause record_input(struct cm_id *id, const struct cm_id_input *in
 			add_to_history(id, CM_DIAG_STALE, CM_MSG_TYPES, 0);
 		return 0;
 	case CM_IN_LISTEN:
-		/* For the listener's age */
-		cm_history_add(&id->history, CM_DIAG_STATE, CM_MSG_TYPES,
-			       ktime_get_ns());
+		/* This entry gives the listener its age. */
+		cm_history_add(&id->history, CM_DIAG_STATE, CM_MSG_TYPES, ktime_get_ns());
 		return 0;
 	default:
 		return 0;
 	}
 }
 
-static void record_output(struct cm_id *id, const struct cm_effects *fx,
-			enum cm_state before)
+static void record_output(struct cm_id *id, const struct cm_effects *fx, enum cm_state before)
 {
+	bool repeat;
+
 	switch (fx->send) {
 	case CM_SEND_NOTHING:
 		break;
@@ -200,13 +199,13 @@ static void record_output(struct cm_id *id, const struct cm_effects *fx,
 		break;
 	case CM_SEND_ANSWER:
 		/* A delayed MRA goes for the first time here. */
-		add_to_history(id, fx->cause == CM_CAUSE_DUPLICATE && fx->msg.type != CM_MSG_MRA ?
-			 CM_DIAG_REPEATED : CM_DIAG_SENT, fx->msg.type, 0);
+		repeat = fx->cause == CM_CAUSE_DUPLICATE && fx->msg.type != CM_MSG_MRA;
+		add_to_history(id, repeat ? CM_DIAG_REPEATED : CM_DIAG_SENT, fx->msg.type, 0);
 		break;
 	}
 }
 
-static noinline void begin_attempt(struct cm_id *id, const struct cm_msg *request)
+static void begin_attempt(struct cm_id *id, const struct cm_msg *request)
 {
 	if (id->history.length) {
 		memset(&id->history, 0, sizeof(id->history));
@@ -226,7 +225,7 @@ void cm_record_step(struct cm_id *id, const struct cm_id_input *input,
 	/* A fence is about the peer's queue, and not about this id. */
 	if (input->in.type == CM_IN_MESSAGE && cm_msg_answers_fence(input->in.msg))
 		return;
-	/* It has only met the id: its sender means another connection. */
+	/* The message has only reached this id by chance: its sender means another connection. */
 	if (result->fx.cause && input->in.type == CM_IN_MESSAGE && id->conn.state == before &&
 	    (result->fx.cause == CM_CAUSE_NO_CONNECTION ||
 	     !cm_msg_is_for(&id->conn, input->in.msg)))
@@ -275,11 +274,13 @@ void cm_record_call(struct cm_id *id, const struct cm_id_input *input, struct sa
 	};
 	u32 num;
 
-	ends_of_call(&report.ends, id, input->in.msg, rec);
-	report.ends.port = port ? port->num : 0;
+	endpoints_of_call(&report.endpoints, id, input->in.msg, rec);
+	report.endpoints.port = port ? port->num : 0;
 	/* If the path names none of its ports, the device's first one counts it. */
-	for (num = 0; !port; num++)
+	for (num = 0; !port && num < id->dev->nr_ports; num++)
 		port = id->dev->ports[num];
+	if (WARN_ON_ONCE(!port))
+		return;
 	cm_count_cause(&port->counters, report.msg, cause);
 	cm_report_failure(&report, NULL, NULL);
 }

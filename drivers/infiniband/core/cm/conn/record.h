@@ -5,7 +5,7 @@
 #include "diag/report.h"
 #include "engine.h"
 
-void cm_endpoints_of_id(struct cm_endpoints *ends, const struct cm_id *id);
+void cm_endpoints_of_id(struct cm_endpoints *endpoints, const struct cm_id *id);
 void cm_record_step(struct cm_id *id, const struct cm_id_input *input,
 		    struct cm_id_result *result, enum cm_state before);
 void cm_record_unsent(struct cm_id *id, enum cm_msg_type msg, int error);

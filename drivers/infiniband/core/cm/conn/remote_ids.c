@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * This gives the protocol's table of remote ids its locks, and its replays their
- * memory and their time. It changes with interrupts off, which rules out an rhashtable.
+ * The protocol's table of remote ids gets its locks here, and its replays are allocated
+ * and expired. The table changes with interrupts off, which rules out an rhashtable.
  */
 
 #include <linux/hash.h>
@@ -21,12 +21,12 @@ static_assert(CM_MAX_REMEMBER_MS / MSEC_PER_SEC + 2 < WHEEL_SECONDS);
 
 /* All the keys of one CA are in one shard, so different peers seldom share a lock. */
 static struct shard {
-	/* This guards the table and every struct cm_key in it. */
+	/* This lock guards the table and every struct cm_key in it. */
 	spinlock_t lock;
 	struct rb_root table;
 } ____cacheline_aligned_in_smp shards[1 << SHARD_BITS];
 
-/* Only its expiry frees it, even if it has left the table. */
+/* A replay is freed only when it expires, even if it has left the table. */
 struct timed_replay {
 	struct cm_replay replay;
 	struct llist_node on_wheel;
@@ -36,7 +36,7 @@ struct timed_replay {
 static void expire_replays(struct work_struct *work);
 
 static struct llist_head wheel[WHEEL_SECONDS];
-static unsigned int wheel_hand;
+static unsigned int wheel_pos;
 static atomic_t nr_replays;
 static DECLARE_DELAYED_WORK(expiry_work, expire_replays);
 
@@ -131,8 +131,8 @@ static struct timed_replay *alloc_replay(struct cm_id *id, const struct cm_effec
 
 static void expire_after(struct timed_replay *timed, u32 ms)
 {
-	/* The hand may be about to move, so we add a second. */
-	u32 slot = READ_ONCE(wheel_hand) + DIV_ROUND_UP(ms, MSEC_PER_SEC) + 1;
+	/* The wheel may be about to advance, so we add a second. */
+	u32 slot = READ_ONCE(wheel_pos) + DIV_ROUND_UP(ms, MSEC_PER_SEC) + 1;
 
 	llist_add(&timed->on_wheel, &wheel[slot % WHEEL_SECONDS]);
 	atomic_inc(&nr_replays);
@@ -176,8 +176,8 @@ static void free_replays(struct llist_head *slot)
 
 static void expire_replays(struct work_struct *work)
 {
-	WRITE_ONCE(wheel_hand, wheel_hand + 1);
-	free_replays(&wheel[wheel_hand % WHEEL_SECONDS]);
+	WRITE_ONCE(wheel_pos, wheel_pos + 1);
+	free_replays(&wheel[wheel_pos % WHEEL_SECONDS]);
 	if (atomic_read(&nr_replays))
 		queue_delayed_work(cm_wq, &expiry_work, HZ);
 }

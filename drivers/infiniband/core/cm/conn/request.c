@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The copies of an id's unanswered request. It keeps the buffer, and with it the
- * address handle, so a repeat needs nothing that can fail. A lingering id keeps
- * only the bytes.
+ * An id keeps the buffer of its unanswered request, and with it the address handle, so a
+ * repeat needs nothing that can fail. A lingering id keeps only the bytes.
  */
 
 #include "engine.h"
@@ -58,7 +57,7 @@ static void post_fence(struct cm_id *id)
 		cm_buffer_put(buf);
 }
 
-/* Makes @buf the id's request, and sends it unless it is held. On error it is not. */
+/* @buf becomes the id's request, and is sent unless it is held. On error the caller keeps it. */
 int cm_request_start(struct cm_id *id, struct ib_mad_send_buf *buf)
 {
 	struct cm_port *port = cm_buffer_ah(buf)->port;
@@ -105,14 +104,15 @@ bool cm_request_queue(struct cm_id *id, enum cm_copy_kind copy)
 }
 
 /*
- * After a migration. A copy that is stuck on the old path then stands for no
- * other. If this fails, the next repeat tries again.
+ * The kept request needs a new buffer after a path migration. A copy that is stuck on the
+ * old path then holds up no other. If this fails, the next repeat tries again.
  */
 void cm_request_readdress(struct cm_id *id)
 {
 	struct cm_address to = cm_id_address(id, &id->path);
 	struct ib_mad_send_buf *buf;
 
+	lockdep_assert_held(&id->lock);
 	if (cm_buffer_goes_to(id->request, &to))
 		return;
 	buf = cm_buffer_get(id->path.port, &to);
@@ -128,6 +128,8 @@ static struct ib_mad_send_buf *take_buffer(struct cm_id *id)
 {
 	if (id->conn.state == CM_LINGERING)
 		return cm_linger_buffer(id);
+	if (WARN_ON_ONCE(!id->request))
+		return NULL;
 	if (id->conn.rearms)
 		cm_request_readdress(id);
 	id->request_posted = true;
@@ -137,8 +139,8 @@ static struct ib_mad_send_buf *take_buffer(struct cm_id *id)
 void cm_request_send_copy(struct cm_sender *sender, struct cm_port *queue_port,
 			  enum cm_queue_kind kind)
 {
-	struct cm_id *id = cm_sender_id(sender);
 	enum cm_copy_kind copy = kind == CM_QUEUE_FIRSTS ? CM_COPY_FIRST : CM_COPY_REPEAT;
+	struct cm_id *id = cm_sender_id(sender);
 	struct ib_mad_send_buf *buf = NULL;
 	struct cm_port *port;
 	enum cm_msg_type type;

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* This counts a port's messages, failures and connect times. */
+/* Each port counts its messages, failures and connect times. */
 
 #include <linux/math64.h>
 
 #include "counters.h"
 #include "names.h"
 
-/* The causes before this one are no errors. */
+/* The causes before FIRST_ERROR are normal events. */
 #define FIRST_ERROR	CM_CAUSE_MALFORMED
 #define FIRST_FAILURE	CM_CAUSE_TIMEOUT
 #define SUB_BUCKET_BITS	2
@@ -22,7 +22,7 @@ const struct cm_counter_names cm_counter_names[CM_COUNTER_GROUPS] = {
 			       CM_CAUSES - FIRST_FAILURE },
 };
 
-/* @index is that of its name in cm_counter_names[group]. */
+/* @index is the place of the counter's name in cm_counter_names[group]. */
 atomic_long_t *cm_counter(struct cm_counters *counters, enum cm_counter_group group,
 			  unsigned int index)
 {
@@ -31,9 +31,8 @@ atomic_long_t *cm_counter(struct cm_counters *counters, enum cm_counter_group gr
 	return &counters->errors[(group == CM_RX_ERRORS ? FIRST_ERROR : FIRST_FAILURE) + index];
 }
 
-/* Counts why a message of @type did not have its usual effect, if so. */
-void cm_count_cause(struct cm_counters *counters, enum cm_msg_type type,
-		    enum cm_cause cause)
+/* @cause says why a message of @type did not have its usual effect. It may be CM_CAUSE_NONE. */
+void cm_count_cause(struct cm_counters *counters, enum cm_msg_type type, enum cm_cause cause)
 {
 	if (cause == CM_CAUSE_DUPLICATE)
 		cm_count(counters, CM_RX_DUPLICATES, type);
@@ -57,7 +56,7 @@ void cm_count_connect(struct cm_counters *counters, bool passive, u64 ns)
 	atomic64_add(us, &times->sum_us);
 }
 
-/* The first microsecond that is not in it any more */
+/* Returns the first time, in microseconds, that is too long for @bucket. */
 u64 cm_time_bucket_end(unsigned int bucket)
 {
 	u32 shift = max(bucket >> SUB_BUCKET_BITS, 1U) - 1;

@@ -27,7 +27,7 @@ struct cm_counter_names {
 
 /* Reasons that IBA does not define count as 0. */
 #define CM_REJ_REASONS	(IB_CM_REJ_VENDOR_OPTION_NOT_SUPPORTED + 1)
-/* There are four to each doubling of the microseconds, up to 71 minutes. */
+/* Each doubling of the time has four buckets, from a microsecond up to 71 minutes. */
 #define CM_TIME_BUCKETS	124
 
 struct cm_times {
@@ -35,7 +35,6 @@ struct cm_times {
 	atomic64_t sum_us;
 };
 
-/* Each port has one of these. */
 struct cm_counters {
 	atomic_long_t messages[CM_MSG_GROUPS][CM_MSG_TYPES];
 	atomic_long_t errors[CM_CAUSES];

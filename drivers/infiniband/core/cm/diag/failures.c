@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The recent failures. One that recurs is only counted and moved to the end, so
- * that a client which retries for hours pushes out no other. They outlive their
+ * Recent failures are kept in a list. One that recurs is only counted and moved to the
+ * end, so that a client which retries for hours pushes out no other. They outlive their
  * device: a reset is one of the things they explain.
  */
 
+#include <linux/hashtable.h>
 #include <linux/jhash.h>
 #include <linux/slab.h>
 
 #include "failures.h"
 #include "params.h"
 
-/* It is hashed and compared as bytes. */
+/* The key is hashed and compared as bytes. */
 struct failure_key {
 	char device[IB_DEVICE_NAME_MAX];
 	union ib_gid gid;
@@ -28,7 +29,7 @@ struct failure_entry {
 	ib_cm_handler unnamed;		/* whose module is yet to be the owner */
 };
 
-/* Guards the four below, and their entries. No lock nests in it. */
+/* failures_lock guards the four variables below, and the entries. */
 static DEFINE_SPINLOCK(failures_lock);
 static DEFINE_HASHTABLE(by_key, 8);
 static LIST_HEAD(by_time);		/* oldest first */
@@ -37,38 +38,39 @@ static struct cm_owner last_owner;
 
 static void make_key(struct failure_key *key, const struct cm_report *report)
 {
-	const struct cm_endpoints *ends = &report->ends;
+	const struct cm_endpoints *endpoints = &report->endpoints;
 
 	*key = (struct failure_key){
-		.gid = ends->remote.gid,
-		.ip = ends->remote.ip,
-		.service_id = ends->service_id,
-		.port = ends->port,
-		.lid = ends->remote.lid,
-		.pkey = ends->pkey,
+		.gid = endpoints->remote.gid,
+		.ip = endpoints->remote.ip,
+		.service_id = endpoints->service_id,
+		.port = endpoints->port,
+		.lid = endpoints->remote.lid,
+		.pkey = endpoints->pkey,
 		.msg = report->msg,
 		.inbound = report->inbound,
 		.cause = report->cause,
 		.reason = report->reason,
 		.error = report->error,
 	};
-	strscpy_pad(key->device, ends->device, sizeof(key->device));
+	strscpy_pad(key->device, endpoints->device, sizeof(key->device));
 }
 
-static void keep_at_most(unsigned int limit)
+static void trim_failures(unsigned int limit)
 {
+	struct failure_entry *oldest;
+
 	lockdep_assert_held(&failures_lock);
 
 	for (; nr_entries > limit; nr_entries--) {
-		struct failure_entry *oldest = list_first_entry(&by_time, struct failure_entry, by_time);
-
+		oldest = list_first_entry(&by_time, struct failure_entry, by_time);
 		list_del(&oldest->by_time);
 		hash_del(&oldest->by_key);
 		kfree(oldest);
 	}
 }
 
-static struct failure_entry *find_or_add(const struct failure_key *key)
+static struct failure_entry *find_or_add_failure(const struct failure_key *key)
 {
 	u32 hash = jhash(key, sizeof(*key), 0);
 	struct failure_entry *entry;
@@ -90,7 +92,7 @@ static struct failure_entry *find_or_add(const struct failure_key *key)
 	return entry;
 }
 
-/* @owner has its last use in it, or zeroes. */
+/* @owner must be zeroed, or hold an earlier result, which may save the search. */
 void cm_owner_set(struct cm_owner *owner, ib_cm_handler handler)
 {
 	char symbol[2 * MODULE_NAME_LEN + 64], *module;
@@ -137,18 +139,18 @@ static void name_owners(struct work_struct *work)
 
 static DECLARE_WORK(naming_work, name_owners);
 
-/* This works in any context. Without memory, only the counter tells. */
+/* The caller may be in any context. If there is no memory, the failure is only counted. */
 void cm_failure_add(const struct cm_report *report, const struct cm_history *history,
 		    ib_cm_handler handler)
 {
 	unsigned int limit = READ_ONCE(cm_max_failures);
 	struct failure_entry *entry;
-	unsigned long flags;
 	struct failure_key key;
+	unsigned long flags;
 
 	make_key(&key, report);
 	spin_lock_irqsave(&failures_lock, flags);
-	entry = limit ? find_or_add(&key) : NULL;
+	entry = limit ? find_or_add_failure(&key) : NULL;
 	if (entry) {
 		bool known = handler == last_owner.handler;
 
@@ -162,11 +164,11 @@ void cm_failure_add(const struct cm_report *report, const struct cm_history *his
 		entry->failure.count++;
 		list_move_tail(&entry->by_time, &by_time);
 	}
-	keep_at_most(limit);
+	trim_failures(limit);
 	spin_unlock_irqrestore(&failures_lock, flags);
 }
 
-/* Returns them oldest first, for kvfree(), or NULL if there is no memory. */
+/* Returns an array for kvfree(), oldest first, or NULL if there is no memory. */
 struct cm_failure *cm_failures_copy(unsigned int *count)
 {
 	unsigned int limit = READ_ONCE(cm_max_failures);
@@ -178,7 +180,7 @@ struct cm_failure *cm_failures_copy(unsigned int *count)
 		return NULL;
 	name_owners(NULL);
 	spin_lock_irq(&failures_lock);
-	keep_at_most(limit);
+	trim_failures(limit);
 	list_for_each_entry(entry, &by_time, by_time)
 		copies[(*count)++] = entry->failure;
 	spin_unlock_irq(&failures_lock);
@@ -189,6 +191,6 @@ void cm_failures_exit(void)
 {
 	cancel_work_sync(&naming_work);
 	spin_lock_irq(&failures_lock);
-	keep_at_most(0);
+	trim_failures(0);
 	spin_unlock_irq(&failures_lock);
 }

@@ -10,7 +10,7 @@
 struct cm_feed cm_feeds[CM_FEEDS];
 
 void cm_feed_add(enum cm_feed_kind kind, const struct cm_report *report, u8 sl,
-		    const void *mad, size_t mad_len)
+		 const void *mad, size_t mad_len)
 {
 	struct cm_feed *feed = &cm_feeds[kind];
 	struct cm_feed_item *item = NULL;

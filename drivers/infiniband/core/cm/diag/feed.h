@@ -27,7 +27,7 @@ struct cm_feed {
 	atomic_t nr_queued;
 	atomic_t nr_missed;
 	struct work_struct work;	/* Its reader sets this up, and frees the items. */
-	bool on;			/* It is read under RCU. */
+	bool on;			/* read under RCU */
 };
 
 extern struct cm_feed cm_feeds[CM_FEEDS];

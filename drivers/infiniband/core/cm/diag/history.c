@@ -1,29 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What has happened to a connection, and when. A gap is a floating-point number
- * of ticks, so a microsecond shows as well as a year, to within 0.2%.
+ * A history records what has happened to a connection, and when. Time is counted in units
+ * of 1024 ns. A gap is a floating-point number of those, so a microsecond shows as well as
+ * a year, to within 0.2%.
  */
 
 #include <linux/bitops.h>
 #include <linux/bits.h>
-#include <linux/compiler.h>
 #include <linux/minmax.h>
 #include <linux/string.h>
 
 #include "history.h"
 
-#define TICK_SHIFT	10
-#define TICKS_MASK	GENMASK_ULL(47, 0)
+#define UNIT_SHIFT	10
+#define UNITS_MASK	GENMASK_ULL(47, 0)
 #define MANTISSA_BITS	10
-#define MOST_COUNTED	255
+#define MAX_COUNT	255
 /* The first entries are the handshake, which says the most. */
 #define ALWAYS_KEPT	3
 
-static u16 pack_gap(u64 ticks)
+static u16 pack_gap(u64 units)
 {
-	u32 shift = fls64(ticks >> MANTISSA_BITS);
+	u32 shift = fls64(units >> MANTISSA_BITS);
 
-	return shift << MANTISSA_BITS | ticks >> shift;
+	return shift << MANTISSA_BITS | units >> shift;
 }
 
 static u64 unpack_gap(u16 gap)
@@ -31,13 +31,13 @@ static u64 unpack_gap(u16 gap)
 	return (gap & GENMASK_ULL(MANTISSA_BITS - 1, 0)) << (gap >> MANTISSA_BITS);
 }
 
-static u64 ticks_since_latest(const struct cm_history *history, u64 now)
+static u64 units_since_latest(const struct cm_history *history, u64 now)
 {
-	return ((now >> TICK_SHIFT) - history->latest) & TICKS_MASK;
+	return ((now >> UNIT_SHIFT) - history->latest) & UNITS_MASK;
 }
 
-/* Joins the latest two entries that are alike, or else omits an early one. */
-static noinline void make_room(struct cm_history *history)
+/* A full history joins the latest two entries that are alike, or else omits an early one. */
+static void compact_history(struct cm_history *history)
 {
 	struct cm_history_entry *entries = history->entries, *first;
 	struct cm_history_entry *last = entries + CM_HISTORY_LENGTH - 1;
@@ -51,7 +51,7 @@ static noinline void make_room(struct cm_history *history)
 		first->msg = CM_MSG_TYPES;
 	}
 	first->gap = pack_gap(unpack_gap(first->gap) + unpack_gap(first[1].gap));
-	first->count = min_t(u32, first->count + first[1].count, MOST_COUNTED);
+	first->count = min_t(u32, first->count + first[1].count, MAX_COUNT);
 	memmove(first + 1, first + 2, (last - first - 1) * sizeof(*first));
 	history->length--;
 }
@@ -59,24 +59,24 @@ static noinline void make_room(struct cm_history *history)
 void cm_history_add(struct cm_history *history, enum cm_diag_event event,
 		    enum cm_msg_type msg, u64 now)
 {
-	u16 gap = history->length ? pack_gap(ticks_since_latest(history, now)) : 0;
+	u16 gap = history->length ? pack_gap(units_since_latest(history, now)) : 0;
 
 	if (history->length == CM_HISTORY_LENGTH)
-		make_room(history);
+		compact_history(history);
 	history->entries[history->length++] = (struct cm_history_entry){
 		.gap = gap, .event = event, .msg = msg, .count = 1,
 	};
-	history->latest = now >> TICK_SHIFT;
-	if (event == CM_DIAG_REPEATED && history->repeats < MOST_COUNTED)
+	history->latest = now >> UNIT_SHIFT;
+	if (event == CM_DIAG_REPEATED && history->repeats < MAX_COUNT)
 		history->repeats++;
 }
 
 u64 cm_history_gap(const struct cm_history_entry *entry)
 {
-	return unpack_gap(entry->gap) << TICK_SHIFT;
+	return unpack_gap(entry->gap) << UNIT_SHIFT;
 }
 
-/* From the first entry to the last */
+/* Returns the time from the first entry to the last. */
 u64 cm_history_span(const struct cm_history *history)
 {
 	u64 span = 0;
@@ -91,5 +91,5 @@ u64 cm_history_span(const struct cm_history *history)
 u64 cm_history_age(const struct cm_history *history, u64 now)
 {
 	return cm_history_span(history) +
-	       (ticks_since_latest(history, now) << TICK_SHIFT);
+	       (units_since_latest(history, now) << UNIT_SHIFT);
 }

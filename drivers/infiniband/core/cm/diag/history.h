@@ -6,7 +6,7 @@
 
 #define CM_HISTORY_LENGTH	10
 
-/* Something that has happened to a connection, mostly to one of its messages */
+/* Most of these events happen to one of a connection's messages. */
 enum cm_diag_event {
 	CM_DIAG_NONE,
 	CM_DIAG_SENT,
@@ -22,7 +22,7 @@ enum cm_diag_event {
 	CM_DIAG_STALE,			/* the peer has reused its QP */
 	CM_DIAG_DESTROYED,
 	CM_DIAG_OMITTED,		/* others, for lack of room */
-	/* Only for those who watch */
+	/* These two are for reports. A history holds only a listener's first change of state. */
 	CM_DIAG_STATE,
 	CM_DIAG_FAILED,
 	CM_DIAG_EVENTS
@@ -35,7 +35,7 @@ struct cm_history_entry {
 	u8 count;		/* up to 255. The time is that of the last. */
 };
 
-/* Every id has one, so it is small. Zeroes are an empty one. */
+/* Every id has a history, so it is small. A zeroed one is empty. */
 struct cm_history {
 	u64 latest:48;		/* the time of the last entry, in 1024 ns */
 	u64 length:8;

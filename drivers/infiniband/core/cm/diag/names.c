@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The names that sysfs, netlink and the tracepoints give things. They are ABI. */
+/* Sysfs, netlink and the tracepoints show these names, so they are ABI. */
 
 #include "names.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A report says what has happened, and between whom. It may be made in any context. */
 
-#include <linux/slab.h>
+#include <linux/string.h>
 #include <net/ipv6.h>
 #include <rdma/rdma_user_cm.h>
 
@@ -22,7 +22,7 @@ static bool is_ip_service(u64 service_id)
 	       space == RDMA_PS_IB || space == RDMA_PS_IPOIB;
 }
 
-/* Returns NULL if the message has none. */
+/* Returns NULL if the message has no IP header. */
 static const struct cm_ip_header *ip_header_in(const struct cm_msg *msg)
 {
 	const struct cm_ip_header *header = msg->data;
@@ -35,7 +35,7 @@ static const struct cm_ip_header *ip_header_in(const struct cm_msg *msg)
 	       header : NULL;
 }
 
-/* Returns NULL if there is none, or no memory. The id then shows its GIDs. */
+/* Returns NULL without an IP header or without memory. The id then shows its GIDs. */
 struct cm_ip_header *cm_ip_header_copy(const struct cm_msg *request)
 {
 	const struct cm_ip_header *header = ip_header_in(request);
@@ -44,43 +44,43 @@ struct cm_ip_header *cm_ip_header_copy(const struct cm_msg *request)
 			NULL;
 }
 
-static void set_ip(struct cm_endpoint *end, const struct cm_ip_header *header,
+static void set_ip(struct cm_endpoint *endpoint, const struct cm_ip_header *header,
 		   const struct in6_addr *ip, u16 port)
 {
 	if (header->ip_version >> 4 == 4)
-		ipv6_addr_set_v4mapped(ip->s6_addr32[3], &end->ip);
+		ipv6_addr_set_v4mapped(ip->s6_addr32[3], &endpoint->ip);
 	else
-		end->ip = *ip;
-	end->ip_port = port;
+		endpoint->ip = *ip;
+	endpoint->ip_port = port;
 }
 
-void cm_endpoints_set_ips(struct cm_endpoints *ends, const struct cm_ip_header *header,
-		    bool passive)
+void cm_endpoints_set_ips(struct cm_endpoints *endpoints, const struct cm_ip_header *header,
+			  bool passive)
 {
 	if (!header)
 		return;
-	ends->has_ip = true;
-	set_ip(passive ? &ends->remote : &ends->local, header, &header->source,
+	endpoints->has_ip = true;
+	set_ip(passive ? &endpoints->remote : &endpoints->local, header, &header->source,
 	       be16_to_cpu(header->source_port));
-	set_ip(passive ? &ends->local : &ends->remote, header, &header->destination,
-	       lower_16_bits(ends->service_id));
+	set_ip(passive ? &endpoints->local : &endpoints->remote, header, &header->destination,
+	       lower_16_bits(endpoints->service_id));
 }
 
-void cm_endpoints_from_message(struct cm_endpoints *ends, const struct cm_msg *msg,
-			     bool inbound)
+void cm_endpoints_from_message(struct cm_endpoints *endpoints, const struct cm_msg *msg,
+			       bool inbound)
 {
-	struct cm_endpoint *sender = inbound ? &ends->remote : &ends->local;
-	struct cm_endpoint *receiver = inbound ? &ends->local : &ends->remote;
+	struct cm_endpoint *sender = inbound ? &endpoints->remote : &endpoints->local;
+	struct cm_endpoint *receiver = inbound ? &endpoints->local : &endpoints->remote;
 
-	ends->service_id = msg->service_id;
-	ends->pkey = msg->pkey;
+	endpoints->service_id = msg->service_id;
+	endpoints->pkey = msg->pkey;
 	sender->id = msg->local_id;
 	receiver->id = msg->remote_id;
 	if (msg->type == CM_MSG_REQ || msg->type == CM_MSG_REP) {
 		sender->qpn = msg->qpn;
 		sender->guid = msg->ca_guid;
 	}
-	cm_endpoints_set_ips(ends, ip_header_in(msg), inbound);
+	cm_endpoints_set_ips(endpoints, ip_header_in(msg), inbound);
 }
 
 /* Late copies and crossed messages are the normal course of the protocol. */

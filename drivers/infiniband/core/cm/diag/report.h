@@ -8,7 +8,7 @@
 #include "history.h"
 #include "proto/conn.h"
 
-/* The addresses in a REQ or SIDR_REQ for an IP service (IBA annex A11) */
+/* The private data of a REQ or SIDR_REQ for an IP service begins with this (IBA annex A11). */
 struct cm_ip_header {
 	u8 cm_version;
 	u8 ip_version;			/* in the high half */
@@ -28,7 +28,7 @@ struct cm_endpoint {
 	u16 ip_port;
 };
 
-/* Who talks to whom. It points to nothing, so it may outlive them. */
+/* Endpoints say who talks to whom. They point to nothing, so they may outlive id and device. */
 struct cm_endpoints {
 	char device[IB_DEVICE_NAME_MAX];
 	u64 service_id;
@@ -39,9 +39,9 @@ struct cm_endpoints {
 	struct cm_endpoint remote;
 };
 
-/* A event, with all that there is to say about it */
+/* A report describes one event in full. */
 struct cm_report {
-	struct cm_endpoints ends;
+	struct cm_endpoints endpoints;
 	enum cm_diag_event event;
 	enum cm_msg_type msg;		/* CM_MSG_TYPES for none */
 	bool inbound;			/* the peer has sent @msg */
@@ -53,18 +53,28 @@ struct cm_report {
 	enum cm_state old_state, state;	/* of CM_DIAG_STATE */
 };
 
-/* This counts the enabled tracepoints, and the netlink group of events. */
+/* Each enabled tracepoint is an observer, and so is the netlink group of events. */
 extern atomic_t cm_observers;
 
 struct cm_ip_header *cm_ip_header_copy(const struct cm_msg *request);
-void cm_endpoints_set_ips(struct cm_endpoints *ends, const struct cm_ip_header *header, bool passive);
-void cm_endpoints_from_message(struct cm_endpoints *ends, const struct cm_msg *msg, bool inbound);
+void cm_endpoints_set_ips(struct cm_endpoints *endpoints, const struct cm_ip_header *header,
+			  bool passive);
+void cm_endpoints_from_message(struct cm_endpoints *endpoints, const struct cm_msg *msg,
+			       bool inbound);
 bool cm_cause_is_harmless(enum cm_cause cause);
 bool cm_msg_is_refusal(const struct cm_msg *msg);
 void cm_report_set_refusal(struct cm_report *report, const struct cm_msg *answer);
 void cm_report_publish(const struct cm_report *report);
 void cm_report_failure(struct cm_report *report, const struct cm_history *history,
 		       ib_cm_handler handler);
+
+/* Returns what has become of a received message that has met with @cause. */
+static inline enum cm_diag_event cm_diag_event_of(enum cm_cause cause)
+{
+	if (!cause)
+		return CM_DIAG_RECEIVED;
+	return cause == CM_CAUSE_DUPLICATE ? CM_DIAG_DUPLICATE : CM_DIAG_DROPPED;
+}
 
 static inline bool cm_is_observed(void)
 {

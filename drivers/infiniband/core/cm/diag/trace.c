@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Giving each report to its tracepoint. */
+/* Each kind of report has its tracepoint. */
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"

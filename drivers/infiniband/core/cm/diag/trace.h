@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The tracepoints. Names are strings, so that a filter can compare them. */
+/* The tracepoints record names as strings, so that a filter can compare them. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM ib_cm
 
@@ -14,9 +14,9 @@
 #define CM_TRACE_NAME	20
 
 /* An address is the IP address, or else the GID. InfiniBand may have only LIDs. */
-#define CM_END_ASSIGN(ends, side)					\
+#define CM_ENDPOINT_ASSIGN(endpoints, side)				\
 do {									\
-	const struct cm_endpoints *both = (ends);				\
+	const struct cm_endpoints *both = (endpoints);			\
 									\
 	memcpy(__entry->side, both->has_ip ? both->side.ip.s6_addr :	\
 					     both->side.gid.raw, 16);	\
@@ -29,15 +29,15 @@ do {									\
 #define CM_NAME_ASSIGN(field, name)					\
 	strscpy_pad(__entry->field, name, sizeof(__entry->field))
 
-#define CM_ENDS_ASSIGN(report)						\
+#define CM_ENDPOINTS_ASSIGN(report)					\
 do {									\
-	const struct cm_endpoints *ends = &(report)->ends;			\
+	const struct cm_endpoints *endpoints = &(report)->endpoints;	\
 									\
-	CM_NAME_ASSIGN(device, ends->device);				\
-	__entry->port = ends->port;					\
-	__entry->service_id = ends->service_id;				\
-	CM_END_ASSIGN(ends, local);					\
-	CM_END_ASSIGN(ends, remote);					\
+	CM_NAME_ASSIGN(device, endpoints->device);			\
+	__entry->port = endpoints->port;				\
+	__entry->service_id = endpoints->service_id;			\
+	CM_ENDPOINT_ASSIGN(endpoints, local);				\
+	CM_ENDPOINT_ASSIGN(endpoints, remote);				\
 } while (0)
 
 DECLARE_EVENT_CLASS(ib_cm_state_class,
@@ -58,7 +58,7 @@ DECLARE_EVENT_CLASS(ib_cm_state_class,
 			 __field(u16, remote_port)
 			 __array(char, old_state, CM_TRACE_NAME)
 			 __array(char, state, CM_TRACE_NAME)),
-	TP_fast_assign(CM_ENDS_ASSIGN(report);
+	TP_fast_assign(CM_ENDPOINTS_ASSIGN(report);
 		       CM_NAME_ASSIGN(old_state, cm_state_names[report->old_state]);
 		       CM_NAME_ASSIGN(state, cm_state_names[report->state]);),
 	TP_printk("%s -> %s device=%s/%u service_id=0x%016llx local=[%pI6c]:%u lid=%u id=0x%08x qpn=%u remote=[%pI6c]:%u lid=%u id=0x%08x qpn=%u",
@@ -91,7 +91,7 @@ DECLARE_EVENT_CLASS(ib_cm_message_class,
 			 __array(char, cause, CM_TRACE_NAME)
 			 __field(int, error)
 			 __field(u16, reason)),
-	TP_fast_assign(CM_ENDS_ASSIGN(report);
+	TP_fast_assign(CM_ENDPOINTS_ASSIGN(report);
 		       CM_NAME_ASSIGN(event, cm_diag_event_names[report->event]);
 		       CM_NAME_ASSIGN(message, report->msg == CM_MSG_TYPES ? "none" :
 					       cm_msg_names[report->msg]);

@@ -11,38 +11,38 @@ static bool put_unless_zero(struct sk_buff *skb, int type, u32 value)
 	return value && nla_put_u32(skb, type, value);
 }
 
-static bool put_ip(struct sk_buff *skb, const struct cm_endpoint *end)
+static bool put_ip(struct sk_buff *skb, const struct cm_endpoint *endpoint)
 {
-	return (ipv6_addr_v4mapped(&end->ip) ?
-		nla_put_in_addr(skb, IB_CM_NL_A_IP, end->ip.s6_addr32[3]) :
-		nla_put_in6_addr(skb, IB_CM_NL_A_IP, &end->ip)) ||
-	       nla_put_u32(skb, IB_CM_NL_A_IP_PORT, end->ip_port);
+	return (ipv6_addr_v4mapped(&endpoint->ip) ?
+		nla_put_in_addr(skb, IB_CM_NL_A_IP, endpoint->ip.s6_addr32[3]) :
+		nla_put_in6_addr(skb, IB_CM_NL_A_IP, &endpoint->ip)) ||
+	       nla_put_u32(skb, IB_CM_NL_A_IP_PORT, endpoint->ip_port);
 }
 
-static bool put_end(struct sk_buff *skb, int type, const struct cm_endpoint *end,
-		    bool has_ip)
+static bool put_endpoint(struct sk_buff *skb, int type, const struct cm_endpoint *endpoint,
+			 bool has_ip)
 {
 	struct nlattr *nest = nla_nest_start(skb, type);
 
-	return !nest || (has_ip && put_ip(skb, end)) ||
-	       (memchr_inv(&end->gid, 0, sizeof(end->gid)) &&
-		nla_put(skb, IB_CM_NL_A_GID, sizeof(end->gid), &end->gid)) ||
-	       put_unless_zero(skb, IB_CM_NL_A_LID, end->lid) ||
-	       (end->guid && cm_nl_put_u64(skb, IB_CM_NL_A_GUID, end->guid)) ||
-	       put_unless_zero(skb, IB_CM_NL_A_ID, end->id) ||
-	       put_unless_zero(skb, IB_CM_NL_A_QPN, end->qpn) ||
+	return !nest || (has_ip && put_ip(skb, endpoint)) ||
+	       (memchr_inv(&endpoint->gid, 0, sizeof(endpoint->gid)) &&
+		nla_put(skb, IB_CM_NL_A_GID, sizeof(endpoint->gid), &endpoint->gid)) ||
+	       put_unless_zero(skb, IB_CM_NL_A_LID, endpoint->lid) ||
+	       (endpoint->guid && cm_nl_put_u64(skb, IB_CM_NL_A_GUID, endpoint->guid)) ||
+	       put_unless_zero(skb, IB_CM_NL_A_ID, endpoint->id) ||
+	       put_unless_zero(skb, IB_CM_NL_A_QPN, endpoint->qpn) ||
 	       !nla_nest_end(skb, nest);
 }
 
-bool cm_nl_put_ends(struct sk_buff *skb, const struct cm_endpoints *ends)
+bool cm_nl_put_endpoints(struct sk_buff *skb, const struct cm_endpoints *endpoints)
 {
-	return nla_put_string(skb, IB_CM_NL_A_DEVICE, ends->device) ||
-	       put_unless_zero(skb, IB_CM_NL_A_PORT, ends->port) ||
-	       (ends->service_id &&
-		cm_nl_put_u64(skb, IB_CM_NL_A_SERVICE_ID, ends->service_id)) ||
-	       put_unless_zero(skb, IB_CM_NL_A_PKEY, ends->pkey) ||
-	       put_end(skb, IB_CM_NL_A_LOCAL, &ends->local, ends->has_ip) ||
-	       put_end(skb, IB_CM_NL_A_REMOTE, &ends->remote, ends->has_ip);
+	return nla_put_string(skb, IB_CM_NL_A_DEVICE, endpoints->device) ||
+	       put_unless_zero(skb, IB_CM_NL_A_PORT, endpoints->port) ||
+	       (endpoints->service_id &&
+		cm_nl_put_u64(skb, IB_CM_NL_A_SERVICE_ID, endpoints->service_id)) ||
+	       put_unless_zero(skb, IB_CM_NL_A_PKEY, endpoints->pkey) ||
+	       put_endpoint(skb, IB_CM_NL_A_LOCAL, &endpoints->local, endpoints->has_ip) ||
+	       put_endpoint(skb, IB_CM_NL_A_REMOTE, &endpoints->remote, endpoints->has_ip);
 }
 
 static bool put_event(struct sk_buff *skb, enum cm_diag_event event, enum cm_msg_type msg)
@@ -79,7 +79,7 @@ bool cm_nl_put_report(struct sk_buff *skb, const struct cm_report *report)
 	       (report->refused && put_refusal(skb, report)) ||
 	       put_unless_zero(skb, IB_CM_NL_A_ERROR, abs(report->error)) ||
 	       (report->event == CM_DIAG_STATE && put_states(skb, report)) ||
-	       cm_nl_put_ends(skb, &report->ends);
+	       cm_nl_put_endpoints(skb, &report->endpoints);
 }
 
 bool cm_nl_put_history(struct sk_buff *skb, const struct cm_history *history)

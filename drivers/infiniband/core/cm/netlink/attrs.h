@@ -8,7 +8,7 @@
 #include "diag/report.h"
 
 /* A function that puts attributes returns true if it has run out of room. */
-bool cm_nl_put_ends(struct sk_buff *skb, const struct cm_endpoints *ends);
+bool cm_nl_put_endpoints(struct sk_buff *skb, const struct cm_endpoints *endpoints);
 bool cm_nl_put_report(struct sk_buff *skb, const struct cm_report *report);
 bool cm_nl_put_history(struct sk_buff *skb, const struct cm_history *history);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Listing ids. Each is locked only to copy it, and a dump holds no lock in
- * between, so it delays no connection however long it or its reader takes.
+ * A dump locks each id only to copy it, and holds no lock in between, so it delays no
+ * connection however long it or its reader takes.
  */
 
 #include "attrs.h"
@@ -12,7 +12,7 @@
 #include "family.h"
 
 struct snapshot {
-	struct cm_endpoints ends;
+	struct cm_endpoints endpoints;
 	struct cm_history history;
 	const char *waiting_for;
 	ib_cm_handler handler;
@@ -51,7 +51,7 @@ static const char *waiting_for(const struct cm_id *id)
 static bool take_snapshot(struct cm_id *id, struct snapshot *shot)
 {
 	spin_lock_irq(&id->lock);
-	cm_endpoints_of_id(&shot->ends, id);
+	cm_endpoints_of_id(&shot->endpoints, id);
 	shot->history = id->history;
 	shot->waiting_for = waiting_for(id);
 	shot->handler = cm_id_handler(id);
@@ -87,10 +87,10 @@ static bool put_id(struct sk_buff *skb, struct cm_id *id,
 {
 	cm_owner_set(owner, shot->handler);
 	if (nla_put_string(skb, IB_CM_NL_A_STATE, cm_state_names[shot->state]) ||
-	    cm_nl_put_ends(skb, &shot->ends) ||
+	    cm_nl_put_endpoints(skb, &shot->endpoints) ||
 	    (*owner->name && nla_put_string(skb, IB_CM_NL_A_OWNER, owner->name)))
 		return true;
-	/* It has not been used yet. */
+	/* The id has not been used yet. */
 	if (!shot->history.length)
 		return false;
 	return cm_nl_put_us(skb, IB_CM_NL_A_AGE_US,
@@ -99,7 +99,7 @@ static bool put_id(struct sk_buff *skb, struct cm_id *id,
 					   put_progress(skb, shot));
 }
 
-static int reply_with(struct cm_id *id, struct genl_info *info)
+static int reply_with_id(struct cm_id *id, struct genl_info *info)
 {
 	struct cm_owner owner = {};
 	struct snapshot shot;
@@ -112,8 +112,7 @@ static int reply_with(struct cm_id *id, struct genl_info *info)
 	skb = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_KERNEL);
 	if (!skb)
 		return -ENOMEM;
-	header = genlmsg_put_reply(skb, info, &cm_nl_family, 0,
-				   IB_CM_NL_CMD_GET_CONNECTION);
+	header = genlmsg_put_reply(skb, info, &cm_nl_family, 0, IB_CM_NL_CMD_GET_CONNECTION);
 	err = cm_nl_end(skb, header,
 			!header || put_id(skb, id, &shot, &owner) ||
 			(shot.state != CM_LISTEN && cm_nl_put_history(skb, &shot.history)));
@@ -133,7 +132,7 @@ int cm_nl_get_connection(struct sk_buff *request, struct genl_info *info)
 	id = cm_id_find(nla_get_u32(info->attrs[IB_CM_NL_A_ID]));
 	if (!id)
 		return -ENOENT;
-	err = reply_with(id, info);
+	err = reply_with_id(id, info);
 	cm_id_put(id);
 	return err;
 }
@@ -164,8 +163,7 @@ int cm_nl_dump_connections(struct sk_buff *skb, struct netlink_callback *cb)
 	while ((dump->id = dump->id ?: cm_id_walk_next(&dump->walk))) {
 		if (take_snapshot(dump->id, &shot)) {
 			header = cm_nl_begin_part(skb, cb, IB_CM_NL_CMD_GET_CONNECTION);
-			if (cm_nl_end(skb, header,
-				      !header || put_id(skb, dump->id, &shot, &owner)))
+			if (cm_nl_end(skb, header, !header || put_id(skb, dump->id, &shot, &owner)))
 				return skb->len ?: -EMSGSIZE;
 		}
 		cm_id_put(dump->id);

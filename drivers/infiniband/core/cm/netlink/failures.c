@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* This lists the recent failures. */
+/* A dump of the recent failures works on a copy, so it holds no lock while its reader waits. */
 
 #include "attrs.h"
 #include "diag/failures.h"
@@ -36,8 +36,7 @@ int cm_nl_dump_failures(struct sk_buff *skb, struct netlink_callback *cb)
 	for (; dump->next < dump->count; dump->next++) {
 		void *header = cm_nl_begin_part(skb, cb, IB_CM_NL_CMD_GET_FAILURE);
 
-		if (cm_nl_end(skb, header,
-			      !header || put_failure(skb, &dump->copies[dump->next])))
+		if (cm_nl_end(skb, header, !header || put_failure(skb, &dump->copies[dump->next])))
 			return skb->len ?: -EMSGSIZE;
 	}
 	return 0;

@@ -1,19 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-/* This is the generic netlink family. Documentation/netlink/specs/ib_cm.yaml describes it. */
+/* Documentation/netlink/specs/ib_cm.yaml describes this generic netlink family. */
 
-#include "attrs.h"
+#include <uapi/rdma/ib_cm_netlink.h>
+
 #include "compat/compat.h"
 #include "diag/feed.h"
 #include "family.h"
 
-/* Begins one message of a dump. Returns NULL if there is no room. */
+/* Returns the header of a dump's next message, or NULL if there is no room. */
 void *cm_nl_begin_part(struct sk_buff *skb, struct netlink_callback *cb, u8 command)
 {
 	return genlmsg_put(skb, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq,
 			   &cm_nl_family, NLM_F_MULTI, command);
 }
 
-/* Ends a message, or takes it back if @full. @header may then be NULL. */
+/* A message that has run out of room (@full) is taken back. @header may then be NULL. */
 int cm_nl_end(struct sk_buff *skb, void *header, bool full)
 {
 	if (full) {

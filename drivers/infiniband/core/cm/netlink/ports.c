@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Each port's counters and connect times, for netlink. */
+/* A dump has one message for each port, with its counters and connect times. */
 
 #include "attrs.h"
 #include "family.h"
@@ -39,8 +39,7 @@ static bool put_group(struct sk_buff *skb, struct cm_port *port, unsigned int in
 	return false;
 }
 
-static bool put_rejects(struct sk_buff *skb, const char *group,
-			const atomic_long_t *counters)
+static bool put_rejects(struct sk_buff *skb, const char *group, const atomic_long_t *counters)
 {
 	struct nlattr *nest;
 	u32 reason;
@@ -100,11 +99,11 @@ static bool put_pkey_violations(struct sk_buff *skb, struct cm_port *port)
 
 static bool put_port(struct sk_buff *skb, struct cm_port *port)
 {
-	struct cm_endpoints ends;
+	struct cm_endpoints endpoints;
 	unsigned int group;
 
-	cm_endpoints_of_device(&ends, port->dev);
-	if (nla_put_string(skb, IB_CM_NL_A_DEVICE, ends.device) ||
+	cm_endpoints_of_device(&endpoints, port->dev);
+	if (nla_put_string(skb, IB_CM_NL_A_DEVICE, endpoints.device) ||
 	    nla_put_u32(skb, IB_CM_NL_A_PORT, port->num))
 		return true;
 	for (group = 0; group < CM_COUNTER_GROUPS; group++)
@@ -116,8 +115,7 @@ static bool put_port(struct sk_buff *skb, struct cm_port *port)
 	       put_pkey_violations(skb, port);
 }
 
-static int dump_device(struct sk_buff *skb, struct netlink_callback *cb,
-		       struct cm_device *dev)
+static int dump_device(struct sk_buff *skb, struct netlink_callback *cb, struct cm_device *dev)
 {
 	struct dump *dump = (void *)cb->ctx;
 

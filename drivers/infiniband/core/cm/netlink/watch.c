@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * This sends events and packets to the netlink groups. Each has a number, and so has
- * each that found no room in its feed: a reader can tell exactly how many it has missed.
+ * Events and packets go from their feeds to the netlink groups. Each has a number, and so
+ * has each that found no room in its feed: a reader can tell exactly how many it has
+ * missed.
  */
 
 #include <linux/slab.h>
@@ -12,12 +13,12 @@
 
 #define MESSAGE_SIZE	1024
 
-/* This guards the two below, and changes to whether a feed is on. */
+/* feeds_lock guards the two variables below, and changes to whether a feed is on. */
 static DEFINE_MUTEX(feeds_lock);
 static u64 sequences[CM_FEEDS];
 static bool exiting;
 
-static void turn_feed(enum cm_feed_kind kind, bool on)
+static void set_feed_on(enum cm_feed_kind kind, bool on)
 {
 	lockdep_assert_held(&feeds_lock);
 
@@ -41,6 +42,7 @@ static void send_item(enum cm_feed_kind kind, const struct cm_feed_item *item)
 	struct sk_buff *skb = genlmsg_new(MESSAGE_SIZE, GFP_KERNEL);
 	void *header;
 
+	lockdep_assert_held(&feeds_lock);
 	sequences[kind]++;
 	if (!skb)
 		return;
@@ -70,18 +72,18 @@ static void drain_feed(enum cm_feed_kind kind)
 }
 
 /* Linux 6.1 does not tell a family when a group's last member leaves. */
-static void send_queued(struct work_struct *work)
+static void send_feed_items(struct work_struct *work)
 {
 	enum cm_feed_kind kind = container_of(work, struct cm_feed, work) - cm_feeds;
 
 	mutex_lock(&feeds_lock);
 	drain_feed(kind);
 	if (!genl_has_listeners(&cm_nl_family, &init_net, kind))
-		turn_feed(kind, false);
+		set_feed_on(kind, false);
 	mutex_unlock(&feeds_lock);
 }
 
-/* Returns CM_FEEDS if there is none. */
+/* Returns CM_FEEDS if no group has that name. */
 static enum cm_feed_kind feed_named(const struct nlattr *name)
 {
 	int kind = 0;
@@ -103,14 +105,13 @@ int cm_nl_watch(struct sk_buff *request, struct genl_info *info)
 		return -EINVAL;
 	kind = feed_named(info->attrs[IB_CM_NL_A_GROUP]);
 	if (kind == CM_FEEDS) {
-		NL_SET_ERR_MSG_ATTR(info->extack, info->attrs[IB_CM_NL_A_GROUP],
-				    "no such group");
+		NL_SET_ERR_MSG_ATTR(info->extack, info->attrs[IB_CM_NL_A_GROUP], "no such group");
 		return -EINVAL;
 	}
 
 	mutex_lock(&feeds_lock);
 	drain_feed(kind);
-	turn_feed(kind, !exiting);
+	set_feed_on(kind, !exiting);
 	sequence = sequences[kind];
 	mutex_unlock(&feeds_lock);
 
@@ -118,8 +119,7 @@ int cm_nl_watch(struct sk_buff *request, struct genl_info *info)
 	if (!skb)
 		return -ENOMEM;
 	header = genlmsg_put_reply(skb, info, &cm_nl_family, 0, IB_CM_NL_CMD_WATCH);
-	if (!cm_nl_end(skb, header,
-		       !header || cm_nl_put_u64(skb, IB_CM_NL_A_SEQUENCE, sequence)))
+	if (!cm_nl_end(skb, header, !header || cm_nl_put_u64(skb, IB_CM_NL_A_SEQUENCE, sequence)))
 		return genlmsg_reply(skb, info);
 	nlmsg_free(skb);
 	return -EMSGSIZE;
@@ -130,10 +130,10 @@ void cm_nl_watch_init(void)
 	int kind;
 
 	for (kind = 0; kind < CM_FEEDS; kind++)
-		INIT_WORK(&cm_feeds[kind].work, send_queued);
+		INIT_WORK(&cm_feeds[kind].work, send_feed_items);
 }
 
-/* This must come before the family goes. */
+/* The workers use the family, so they must stop before it goes. */
 void cm_nl_watch_exit(void)
 {
 	int kind;
@@ -141,9 +141,9 @@ void cm_nl_watch_exit(void)
 	mutex_lock(&feeds_lock);
 	exiting = true;
 	for (kind = 0; kind < CM_FEEDS; kind++)
-		turn_feed(kind, false);
+		set_feed_on(kind, false);
 	mutex_unlock(&feeds_lock);
-	/* Those that have found a feed on may still be adding to it. */
+	/* A caller of cm_feed_add() that has found its feed on may still be adding to it. */
 	synchronize_rcu();
 	for (kind = 0; kind < CM_FEEDS; kind++)
 		flush_work(&cm_feeds[kind].work);

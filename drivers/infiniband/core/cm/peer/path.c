@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* This resolves a path record to a port, an address and a peer. */
+/* A path record resolves to a port, an address and a peer. */
 
 #include <linux/slab.h>
 #include <rdma/ib_cache.h>
@@ -20,8 +20,7 @@ static struct cm_port *source_port(struct cm_device *dev,
 		return sgid_attr->device == dev->ibdev ?
 		       cm_device_port(dev, sgid_attr->port_num) : NULL;
 
-	sgid_attr = rdma_find_gid(dev->ibdev, &rec->sgid,
-				  sa_conv_pathrec_to_gid_type(rec), NULL);
+	sgid_attr = rdma_find_gid(dev->ibdev, &rec->sgid, sa_conv_pathrec_to_gid_type(rec), NULL);
 	if (IS_ERR(sgid_attr))
 		return NULL;
 	port = cm_device_port(dev, sgid_attr->port_num);
@@ -44,8 +43,7 @@ int cm_path_init(struct cm_path *path, struct cm_device *dev,
 	if (ib_find_cached_pkey(dev->ibdev, path->port->num,
 				be16_to_cpu(rec->pkey), &path->pkey_index))
 		return -ENOENT;
-	err = ib_init_ah_attr_from_path(dev->ibdev, path->port->num, rec,
-					&path->attr, sgid_attr);
+	err = ib_init_ah_attr_from_path(dev->ibdev, path->port->num, rec, &path->attr, sgid_attr);
 	if (err)
 		return err;
 	/* An InfiniBand record need not have a GRH. */
@@ -63,7 +61,7 @@ void cm_path_release(struct cm_path *path)
 	path->peer = NULL;
 }
 
-/* For alternate paths, which few connections have */
+/* Few connections have an alternate path, so it is allocated apart from the id. */
 struct cm_path *cm_path_alloc(struct cm_device *dev, struct sa_path_rec *rec)
 {
 	struct cm_path *path = kzalloc(sizeof(*path), GFP_KERNEL);
@@ -90,8 +88,7 @@ void cm_path_free(struct cm_path *path)
  * Two limited members of a partition cannot talk. The HCA has checked that for
  * the partition that the REQ came in, and a full member may name either key.
  */
-static bool both_are_limited(const struct cm_path *path,
-			     const struct cm_packet *pkt)
+static bool both_are_limited(const struct cm_path *path, const struct cm_packet *pkt)
 {
 	u16 ours;
 
@@ -102,7 +99,7 @@ static bool both_are_limited(const struct cm_path *path,
 	       ours <= CM_PARTITION_MASK;
 }
 
-/* As cm_path_init(), for the primary path of a received REQ */
+/* @pkt is a REQ, whose primary path is resolved under the contract of cm_path_init(). */
 int cm_path_init_from_req(struct cm_path *path, const struct cm_packet *pkt)
 {
 	struct sa_path_rec rec;
@@ -125,8 +122,7 @@ void cm_path_init_from_reply(struct cm_path *path, const struct cm_packet *pkt)
 	path->pkey_index = pkt->recv->wc->pkey_index;
 }
 
-bool cm_path_leads_to_sender(const struct cm_path *path,
-			     const struct cm_packet *pkt)
+bool cm_path_leads_to_sender(const struct cm_path *path, const struct cm_packet *pkt)
 {
 	/* hfi1 reports only 16 bits of a long LID. */
 	u16 slid = pkt->recv->wc->slid;

@@ -6,8 +6,10 @@
 
 struct cm_device;
 struct cm_packet;
+struct cm_peer;
+struct cm_port;
 
-/* Where a connection's messages and packets go. Holds a GID and a peer. */
+/* A path says where a connection's messages and packets go. It holds a GID entry and a peer. */
 struct cm_path {
 	struct rdma_ah_attr attr;
 	struct cm_port *port;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * This is the table of peers. It holds a reference to each, and so does each path
- * to one. Those that only the table holds are freed after a while.
+ * The table of peers holds a reference to each, and so does each path to one. A peer that
+ * only the table holds is freed after a while.
  */
 
 #include <linux/rhashtable.h>
@@ -20,7 +20,10 @@ static const struct rhashtable_params table_params = {
 	.automatic_shrinking = true,
 };
 
-/* This guards changes to the next two, and each port's nr_peers. It needs process context. */
+/*
+ * peers_lock guards changes to the table, the list and each port's nr_peers. It needs
+ * process context.
+ */
 static DEFINE_SPINLOCK(peers_lock);
 static struct rhashtable table;
 static LIST_HEAD(all_peers);
@@ -107,7 +110,7 @@ static void make_key(struct cm_peer_key *key, struct cm_port *port,
 	rcu_read_unlock();
 }
 
-/* Returns NULL if there is no room. Such a peer gets stock's timing. */
+/* Returns NULL if there is no room. A connection without a peer has the stock module's timing. */
 struct cm_peer *cm_peer_get(struct cm_port *port, const struct rdma_ah_attr *attr, u16 pkey)
 {
 	struct cm_peer_key key;
@@ -124,7 +127,7 @@ struct cm_peer *cm_peer_get(struct cm_port *port, const struct rdma_ah_attr *att
 	return peer;
 }
 
-/* This works in any context. */
+/* The caller may be in any context, since only the worker frees a peer. */
 void cm_peer_put(struct cm_peer *peer)
 {
 	refcount_dec(&peer->ref);

@@ -9,7 +9,7 @@
 #include "proto/window.h"
 #include "queue.h"
 
-/* It is hashed and compared as bytes. */
+/* The key is hashed and compared as bytes. */
 struct cm_peer_key {
 	struct cm_port *port;
 	struct cm_gid_name local_gid;	/* Its net device stands for the VLAN. */
@@ -24,7 +24,7 @@ struct cm_peer_key {
 struct cm_peer {
 	struct cm_peer_key key;
 	refcount_t ref;
-	/* This guards the next four. */
+	/* This lock guards @window, @held, @closings and @connections. */
 	spinlock_t lock;
 	struct cm_window window;
 	struct cm_peer_queue held;

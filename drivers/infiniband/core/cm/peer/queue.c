@@ -16,7 +16,7 @@ static bool can_release(const struct cm_peer *peer)
 }
 
 /* Returns a reference, or NULL if none may go. */
-static struct cm_sender *next_sender(struct cm_peer *peer)
+static struct cm_sender *next_held_sender(struct cm_peer *peer)
 {
 	struct cm_peer_queue *queue = &peer->held;
 	struct cm_sender *sender = NULL;
@@ -36,13 +36,13 @@ static struct cm_sender *next_sender(struct cm_peer *peer)
 	return sender;
 }
 
-static void release_held(struct work_struct *work)
+static void release_held_requests(struct work_struct *work)
 {
 	struct cm_peer *peer = container_of(work, struct cm_peer, held.work);
 	struct cm_sender *sender;
 	int err = 0;
 
-	while (!err && (sender = next_sender(peer))) {
+	while (!err && (sender = next_held_sender(peer))) {
 		err = cm_upcalls.slot_released(sender);
 		cm_upcalls.put(sender);
 		cond_resched();
@@ -50,20 +50,20 @@ static void release_held(struct work_struct *work)
 }
 
 /* A service has a queue of its own, unless more are waiting than there are queues. */
-static struct cm_service_queue *queue_for(struct cm_peer_queue *queue, u64 service_id)
+static struct cm_service_queue *queue_for_service(struct cm_peer_queue *queue, u64 service_id)
 {
-	struct cm_service_queue *each, *spare = NULL;
+	struct cm_service_queue *each, *unused = NULL;
 
 	for (each = queue->services; each < queue->services + CM_SERVICE_QUEUES; each++) {
 		if (each->service_id == service_id)
 			return each;
-		if (!spare && list_empty(&each->senders))
-			spare = each;
+		if (!unused && list_empty(&each->senders))
+			unused = each;
 	}
-	if (!spare)
+	if (!unused)
 		return &queue->services[hash_64(service_id, ilog2(CM_SERVICE_QUEUES))];
-	spare->service_id = service_id;
-	return spare;
+	unused->service_id = service_id;
+	return unused;
 }
 
 void cm_peer_hold(struct cm_peer *peer, struct cm_sender *sender, u64 service_id)
@@ -71,7 +71,7 @@ void cm_peer_hold(struct cm_peer *peer, struct cm_sender *sender, u64 service_id
 	lockdep_assert_held(&peer->lock);
 
 	if (!WARN_ON_ONCE(sender->queue))
-		list_add_tail(&sender->link, &queue_for(&peer->held, service_id)->senders);
+		list_add_tail(&sender->link, &queue_for_service(&peer->held, service_id)->senders);
 }
 
 void cm_peer_unhold(struct cm_peer *peer, struct cm_sender *sender)
@@ -94,5 +94,5 @@ void cm_peer_queue_init(struct cm_peer_queue *queue)
 
 	for (i = 0; i < CM_SERVICE_QUEUES; i++)
 		INIT_LIST_HEAD(&queue->services[i].senders);
-	INIT_WORK(&queue->work, release_held);
+	INIT_WORK(&queue->work, release_held_requests);
 }

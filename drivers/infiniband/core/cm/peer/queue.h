@@ -18,7 +18,7 @@ struct cm_service_queue {
 struct cm_peer_queue {
 	struct cm_service_queue services[CM_SERVICE_QUEUES];
 	unsigned int turn;		/* the one that was served last */
-	struct work_struct work;	/* This releases what may go. */
+	struct work_struct work;	/* releases held requests */
 };
 
 void cm_peer_queue_init(struct cm_peer_queue *queue);

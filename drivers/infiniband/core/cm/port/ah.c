@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Send buffers, and the cache of address handles that they come from.
+ * Send buffers get their address handles from a cache on each port.
  *
- * Entries are found and released in any context. The device's handle behind one
- * is created and destroyed outside our locks, since some drivers take a
- * millisecond over it. They sleep if they are allowed to, and spin if not.
+ * Entries are found and released in any context. The device's handle behind one is created
+ * and destroyed outside our locks, since some drivers take a millisecond over it. They
+ * sleep if they are allowed to, and spin if not.
  *
  * On RoCE an entry holds a GID (see gid.c), so it stays idle only until its id is
  * destroyed or the next jiffy begins. That still serves a whole handshake.
@@ -25,7 +25,7 @@
 #define SHARE_OF_HANDLES	8
 
 struct cm_ah_cache {
-	/* Guards this struct, and each entry's users and links. */
+	/* This lock guards the cache, and each entry's users and links. */
 	spinlock_t lock;
 	struct cm_port *port;
 	struct list_head idle;		/* least recently used first */
@@ -48,13 +48,13 @@ static struct ib_ah *handle_of(const struct cm_ah *ah)
 }
 
 /* Padding that differs only costs a miss. */
-static bool entry_matches(const struct cm_ah *ah, const struct cm_address *to)
+static bool ah_matches(const struct cm_ah *ah, const struct cm_address *to)
 {
 	return ah->pkey_index == to->pkey_index && ah->qpn == to->qpn &&
 	       !memcmp(&ah->attr, to->attr, sizeof(ah->attr));
 }
 
-/* Of the attributes that a peer can vary most */
+/* The hash covers the attributes that a peer can vary most. */
 static u32 hash_attr(const struct rdma_ah_attr *attr)
 {
 	return jhash2((const u32 *)&attr->grh.dgid, sizeof(attr->grh.dgid) / sizeof(u32),
@@ -62,19 +62,19 @@ static u32 hash_attr(const struct rdma_ah_attr *attr)
 				   attr->grh.traffic_class << 8 | rdma_ah_get_sl(attr), hash_seed));
 }
 
-static struct cm_ah *find_entry(struct cm_ah_cache *cache, const struct cm_address *to)
+static struct cm_ah *find_ah(struct cm_ah_cache *cache, const struct cm_address *to)
 {
 	struct cm_ah *ah;
 
 	lockdep_assert_held(&cache->lock);
 
 	hash_for_each_possible(cache->table, ah, node, hash_attr(to->attr))
-		if (entry_matches(ah, to))
+		if (ah_matches(ah, to))
 			return ah;
 	return NULL;
 }
 
-static struct cm_ah *add_entry(struct cm_port *port, const struct cm_address *to)
+static struct cm_ah *add_ah(struct cm_port *port, const struct cm_address *to)
 {
 	struct cm_ah *ah = kmem_cache_zalloc(ah_slab, GFP_ATOMIC | __GFP_NOWARN);
 
@@ -98,12 +98,12 @@ static struct cm_ah *get_ah(struct cm_port *port, const struct cm_address *to)
 
 	if (cache->closed)
 		return ERR_PTR(-EINVAL);
-	ah = find_entry(cache, to);
+	ah = find_ah(cache, to);
 	if (ah && !ah->users) {
 		list_del(&ah->unused);
 		cache->nr_idle--;
 	}
-	ah = ah ?: add_entry(port, to);
+	ah = ah ?: add_ah(port, to);
 	if (!ah)
 		return ERR_PTR(-ENOMEM);
 	if (!ah->users++)
@@ -111,7 +111,7 @@ static struct cm_ah *get_ah(struct cm_port *port, const struct cm_address *to)
 	return ah;
 }
 
-static void evict_entry(struct cm_ah_cache *cache, struct cm_ah *ah)
+static void evict_ah(struct cm_ah_cache *cache, struct cm_ah *ah)
 {
 	lockdep_assert_held(&cache->lock);
 
@@ -131,7 +131,10 @@ static void count_unused(struct cm_ah_cache *cache)
 		wake_up_var(cache);
 }
 
-/* This many handles may be idle, or be made for what can wait. Not every driver has a limit. */
+/*
+ * Returns how many handles may be idle, or be made for sends that can wait. Not every
+ * driver states a limit.
+ */
 unsigned int cm_ah_share(const struct cm_port *port)
 {
 	int max_ah = port->dev->ibdev->attrs.max_ah;
@@ -139,7 +142,7 @@ unsigned int cm_ah_share(const struct cm_port *port)
 	return max_ah > 0 ? max_ah / SHARE_OF_HANDLES : UINT_MAX;
 }
 
-static void make_idle(struct cm_ah *ah, bool keep)
+static void make_ah_idle(struct cm_ah *ah, bool keep)
 {
 	struct cm_ah_cache *cache = ah->port->ahs;
 
@@ -148,9 +151,9 @@ static void make_idle(struct cm_ah *ah, bool keep)
 	list_add_tail(&ah->unused, &cache->idle);
 	cache->nr_idle++;
 	if (!keep || !hash_hashed(&ah->node))
-		evict_entry(cache, ah);
+		evict_ah(cache, ah);
 	else if (cache->nr_idle > min(READ_ONCE(cm_max_idle_ahs), cm_ah_share(ah->port)))
-		evict_entry(cache, list_first_entry(&cache->idle, struct cm_ah, unused));
+		evict_ah(cache, list_first_entry(&cache->idle, struct cm_ah, unused));
 
 	if (cache->nr_dead)
 		mod_delayed_work(cm_wq, &cache->reap, 0);
@@ -166,7 +169,7 @@ static void put_ah(struct cm_ah *ah, bool keep)
 
 	spin_lock_irqsave(&cache->lock, flags);
 	if (!--ah->users)
-		make_idle(ah, keep);
+		make_ah_idle(ah, keep);
 	spin_unlock_irqrestore(&cache->lock, flags);
 }
 
@@ -199,7 +202,7 @@ struct ib_mad_send_buf *cm_buffer_get(struct cm_port *port, const struct cm_addr
 	return IS_ERR(ah) ? ERR_CAST(ah) : make_buffer(ah);
 }
 
-/* This does the same, with the very handle of a buffer that the caller holds. */
+/* Returns a zeroed MAD that shares the cache entry of @other, which the caller holds. */
 struct ib_mad_send_buf *cm_buffer_get_like(const struct ib_mad_send_buf *other)
 {
 	struct cm_ah *ah = cm_buffer_ah(other);
@@ -225,7 +228,7 @@ void cm_buffer_put(struct ib_mad_send_buf *buf)
 	free_buffer(buf, true);
 }
 
-/* This does the same, but holds a GID no longer than its other users need. */
+/* Unlike cm_buffer_put(), this leaves no idle entry behind to hold a RoCE GID. */
 void cm_buffer_discard(struct ib_mad_send_buf *buf)
 {
 	free_buffer(buf, !cm_buffer_ah(buf)->port->roce);
@@ -234,7 +237,7 @@ void cm_buffer_discard(struct ib_mad_send_buf *buf)
 /* The attributes name the port, and all of an id's ports are on one device. */
 bool cm_buffer_goes_to(struct ib_mad_send_buf *buf, const struct cm_address *to)
 {
-	return entry_matches(cm_buffer_ah(buf), to);
+	return ah_matches(cm_buffer_ah(buf), to);
 }
 
 static void destroy_ah(struct cm_ah *ah, bool may_sleep)
@@ -248,10 +251,10 @@ static void destroy_ah(struct cm_ah *ah, bool may_sleep)
 }
 
 /*
- * Destroys what has been evicted by now, and with @idle_too what is idle. Returns
- * whether there was any. It takes one at a time, so that others can help.
+ * Entries are destroyed one at a time, so that other callers can help. With @idle_too the
+ * idle ones go as well. Returns true if there was any to destroy.
  */
-static bool destroy_evicted(struct cm_ah_cache *cache, bool idle_too, bool may_sleep)
+static bool destroy_evicted_ahs(struct cm_ah_cache *cache, bool idle_too, bool may_sleep)
 {
 	unsigned int count, left;
 	unsigned long flags;
@@ -259,7 +262,7 @@ static bool destroy_evicted(struct cm_ah_cache *cache, bool idle_too, bool may_s
 
 	spin_lock_irqsave(&cache->lock, flags);
 	while (idle_too && cache->nr_idle)
-		evict_entry(cache, list_first_entry(&cache->idle, struct cm_ah, unused));
+		evict_ah(cache, list_first_entry(&cache->idle, struct cm_ah, unused));
 	count = cache->nr_dead;
 	for (left = count; left && cache->nr_dead; left--) {
 		ah = list_first_entry(&cache->dead, struct cm_ah, unused);
@@ -281,14 +284,14 @@ static void reap_handles(struct work_struct *work)
 {
 	struct cm_ah_cache *cache = container_of(work, struct cm_ah_cache, reap.work);
 
-	destroy_evicted(cache, cache->port->roce, true);
+	destroy_evicted_ahs(cache, cache->port->roce, true);
 }
 
 /* An id has gone, and its consumer may remove the address next. */
 void cm_ah_cache_release_gids(struct cm_port *port)
 {
 	if (port->roce)
-		destroy_evicted(port->ahs, true, true);
+		destroy_evicted_ahs(port->ahs, true, true);
 }
 
 static int create_handle(struct cm_ah *ah, bool may_sleep)
@@ -301,12 +304,13 @@ static int create_handle(struct cm_ah *ah, bool may_sleep)
 				may_sleep ? RDMA_CREATE_AH_SLEEPABLE : 0);
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
+	/* Pairs with the acquire in handle_of(), as does the cmpxchg() in borrow_handle(). */
 	if (cmpxchg(&ah->handle, NULL, handle))
 		rdma_destroy_ah(handle, may_sleep ? RDMA_DESTROY_AH_SLEEPABLE : 0);
 	return 0;
 }
 
-static bool may_lend(const struct cm_ah *lender, const struct cm_ah *ah)
+static bool may_lend_handle(const struct cm_ah *lender, const struct cm_ah *ah)
 {
 	struct rdma_ah_attr attr = lender->attr;
 
@@ -315,8 +319,9 @@ static bool may_lend(const struct cm_ah *lender, const struct cm_ah *ah)
 }
 
 /*
- * The device has no handle left. Otherwise unanswered requests could keep them all,
- * and leave none for the answers. Another connection's differs only in its UDP port.
+ * If the device has no handle left, an entry borrows one that differs only in its UDP
+ * source port. Otherwise unanswered requests could keep them all, and leave none for the
+ * answers.
  */
 static bool borrow_handle(struct cm_ah *ah)
 {
@@ -327,7 +332,7 @@ static bool borrow_handle(struct cm_ah *ah)
 
 	spin_lock_irqsave(&cache->lock, flags);
 	hash_for_each(cache->table, bucket, other, node) {
-		if (!may_lend(other, ah))
+		if (!may_lend_handle(other, ah))
 			continue;
 		if (!cmpxchg(&ah->handle, NULL, handle_of(other))) {
 			ah->lender = other->lender ?: other;
@@ -340,13 +345,13 @@ unlock:
 	return handle_of(ah);
 }
 
-/* Soft-RoCE takes a lock there that is not safe against interrupts. */
+/* To create a handle, Soft-RoCE takes a lock that is not safe against interrupts. */
 bool cm_buffer_may_address(const struct cm_device *dev)
 {
 	return !dev->soft_roce || (in_task() && !in_softirq() && !irqs_disabled());
 }
 
-/* Gives @buf its address handle. Needs cm_buffer_may_address(). */
+/* @buf gets its address handle. The caller's context must satisfy cm_buffer_may_address(). */
 int cm_buffer_address(struct ib_mad_send_buf *buf, bool may_sleep)
 {
 	struct cm_ah *ah = cm_buffer_ah(buf);
@@ -356,7 +361,7 @@ int cm_buffer_address(struct ib_mad_send_buf *buf, bool may_sleep)
 		return -ENODEV;
 	if (!handle_of(ah))
 		err = create_handle(ah, may_sleep);
-	if (err && destroy_evicted(ah->port->ahs, true, may_sleep))
+	if (err && destroy_evicted_ahs(ah->port->ahs, true, may_sleep))
 		err = create_handle(ah, may_sleep);
 	if (err && ah->port->roce && borrow_handle(ah))
 		err = 0;
@@ -377,9 +382,9 @@ void cm_ah_cache_flush(struct cm_port *port)
 
 	spin_lock_irq(&cache->lock);
 	hash_for_each_safe(cache->table, bucket, next, ah, node)
-		evict_entry(cache, ah);
+		evict_ah(cache, ah);
 	spin_unlock_irq(&cache->lock);
-	destroy_evicted(cache, false, true);
+	destroy_evicted_ahs(cache, false, true);
 }
 
 static bool close_and_check_unused(struct cm_ah_cache *cache)
@@ -393,13 +398,13 @@ static bool close_and_check_unused(struct cm_ah_cache *cache)
 	return unused;
 }
 
-/* Refuses new users, waits for the present ones, and empties the cache. */
+/* A closed cache refuses new users. This waits for the present ones, and then empties it. */
 void cm_ah_cache_close(struct cm_port *port)
 {
 	wait_var_event(port->ahs, close_and_check_unused(port->ahs));
 	cancel_delayed_work_sync(&port->ahs->reap);
 	cm_ah_cache_flush(port);
-	/* Somebody may have helped. */
+	/* Another caller of destroy_evicted_ahs() may still be destroying an entry. */
 	wait_var_event(port->ahs, close_and_check_unused(port->ahs));
 }
 

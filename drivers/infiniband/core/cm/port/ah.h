@@ -7,7 +7,7 @@
 struct cm_device;
 struct cm_port;
 
-/* Where a message goes. The MAD layer builds the last two into its buffer. */
+/* An address says where a message goes. The MAD layer builds the last two into its buffer. */
 struct cm_address {
 	const struct rdma_ah_attr *attr;
 	u16 pkey_index;

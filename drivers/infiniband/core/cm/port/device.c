@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Taking on and giving up devices and their ports. */
+/* The CM is a client of each device, and has a MAD agent on each port that supports it. */
 
 #include <linux/slab.h>
+#include <rdma/ib_cache.h>
 
 #include "ah.h"
 #include "device.h"
@@ -15,7 +16,7 @@ struct cm_upcalls cm_upcalls __ro_after_init;
 struct workqueue_struct *cm_wq;
 
 static struct ib_client cm_client;
-/* Those that run, by the index of their ib_device */
+/* The running devices are kept by the index of their ib_device. */
 static DEFINE_XARRAY(devices);
 
 static void free_port(struct cm_port *port)
@@ -70,10 +71,18 @@ struct cm_device *cm_device_from(unsigned long *index)
 	return dev;
 }
 
-/* For sysfs, whose files exist only while the port does */
+/* The caller is sysfs, whose files exist only while the port does. */
 struct cm_port *cm_port_of(struct ib_device *ibdev, u32 num)
 {
 	return cm_device_port(ib_get_client_data(ibdev, &cm_client), num);
+}
+
+/* Returns 0 if the port's table has no such entry. */
+u16 cm_port_pkey(const struct cm_port *port, u16 index)
+{
+	u16 pkey;
+
+	return ib_get_cached_pkey(port->dev->ibdev, port->num, index, &pkey) ? 0 : pkey;
 }
 
 static void flush_caches(struct cm_port *port)
@@ -101,8 +110,7 @@ static void read_lid(struct cm_port *port)
 }
 
 /* ib_core calls this from a workqueue, after updating its own tables. */
-static void handle_event(struct ib_event_handler *handler,
-			 struct ib_event *event)
+static void handle_port_event(struct ib_event_handler *handler, struct ib_event *event)
 {
 	struct cm_device *dev = container_of(handler, struct cm_device, events);
 	struct cm_port *port;
@@ -175,9 +183,9 @@ static void stop_port(struct cm_port *port)
 {
 	set_cm_capability(port, false);
 	cm_sysfs_remove(port);
-	/* They may have been waiting for a restart of QP 1 that will not come. */
+	/* The queues may have been waiting for a restart of QP 1 that will not come. */
 	cm_queues_start(port);
-	/* This waits for every send, since each has its buffer from there. */
+	/* Closing the cache waits for every send, since each uses one of its entries. */
 	cm_ah_cache_close(port);
 	cm_queues_stop(port);
 	cm_soft_roce_stop(port);
@@ -212,7 +220,7 @@ static int add_port(struct cm_device *dev, u32 num)
 	return err;
 }
 
-static void give_up_device(struct cm_device *dev)
+static void release_device(struct cm_device *dev)
 {
 	u32 num;
 
@@ -223,7 +231,7 @@ static void give_up_device(struct cm_device *dev)
 	cm_device_put(dev);
 }
 
-static void copy_name(struct ib_device *ibdev, void *client_data)
+static void copy_device_name(struct ib_device *ibdev, void *client_data)
 {
 	struct cm_device *dev = client_data;
 
@@ -232,7 +240,7 @@ static void copy_name(struct ib_device *ibdev, void *client_data)
 }
 
 /* ib_core says nothing when a client fails to take on a device. */
-static int lacks_memory(struct ib_device *ibdev)
+static int warn_no_memory(struct ib_device *ibdev)
 {
 	ibdev_warn(ibdev, "no connection management: out of memory\n");
 	return -ENOMEM;
@@ -247,7 +255,7 @@ static int add_device(struct ib_device *ibdev)
 
 	dev = kzalloc(struct_size(dev, ports, nr_ports), GFP_KERNEL);
 	if (!dev)
-		return lacks_memory(ibdev);
+		return warn_no_memory(ibdev);
 	kref_init(&dev->ref);
 	dev->ibdev = ibdev;
 	dev->nr_ports = nr_ports;
@@ -256,7 +264,7 @@ static int add_device(struct ib_device *ibdev)
 	spin_lock_init(&dev->lock);
 	INIT_LIST_HEAD(&dev->ids);
 	INIT_LIST_HEAD(&dev->walks);
-	copy_name(ibdev, dev);
+	copy_device_name(ibdev, dev);
 	ib_set_client_data(ibdev, &cm_client, dev);
 
 	rdma_for_each_port(ibdev, num) {
@@ -271,13 +279,13 @@ static int add_device(struct ib_device *ibdev)
 		}
 	}
 	if (!err && xa_insert(&devices, ibdev->index, dev, GFP_KERNEL))
-		err = lacks_memory(ibdev);
+		err = warn_no_memory(ibdev);
 	if (err) {
-		give_up_device(dev);
+		release_device(dev);
 		return err;
 	}
 
-	INIT_IB_EVENT_HANDLER(&dev->events, ibdev, handle_event);
+	INIT_IB_EVENT_HANDLER(&dev->events, ibdev, handle_port_event);
 	ib_register_event_handler(&dev->events);
 	/* Pairs with cm_device_running(): MADs may be arriving already. */
 	smp_store_release(&dev->running, true);
@@ -299,14 +307,14 @@ static void remove_device(struct ib_device *ibdev, void *client_data)
 
 	ib_unregister_event_handler(&dev->events);
 	cm_upcalls.device_stopped(dev);
-	give_up_device(dev);
+	release_device(dev);
 }
 
 static struct ib_client cm_client = {
 	.name = "cm",
 	.add = add_device,
 	.remove = remove_device,
-	.rename = copy_name,
+	.rename = copy_device_name,
 };
 
 int cm_wq_init(void)

@@ -13,6 +13,11 @@
 /* Cached address handles and next hops are dropped at this interval. */
 #define CM_CACHE_LIFETIME	HZ
 
+struct cm_ah_cache;
+struct cm_nexthop_cache;
+struct cm_queues;
+struct cm_soft_roce;
+
 struct cm_port {
 	struct cm_device *dev;
 	struct ib_mad_agent *agent;	/* valid while a send buffer of the port is held */
@@ -34,13 +39,13 @@ struct cm_port {
 struct cm_device {
 	struct kref ref;
 	struct ib_device *ibdev;
-	/* A reader keeps @running as it is, and so @ibdev in existence. */
+	/* Holding this for reading keeps @running as it is, and so @ibdev in existence. */
 	struct rw_semaphore removal;
 	bool running;
 	bool soft_roce;
 	unsigned long stopped_at;	/* in jiffies, once it is not @running */
 	char name[IB_DEVICE_NAME_MAX];
-	/* Guards both lists, and each walk's place. Process context only. */
+	/* This lock guards both lists and each walk's position. It needs process context. */
 	spinlock_t lock;
 	struct list_head ids;		/* oldest first */
 	struct list_head walks;
@@ -50,7 +55,7 @@ struct cm_device {
 	struct cm_port *ports[];	/* by number; NULL without a CM */
 };
 
-/* All that sending waits for runs here. No user of a CPU or of a shared queue can hold it up. */
+/* All work that a send waits for runs here, where no busy CPU or shared queue can hold it up. */
 extern struct workqueue_struct *cm_wq;
 
 int cm_wq_init(void);
@@ -61,6 +66,7 @@ struct cm_device *cm_device_get(struct ib_device *ibdev);
 struct cm_device *cm_device_from(unsigned long *index);
 void cm_device_put(struct cm_device *dev);
 struct cm_port *cm_port_of(struct ib_device *ibdev, u32 num);
+u16 cm_port_pkey(const struct cm_port *port, u16 index);
 void cm_port_expire_later(struct cm_port *port);
 
 static inline bool cm_device_running(const struct cm_device *dev)

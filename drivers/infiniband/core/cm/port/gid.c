@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Naming a local GID without holding it. A RoCE entry that is held keeps its
- * index after its address has gone, so the address would return at another, and
- * programs that name the index would break.
+ * We remember a local GID by its value, and do not hold its entry. A RoCE entry that is
+ * held keeps its index after its address has gone, so the address would return at another,
+ * and programs that name the index would break.
  */
 
 #include <rdma/ib_cache.h>
@@ -17,9 +17,8 @@ void cm_gid_name(struct cm_gid_name *name, const struct ib_gid_attr *attr)
 	name->ndev = rcu_access_pointer(attr->ndev);
 }
 
-/* Gives @attr, which holds no entry, the one of that name. Any context. */
-int cm_gid_take(struct cm_port *port, const struct cm_gid_name *name,
-		struct rdma_ah_attr *attr)
+/* @attr must hold no GID entry, and gets the one that @name finds. This works in any context. */
+int cm_gid_take(struct cm_port *port, const struct cm_gid_name *name, struct rdma_ah_attr *attr)
 {
 	const struct ib_gid_attr *entry;
 
@@ -32,7 +31,7 @@ int cm_gid_take(struct cm_port *port, const struct cm_gid_name *name,
 	return 0;
 }
 
-/* With a deleted one bnxt_re reads freed memory, and Soft-RoCE stops QP 1. */
+/* If a send uses a deleted GID entry, bnxt_re reads freed memory and Soft-RoCE stops QP 1. */
 bool cm_gid_is_deleted(const struct cm_port *port, const struct rdma_ah_attr *attr)
 {
 	bool deleted;

@@ -6,7 +6,7 @@
 
 struct cm_port;
 
-/* What finds a GID entry again */
+/* These values find a GID entry again, without a reference to it. */
 struct cm_gid_name {
 	union ib_gid gid;
 	struct net_device *ndev;	/* not held: it is only compared */
@@ -14,8 +14,7 @@ struct cm_gid_name {
 };
 
 void cm_gid_name(struct cm_gid_name *name, const struct ib_gid_attr *attr);
-int cm_gid_take(struct cm_port *port, const struct cm_gid_name *name,
-		struct rdma_ah_attr *attr);
+int cm_gid_take(struct cm_port *port, const struct cm_gid_name *name, struct rdma_ah_attr *attr);
 bool cm_gid_is_deleted(const struct cm_port *port, const struct rdma_ah_attr *attr);
 
 static inline bool cm_same_gid(const union ib_gid *a, const union ib_gid *b)

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The way back to a packet's sender.
+ * An answer needs the address that leads back to a packet's sender.
  *
- * On RoCE that takes a route and a neighbour lookup, which can block for a
- * second. A worker does it and the result is cached. Meanwhile all packets from
- * that sender are parked, so that none overtakes another.
+ * On RoCE that takes a route and a neighbour lookup, which can block for a second. A
+ * worker does it and the result is cached. Meanwhile all packets from that sender are
+ * parked, so that none overtakes another.
  */
 
 #include <linux/bitfield.h>
@@ -32,7 +32,7 @@
 #define GRH_TCLASS	GENMASK(27, 20)
 
 struct cm_nexthop_cache {
-	/* Guards this struct and its entries. Process context only. */
+	/* This lock guards the cache and its entries. It needs process context. */
 	spinlock_t lock;
 	unsigned int nr_hops;
 	unsigned int nr_resolving;
@@ -69,15 +69,14 @@ void cm_nexthops_outdate(void)
 	atomic_inc(&generation);
 }
 
-static int on_netevent(struct notifier_block *block, unsigned long event,
-		       void *data)
+static int handle_netevent(struct notifier_block *block, unsigned long event, void *data)
 {
 	if (event == NETEVENT_NEIGH_UPDATE)
 		cm_nexthops_outdate();
 	return NOTIFY_DONE;
 }
 
-static struct notifier_block netevent_block = { .notifier_call = on_netevent };
+static struct notifier_block netevent_block = { .notifier_call = handle_netevent };
 
 static enum rdma_network_type network_type(const struct ib_wc *wc,
 					   const union rdma_network_hdr *hdr)
@@ -90,7 +89,6 @@ static enum rdma_network_type network_type(const struct ib_wc *wc,
 						    RDMA_NETWORK_ROCE_V1;
 }
 
-/* Fills in the flow of a RoCE packet. */
 int cm_nexthop_read_flow(struct cm_packet *pkt)
 {
 	const union rdma_network_hdr *hdr = (void *)pkt->recv->recv_buf.grh;
@@ -101,8 +99,7 @@ int cm_nexthop_read_flow(struct cm_packet *pkt)
 		return -EPROTOTYPE;
 	flow->vlan_id = wc->wc_flags & IB_WC_WITH_VLAN ? wc->vlan_id : NO_VLAN;
 	flow->network_type = network_type(wc, hdr);
-	return ib_get_gids_from_rdma_hdr(hdr, flow->network_type, &flow->remote,
-					 &flow->local);
+	return ib_get_gids_from_rdma_hdr(hdr, flow->network_type, &flow->remote, &flow->local);
 }
 
 static u32 hash_flow(const struct cm_roce_flow *flow)
@@ -110,8 +107,7 @@ static u32 hash_flow(const struct cm_roce_flow *flow)
 	return jhash2((const u32 *)flow, sizeof(*flow) / sizeof(u32), hash_seed);
 }
 
-static struct cm_nexthop *find_hop(struct cm_nexthop_cache *cache,
-			       const struct cm_roce_flow *flow)
+static struct cm_nexthop *find_hop(struct cm_nexthop_cache *cache, const struct cm_roce_flow *flow)
 {
 	struct cm_nexthop *hop;
 
@@ -150,7 +146,7 @@ static void copy_traffic_class(struct cm_packet *pkt)
 		grh->traffic_class = pkt->msg.primary.traffic_class;
 }
 
-/* What init_reply() would give: the hop, and what belongs to the packet */
+/* The cached hop and the packet's own header together give what init_reply() would. */
 static int copy_reply(struct cm_packet *pkt, const struct cm_nexthop *hop)
 {
 	pkt->reply = hop->attr;
@@ -168,7 +164,7 @@ static void free_hop(struct cm_nexthop_cache *cache, struct cm_nexthop *hop)
 	kfree(hop);
 }
 
-/* Once there is none left, the hop is no longer the worker's, and may be gone. */
+/* Returns NULL once no packet is left. The hop is then no longer the worker's, and may be gone. */
 static struct cm_packet *unpark_packet(struct cm_nexthop *hop)
 {
 	struct cm_nexthop_cache *cache = hop->port->nexthops;
@@ -193,7 +189,7 @@ static struct cm_packet *unpark_packet(struct cm_nexthop *hop)
 	return pkt;
 }
 
-static bool is_fresh(const struct cm_nexthop *hop)
+static bool hop_is_fresh(const struct cm_nexthop *hop)
 {
 	return !hop->error && hop->generation == atomic_read(&generation) &&
 	       time_before(jiffies, hop->expires);
@@ -236,13 +232,12 @@ static void resolve_nexthop(struct work_struct *work)
 
 		covered -= !!covered;
 		pkt = unpark_packet(hop);
-		if (pkt && (hop->error ? !covered : !is_fresh(hop)))
+		if (pkt && (hop->error ? !covered : !hop_is_fresh(hop)))
 			covered = look_up_hop(hop, pkt);
 	} while (pkt);
 }
 
-static struct cm_nexthop *add_hop(struct cm_port *port,
-				  const struct cm_roce_flow *flow)
+static struct cm_nexthop *add_hop(struct cm_port *port, const struct cm_roce_flow *flow)
 {
 	struct cm_nexthop_cache *cache = port->nexthops;
 	struct cm_nexthop *hop;
@@ -263,7 +258,7 @@ static struct cm_nexthop *add_hop(struct cm_port *port,
 
 /* @hop is NULL if the sender has none yet. Returns false if there is no room. */
 static bool park_packet(struct cm_packet *pkt, struct cm_nexthop *hop,
-		 void (*resume)(struct cm_packet *pkt))
+			void (*resume)(struct cm_packet *pkt))
 {
 	struct cm_nexthop_cache *cache = pkt->port->nexthops;
 
@@ -292,14 +287,14 @@ static bool park_packet(struct cm_packet *pkt, struct cm_nexthop *hop,
 	return true;
 }
 
-/* This calls @resume once, after it has done so for earlier packets from that sender. */
+/* @resume is called once, after the sender's earlier packets have been resumed. */
 void cm_nexthop_keep_order(struct cm_packet *pkt, void (*resume)(struct cm_packet *pkt))
 {
 	struct cm_nexthop_cache *cache = pkt->port->nexthops;
 	struct cm_nexthop *hop;
 	bool parked = false;
 
-	/* Only the port's receive callback, our caller, raises this. */
+	/* Only the port's receive callback, our caller, raises this count. */
 	if (READ_ONCE(cache->nr_resolving)) {
 		spin_lock(&cache->lock);
 		hop = find_hop(cache, &pkt->flow);
@@ -310,7 +305,10 @@ void cm_nexthop_keep_order(struct cm_packet *pkt, void (*resume)(struct cm_packe
 		resume(pkt);
 }
 
-/* This does the same, and first sets pkt->reply or pkt->reply_cause. It never waits. */
+/*
+ * Like cm_nexthop_keep_order(), this never waits. It sets @pkt->reply or @pkt->reply_cause
+ * before it calls @resume.
+ */
 void cm_nexthop_resolve(struct cm_packet *pkt, void (*resume)(struct cm_packet *pkt))
 {
 	struct cm_nexthop_cache *cache = pkt->port->nexthops;
@@ -324,7 +322,7 @@ void cm_nexthop_resolve(struct cm_packet *pkt, void (*resume)(struct cm_packet *
 	} else if (!pkt->reply_known) {
 		spin_lock(&cache->lock);
 		hop = find_hop(cache, &pkt->flow);
-		if (hop && !hop->resolving && is_fresh(hop) && !copy_reply(pkt, hop))
+		if (hop && !hop->resolving && hop_is_fresh(hop) && !copy_reply(pkt, hop))
 			pkt->reply_known = true;
 		else
 			parked = park_packet(pkt, hop, resume);
@@ -348,7 +346,7 @@ void cm_nexthop_cache_flush(struct cm_port *port)
 	spin_unlock(&cache->lock);
 }
 
-static bool is_drained(struct cm_nexthop_cache *cache)
+static bool cache_is_drained(struct cm_nexthop_cache *cache)
 {
 	bool drained;
 
@@ -358,10 +356,10 @@ static bool is_drained(struct cm_nexthop_cache *cache)
 	return drained;
 }
 
-/* Waits for the parked packets. No more may arrive. */
+/* The caller has stopped new packets, and waits here for the parked ones. */
 void cm_nexthop_cache_drain(struct cm_port *port)
 {
-	wait_var_event(port->nexthops, is_drained(port->nexthops));
+	wait_var_event(port->nexthops, cache_is_drained(port->nexthops));
 }
 
 int cm_nexthop_cache_init(struct cm_port *port)
@@ -378,7 +376,7 @@ int cm_nexthops_init(void)
 	int err;
 
 	hash_seed = get_random_u32();
-	/* As urgent as the MAD layer, or parked packets would never catch up. */
+	/* The workers are as urgent as the MAD layer's, or parked packets would never catch up. */
 	resolve_wq = alloc_workqueue("ib_cm_route", WQ_UNBOUND | WQ_HIGHPRI, 0);
 	if (!resolve_wq)
 		return -ENOMEM;

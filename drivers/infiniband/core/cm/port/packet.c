@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* This keeps a received message, and the answer that the CM itself gives to it. */
+/* A packet holds a received message, and the answer that the CM itself gives to it. */
 
 #include <linux/slab.h>
 
@@ -21,7 +21,7 @@ struct cm_packet *cm_packet_alloc(void)
 	return pkt;
 }
 
-/* This works in any context. */
+/* The last reference may go in any context. */
 void cm_packet_put(struct cm_packet *pkt)
 {
 	if (!refcount_dec_and_test(&pkt->ref))
@@ -43,14 +43,14 @@ static bool alloc_answer(struct cm_packet *pkt, enum cm_copy_kind copy)
 	return pkt->answer;
 }
 
-/* The receive path sends this when the upcall has returned. Any lock may be held. */
+/* The receive path sends @mad when the upcall has returned, so the caller may hold any lock. */
 void cm_packet_set_answer(struct cm_packet *pkt, const void *mad, enum cm_copy_kind copy)
 {
 	if (alloc_answer(pkt, copy))
 		memcpy(pkt->answer, mad, CM_MAD_SIZE);
 }
 
-/* This does the same for a message. @cause is why the packet draws it. */
+/* @answer is encoded and sent as by cm_packet_set_answer(). @cause is why the packet draws it. */
 void cm_packet_answer(struct cm_packet *pkt, const struct cm_msg *answer, enum cm_cause cause)
 {
 	if (alloc_answer(pkt, cause == CM_CAUSE_DUPLICATE ? CM_COPY_REPEAT : CM_COPY_FIRST))

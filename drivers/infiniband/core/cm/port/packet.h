@@ -8,7 +8,9 @@
 
 #include "proto/conn.h"
 
-/* The two ends of a RoCE packet. It is hashed and compared as bytes. */
+struct cm_port;
+
+/* A flow holds the addresses of a RoCE packet. It is hashed and compared as bytes. */
 struct cm_roce_flow {
 	union ib_gid local;
 	union ib_gid remote;
@@ -17,7 +19,7 @@ struct cm_roce_flow {
 };
 
 /*
- * This is a received message. Whoever keeps one has a reference: the receive path
+ * A packet is a received message. Whoever keeps one has a reference: the receive path
  * until it has sent the answer, and an event until its handler has returned.
  */
 struct cm_packet {
@@ -60,7 +62,7 @@ static inline const void *cm_packet_mad(const struct cm_packet *pkt)
 	return pkt->recv->recv_buf.mad;
 }
 
-/* Tells a copy of a request from another that has the same ids. */
+/* The digest tells a copy of a request from another request that has the same ids. */
 static inline u32 cm_packet_digest(const struct cm_packet *pkt)
 {
 	return full_name_hash(NULL, cm_packet_mad(pkt), CM_MAD_SIZE);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* This converts between path records and the paths in messages. */
+/* Consumers describe a path by a path record, and messages by struct cm_wire_path. */
 
 #include <rdma/ib_cache.h>
 #include <rdma/opa_addr.h>
@@ -13,15 +13,13 @@ static bool lid_is_unknown(const struct cm_wire_path *wire, u16 lid)
 	return !wire->subnet_local && lid == CM_LID_PERMISSIVE;
 }
 
-u32 cm_packet_sender_lid(const struct cm_packet *pkt,
-		      const struct cm_wire_path *wire)
+u32 cm_packet_sender_lid(const struct cm_packet *pkt, const struct cm_wire_path *wire)
 {
 	return lid_is_unknown(wire, wire->local_lid) ? pkt->recv->wc->slid :
 						       wire->local_lid;
 }
 
-static enum sa_path_rec_type rec_type(const struct cm_packet *pkt,
-				      const struct cm_wire_path *wire)
+static enum sa_path_rec_type rec_type(const struct cm_packet *pkt, const struct cm_wire_path *wire)
 {
 	const struct cm_port *port = pkt->port;
 
@@ -33,7 +31,7 @@ static enum sa_path_rec_type rec_type(const struct cm_packet *pkt,
 	return SA_PATH_REC_TYPE_IB;
 }
 
-/* The sender's path, turned round */
+/* The message has the path as its sender sees it, so source and destination change places. */
 static void rec_from_wire(const struct cm_packet *pkt,
 			  const struct cm_wire_path *wire,
 			  struct sa_path_rec *rec)
@@ -73,7 +71,7 @@ static void rec_from_wire(const struct cm_packet *pkt,
 	}
 }
 
-/* Of a REQ. Our messages go back the way it came, whatever it says. */
+/* @pkt is a REQ. Our messages go back the way it came, whatever its primary path says. */
 void cm_path_rec_primary(const struct cm_packet *pkt, struct sa_path_rec *rec)
 {
 	const struct cm_port *port = pkt->port;
@@ -91,7 +89,7 @@ void cm_path_rec_primary(const struct cm_packet *pkt, struct sa_path_rec *rec)
 		rdma_query_gid(port->dev->ibdev, port->num, 0, &rec->sgid);
 }
 
-/* Of a REQ or a LAP */
+/* @pkt is a REQ or a LAP. */
 void cm_path_rec_alternate(const struct cm_packet *pkt, struct sa_path_rec *rec)
 {
 	rec_from_wire(pkt, &pkt->msg.alternate, rec);

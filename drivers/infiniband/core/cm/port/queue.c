@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The sends that a port does not post at once. Each queue has its own share of
- * QP 1, so that none waits behind another, and subnet queries behind none.
+ * Sends that a port does not post at once wait in its queues. Each queue has its own share
+ * of QP 1, so that none waits behind another, and subnet queries wait behind none.
  *
- * Sends and receives complete through one queue. So new requests, which wait for
- * the completion of earlier ones, go no faster than the port takes in answers,
- * however many peers there are.
+ * Sends and receives complete through one CQ. So new requests, which wait for the
+ * completion of earlier ones, go no faster than the port takes in answers, however many
+ * peers there are.
  */
 
 #include <linux/slab.h>
@@ -15,7 +15,7 @@
 #include "queue.h"
 #include "soft_roce.h"
 
-/* Together they are QP 1's 128. */
+/* The shares add up to the 128 sends that QP 1 holds. */
 #define MAX_FIRSTS	64
 #define MAX_REPEATS	32
 #define MAX_UNADDRESSED	32
@@ -30,21 +30,21 @@ struct cm_queue {
 };
 
 struct cm_queues {
-	/* This guards @first, @end and each queue's senders. */
+	/* This lock guards @first, @end and each queue's senders. */
 	spinlock_t lock;
 	struct cm_queue of[CM_QUEUES];
-	/* These go ahead of CM_QUEUE_UNADDRESSED's senders, and are linked through "next". */
+	/* Deferred buffers, linked through "next", go ahead of CM_QUEUE_UNADDRESSED's senders. */
 	struct ib_mad_send_buf *first, **end;
 };
 
-static bool is_full(const struct cm_queue *queue)
+static bool queue_is_full(const struct cm_queue *queue)
 {
 	return atomic_read(&queue->nr_posted) >= queue->limit ||
 	       cm_soft_roce_is_stopped(queue->port);
 }
 
 /* A race can only cost a run that finds nothing. */
-static bool is_due(const struct cm_queue *queue)
+static bool queue_is_due(const struct cm_queue *queue)
 {
 	if (atomic_read(&queue->nr_posted) > queue->limit / 2 ||
 	    cm_soft_roce_is_stopped(queue->port))
@@ -57,11 +57,11 @@ static void start_if_due(struct cm_queue *queue)
 {
 	/* Pairs with cm_queue_credit(): it sees the new entry, or we see its room. */
 	smp_mb();
-	if (is_due(queue))
+	if (queue_is_due(queue))
 		queue_work(cm_wq, &queue->work);
 }
 
-/* Returns false if there is none. A sender stays in the queue until its id is locked. */
+/* Returns false if no sender waits. A sender stays in the queue until its id is locked. */
 static bool serve_sender(struct cm_queue *queue)
 {
 	struct cm_queues *queues = queue->port->queues;
@@ -80,7 +80,7 @@ static bool serve_sender(struct cm_queue *queue)
 	return true;
 }
 
-/* Returns false if there is none. */
+/* Returns false if no buffer waits. */
 static bool serve_buffer(struct cm_queues *queues)
 {
 	struct ib_mad_send_buf *buf;
@@ -101,18 +101,18 @@ static void serve_queue(struct work_struct *work)
 {
 	struct cm_queue *queue = container_of(work, struct cm_queue, work);
 
-	while (!is_full(queue) &&
+	while (!queue_is_full(queue) &&
 	       ((queue->kind == CM_QUEUE_UNADDRESSED && serve_buffer(queue->port->queues)) ||
 		serve_sender(queue)))
 		cond_resched();
 }
 
-/* They have their handles, so this works in any context, and needs no worker's CPU. */
-static void serve_firsts(struct cm_queue *queue)
+/* First copies have their handles, so they can go in any context, without waiting for a worker. */
+static void serve_first_copies(struct cm_queue *queue)
 {
 	int count = queue->limit;
 
-	while (count-- && !is_full(queue) && serve_sender(queue))
+	while (count-- && !queue_is_full(queue) && serve_sender(queue))
 		;
 	start_if_due(queue);
 }
@@ -129,21 +129,23 @@ void cm_queue_credit(struct cm_port *port, enum cm_queue_kind kind, bool may_pos
 
 	/* The full barrier pairs with that in start_if_due(). */
 	atomic_dec_return(&queue->nr_posted);
-	if (!is_due(queue))
+	if (!queue_is_due(queue))
 		return;
 	if (may_post && kind == CM_QUEUE_FIRSTS)
-		serve_firsts(queue);
+		serve_first_copies(queue);
 	else
 		queue_work(cm_wq, &queue->work);
 }
 
-/* If true, a message of that kind must wait its turn. */
+/* Returns true if a message of that kind must wait its turn. */
 bool cm_queue_is_busy(const struct cm_port *port, enum cm_queue_kind kind)
 {
-	return !list_empty(&port->queues->of[kind].senders) || is_full(&port->queues->of[kind]);
+	const struct cm_queue *queue = &port->queues->of[kind];
+
+	return !list_empty(&queue->senders) || queue_is_full(queue);
 }
 
-/* The upcall send_copy() follows. The sender's id is locked, here and in the next two. */
+/* The upcall send_copy() follows in the sender's turn. The caller holds its id's lock. */
 void cm_queue_add(struct cm_port *port, enum cm_queue_kind kind, struct cm_sender *sender)
 {
 	lockdep_assert_irqs_disabled();
@@ -157,7 +159,7 @@ void cm_queue_add(struct cm_port *port, enum cm_queue_kind kind, struct cm_sende
 	start_if_due(sender->queue);
 }
 
-/* The sender need not be in a queue. */
+/* The caller holds the id's lock. The sender need not be in a queue. */
 void cm_queue_remove(struct cm_sender *sender)
 {
 	lockdep_assert_irqs_disabled();
@@ -179,7 +181,7 @@ bool cm_queue_take(struct cm_port *port, enum cm_queue_kind kind, struct cm_send
 	return true;
 }
 
-/* Has a worker call cm_tx_resume() for a send that has begun. Any context. */
+/* A worker will call cm_tx_resume() for @buf, whose send has begun. This works in any context. */
 void cm_queue_buffer(struct ib_mad_send_buf *buf)
 {
 	struct cm_queues *queues = cm_buffer_ah(buf)->port->queues;
@@ -189,7 +191,7 @@ void cm_queue_buffer(struct ib_mad_send_buf *buf)
 	spin_lock_irqsave(&queues->lock, flags);
 	WRITE_ONCE(*queues->end, buf);
 	queues->end = &buf->next;
-	/* Under the lock, since the port may go as soon as the send has ended. */
+	/* We keep the lock, since the port may go as soon as the send has ended. */
 	start_if_due(&queues->of[CM_QUEUE_UNADDRESSED]);
 	spin_unlock_irqrestore(&queues->lock, flags);
 }
@@ -211,7 +213,8 @@ int cm_queues_init(struct cm_port *port)
 	}
 	queues->of[CM_QUEUE_FIRSTS].limit = MAX_FIRSTS;
 	queues->of[CM_QUEUE_REPEATS].limit = MAX_REPEATS;
-	queues->of[CM_QUEUE_UNADDRESSED].limit = clamp_t(u32, cm_ah_share(port), 1, MAX_UNADDRESSED);
+	queues->of[CM_QUEUE_UNADDRESSED].limit =
+		clamp_t(u32, cm_ah_share(port), 1, MAX_UNADDRESSED);
 	port->queues = queues;
 	return 0;
 }
@@ -224,7 +227,7 @@ void cm_queues_start(struct cm_port *port)
 		start_if_due(&port->queues->of[kind]);
 }
 
-/* No message is left. */
+/* The caller has waited for the port's last send. */
 void cm_queues_stop(struct cm_port *port)
 {
 	int kind;

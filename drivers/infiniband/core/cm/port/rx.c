@@ -25,7 +25,7 @@ static void send_answer(struct cm_packet *pkt)
 }
 
 /* Only a request needs the way back before anyone has seen it. */
-static void pass_up(struct cm_packet *pkt)
+static void pass_packet_up(struct cm_packet *pkt)
 {
 	enum cm_cause cause = pkt->reply_cause;
 
@@ -55,8 +55,8 @@ static size_t mad_length(const struct cm_port *port, const struct ib_wc *wc)
 }
 
 /*
- * What stands in for a GUID. A connection's messages may reach us on any port, and
- * a SIDR_REQ's copies on one.
+ * A digest of the sender's address stands in for a missing GUID. A connection's messages
+ * may reach us on any port, and a SIDR_REQ's copies on one.
  */
 static u64 source_digest(const struct cm_packet *pkt)
 {
@@ -109,9 +109,9 @@ void cm_rx_take(struct cm_port *port, struct ib_mad_recv_wc *recv,
 		cm_record_packet(pkt, CM_CAUSE_MALFORMED, NULL);
 		cm_packet_put(pkt);
 	} else if (cm_msg_is_request(msg)) {
-		cm_nexthop_resolve(pkt, pass_up);
+		cm_nexthop_resolve(pkt, pass_packet_up);
 	} else {
-		cm_nexthop_keep_order(pkt, pass_up);
+		cm_nexthop_keep_order(pkt, pass_packet_up);
 	}
 }
 

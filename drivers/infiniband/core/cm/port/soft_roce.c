@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Keeping QP 1 alive on Soft-RoCE.
+ * QP 1 needs help to stay alive on Soft-RoCE.
  *
- * Where hardware loses a packet, that driver puts the QP in the error state: if a
- * send has no source address or no route, or the net device refuses it. It does
- * the same when the net device goes down. The MAD layer never posts the flushed
- * receives again, so the port would be deaf until its device is added anew.
+ * Where hardware loses a packet, that driver puts the QP in the error state: if a send has
+ * no source address or no route, or the net device refuses it. It does the same when the
+ * net device goes down. The MAD layer never posts the flushed receives again, so the port
+ * would be deaf until its device is added anew.
  *
- * So we post nothing that we can see would fail. If the QP stops all the same, we
- * start it again with receives of our own. No other class of MAD is used on RoCE.
+ * So we post nothing that we can see would fail. If the QP stops all the same, we start it
+ * again with receives of our own. No other class of MAD is used on RoCE.
  */
 
 #include <linux/module.h>
@@ -25,7 +25,7 @@
 #include "rx.h"
 #include "soft_roce.h"
 
-#define TRY_AGAIN	(HZ / 10)
+#define RETRY_DELAY	(HZ / 10)
 
 struct cm_soft_roce {
 	struct cm_port *port;
@@ -48,14 +48,14 @@ struct gsi_receive {
 	} data;
 };
 
-static void count_down(struct cm_soft_roce *soft, atomic_t *count)
+static void count_completion(struct cm_soft_roce *soft, atomic_t *count)
 {
 	/* The full barrier pairs with that of the waiter in stop_qp(). */
 	if (atomic_dec_and_test(count))
 		wake_up_var(soft);
 }
 
-static void note_failure(struct cm_soft_roce *soft)
+static void note_qp_failure(struct cm_soft_roce *soft)
 {
 	if (READ_ONCE(soft->restarting))
 		return;
@@ -63,7 +63,7 @@ static void note_failure(struct cm_soft_roce *soft)
 	mod_delayed_work(cm_wq, &soft->work, 0);
 }
 
-/* The GID entry's net device, if that is up */
+/* Returns the GID entry's net device if that is up. The caller is in an RCU read section. */
 static struct net_device *running_device(const struct rdma_ah_attr *attr)
 {
 	struct net_device *ndev = rcu_dereference(attr->grh.sgid_attr->ndev);
@@ -71,20 +71,20 @@ static struct net_device *running_device(const struct rdma_ah_attr *attr)
 	return ndev && netif_running(ndev) ? ndev : NULL;
 }
 
-static bool is_stopped(const struct cm_soft_roce *soft)
+static bool qp_is_stopped(const struct cm_soft_roce *soft)
 {
 	return READ_ONCE(soft->failed) || READ_ONCE(soft->restarting);
 }
 
-/* If so, sends wait. cm_queues_start() follows. */
+/* Sends wait while the QP is stopped. Its restart calls cm_queues_start(). */
 bool cm_soft_roce_is_stopped(const struct cm_port *port)
 {
-	return port->soft_roce && is_stopped(port->soft_roce) && cm_device_running(port->dev);
+	return port->soft_roce && qp_is_stopped(port->soft_roce) && cm_device_running(port->dev);
 }
 
 /*
- * Returns 0 if a send may be posted, and cm_soft_roce_sent() must then follow.
- * Otherwise it is CM_TX_LOST, or -EAGAIN until the QP runs again. Any context.
+ * Returns 0 if a send may be posted, and cm_soft_roce_sent() must then follow. Otherwise
+ * it returns CM_TX_LOST, or -EAGAIN until the QP runs again. It works in any context.
  */
 int cm_soft_roce_admit(struct cm_port *port, const struct rdma_ah_attr *attr)
 {
@@ -96,22 +96,22 @@ int cm_soft_roce_admit(struct cm_port *port, const struct rdma_ah_attr *attr)
 	rcu_read_lock();
 	if (!running_device(attr))
 		err = CM_TX_LOST;
-	else if (is_stopped(soft))
+	else if (qp_is_stopped(soft))
 		err = cm_device_running(port->dev) ? -EAGAIN : CM_TX_LOST;
 	rcu_read_unlock();
 	if (err)
-		count_down(soft, &soft->nr_sends);
+		count_completion(soft, &soft->nr_sends);
 	return err;
 }
 
 void cm_soft_roce_sent(struct cm_port *port, enum ib_wc_status status)
 {
 	if (status != IB_WC_SUCCESS)
-		note_failure(port->soft_roce);
-	count_down(port->soft_roce, &port->soft_roce->nr_sends);
+		note_qp_failure(port->soft_roce);
+	count_completion(port->soft_roce, &port->soft_roce->nr_sends);
 }
 
-/* This looks where the driver will. It returns a reference, or NULL. */
+/* Returns a reference to the route that the driver will use, or NULL. */
 static struct dst_entry *find_route(const struct net_device *ndev, const struct rdma_ah_attr *attr)
 {
 	const struct in6_addr *from = (const void *)&attr->grh.sgid_attr->gid;
@@ -141,7 +141,7 @@ static struct dst_entry *find_route(const struct net_device *ndev, const struct 
 }
 
 /* Unlike dst_neigh_lookup(), this makes no entry. */
-static bool is_resolved(struct dst_entry *dst, const struct in6_addr *to)
+static bool neighbour_is_resolved(struct dst_entry *dst, const struct in6_addr *to)
 {
 	struct neighbour *neighbour = NULL;
 	bool resolved;
@@ -178,7 +178,7 @@ bool cm_soft_roce_takes_extra(const struct rdma_ah_attr *attr)
 	ndev = running_device(attr);
 	if (ndev && netif_carrier_ok(ndev))
 		dst = find_route(ndev, attr);
-	takes = dst && !dst->error && is_resolved(dst, (const void *)&attr->grh.dgid);
+	takes = dst && !dst->error && neighbour_is_resolved(dst, (const void *)&attr->grh.dgid);
 	rcu_read_unlock();
 	dst_release(dst);
 	return takes;
@@ -210,7 +210,7 @@ static int post_receive(struct cm_soft_roce *soft)
 	err = ib_post_recv(qp, &wr, NULL);
 	if (err) {
 		kfree(receive);
-		count_down(soft, &soft->nr_receives);
+		count_completion(soft, &soft->nr_receives);
 	}
 	return err;
 }
@@ -228,9 +228,9 @@ static void receive_done(struct ib_cq *cq, struct ib_wc *wc)
 	struct cm_soft_roce *soft = receive->soft;
 
 	if (wc->status != IB_WC_SUCCESS)
-		note_failure(soft);
+		note_qp_failure(soft);
 	else if (!READ_ONCE(soft->restarting) && post_receive(soft))
-		queue_delayed_work(cm_wq, &soft->work, TRY_AGAIN);
+		queue_delayed_work(cm_wq, &soft->work, RETRY_DELAY);
 
 	if (wc->status == IB_WC_SUCCESS && is_for_the_cm(&receive->data.mad.mad_hdr)) {
 		receive->wc = *wc;
@@ -241,7 +241,7 @@ static void receive_done(struct ib_cq *cq, struct ib_wc *wc)
 	} else {
 		kfree(receive);
 	}
-	count_down(soft, &soft->nr_receives);
+	count_completion(soft, &soft->nr_receives);
 }
 
 static int move_qp(struct cm_soft_roce *soft, enum ib_qp_state state, int mask)
@@ -251,19 +251,22 @@ static int move_qp(struct cm_soft_roce *soft, enum ib_qp_state state, int mask)
 	return ib_modify_qp(soft->port->agent->qp, &attr, IB_QP_STATE | mask);
 }
 
-static bool is_empty(struct cm_soft_roce *soft)
+static bool qp_is_empty(struct cm_soft_roce *soft)
 {
 	return !atomic_read(&soft->nr_sends) && !atomic_read(&soft->nr_receives);
 }
 
-/* Gets back all that is posted. The MAD layer undoes the error after a failed send. */
+/*
+ * The error state flushes all that is posted. We repeat it, since the MAD layer undoes it
+ * after a failed send.
+ */
 static void stop_qp(struct cm_soft_roce *soft)
 {
 	/* Pairs with the barrier in cm_soft_roce_admit(). */
 	smp_store_mb(soft->restarting, true);
 	do {
 		move_qp(soft, IB_QPS_ERR, 0);
-	} while (!wait_var_event_timeout(soft, is_empty(soft), TRY_AGAIN));
+	} while (!wait_var_event_timeout(soft, qp_is_empty(soft), RETRY_DELAY));
 }
 
 /*
@@ -309,7 +312,7 @@ static void restart_if_stopped(struct work_struct *work)
 		err = post_receive(soft);
 	cm_queues_start(port);
 	if (err)
-		queue_delayed_work(cm_wq, &soft->work, err == -EBUSY ? 1 : TRY_AGAIN);
+		queue_delayed_work(cm_wq, &soft->work, err == -EBUSY ? 1 : RETRY_DELAY);
 }
 
 /* The driver does not say that the QP has stopped, so we look after each port event. */
@@ -319,7 +322,7 @@ void cm_soft_roce_check(struct cm_port *port)
 		mod_delayed_work(cm_wq, &port->soft_roce->work, 0);
 }
 
-/* kfree() undoes this. */
+/* free_port() frees what this allocates. */
 int cm_soft_roce_init(struct cm_port *port)
 {
 	struct cm_soft_roce *soft;

@@ -23,7 +23,7 @@ static struct counter_file files[CM_COUNTER_GROUPS][MAX_FILES];
 static struct attribute *file_lists[CM_COUNTER_GROUPS][MAX_FILES + 1];
 
 static ssize_t show_counter(struct ib_device *ibdev, u32 port_num,
-		    struct ib_port_attribute *attr, char *buf)
+			    struct ib_port_attribute *attr, char *buf)
 {
 	struct counter_file *file = container_of(attr, typeof(*file), attr);
 	struct cm_counters *counters = &cm_port_of(ibdev, port_num)->counters;
@@ -62,12 +62,10 @@ void cm_sysfs_init(void)
 
 int cm_sysfs_add(struct cm_port *port)
 {
-	return ib_port_register_client_groups(port->dev->ibdev, port->num,
-					      group_list);
+	return ib_port_register_client_groups(port->dev->ibdev, port->num, group_list);
 }
 
 void cm_sysfs_remove(struct cm_port *port)
 {
-	ib_port_unregister_client_groups(port->dev->ibdev, port->num,
-					 group_list);
+	ib_port_unregister_client_groups(port->dev->ibdev, port->num, group_list);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Handing messages to the MAD layer. They go with timeout 0, so that it only
- * sends them: its timers would cost a search of all sends for each answer.
+ * Messages go to the MAD layer with timeout 0, so that it only sends them. Its timers
+ * would cost a search of all sends for each answer.
  */
 
 #include <linux/wait_bit.h>
@@ -17,7 +17,7 @@
 
 /* Soft-RoCE pauses for 3 s while it looks for a dead neighbour. */
 #define STUCK_AFTER		(5 * HZ)
-/* How long the closings' last DREQs may hold up the removal of a device */
+/* The closings' last DREQs may hold up the removal of a device for this long. */
 #define LAST_DREQS_TIME		(2 * HZ)
 
 /* A buffer's second context is its sender, with its queue in the low bits. */
@@ -43,9 +43,8 @@ static void charge_queue(struct ib_mad_send_buf *buf, enum cm_queue_kind kind)
 		cm_queue_charge(cm_buffer_ah(buf)->port, kind);
 }
 
-/* Begins a send, which its completion or cm_tx_abort() ends. @owner may be NULL. */
-void cm_tx_begin(struct ib_mad_send_buf *buf, struct cm_sender *owner,
-		 enum cm_queue_kind kind)
+/* A send begins here, and ends with its completion or cm_tx_abort(). @owner may be NULL. */
+void cm_tx_begin(struct ib_mad_send_buf *buf, struct cm_sender *owner, enum cm_queue_kind kind)
 {
 	buf->context[1] = owner;
 	charge_queue(buf, kind);
@@ -64,7 +63,7 @@ static void release_owner(struct cm_sender *owner)
 	cm_upcalls.put(owner);
 }
 
-/* The buffer goes last, since it keeps the port's workers in existence. */
+/* The caller must still hold @buf, since that keeps the port's workers in existence. */
 static void end_send(struct ib_mad_send_buf *buf, bool may_post)
 {
 	struct cm_port *port = cm_buffer_ah(buf)->port;
@@ -92,13 +91,16 @@ static void finish_send(struct ib_mad_send_buf *buf, enum ib_wc_status status, b
 		release_owner(owner);
 }
 
-/* Ends a send that was not posted, for @err. Any context, but with no id locked. */
+/*
+ * @err has kept a send from being posted. The caller may be in any context, but holds no
+ * id's lock.
+ */
 void cm_tx_abort(struct ib_mad_send_buf *buf, int err)
 {
 	finish_send(buf, err == CM_TX_LOST ? IB_WC_SUCCESS : IB_WC_GENERAL_ERR, false);
 }
 
-/* Leaves a send that has begun to the worker. Its id's later ones will follow it. */
+/* A worker takes over a send that has begun. The id's later sends will follow it there. */
 static void defer_send(struct ib_mad_send_buf *buf)
 {
 	struct cm_port *port = cm_buffer_ah(buf)->port;
@@ -126,7 +128,7 @@ void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 	}
 	if (port->soft_roce)
 		cm_soft_roce_sent(port, wc->status);
-	/* Another's failure has stopped the QP, and this one goes once it runs again. */
+	/* Another send's failure has stopped the QP, and this one goes once it runs again. */
 	if (port->soft_roce && wc->status == IB_WC_WR_FLUSH_ERR)
 		defer_send(wc->send_buf);
 	else
@@ -143,7 +145,7 @@ int cm_tx_prepare(struct ib_mad_send_buf *buf, bool extra)
 	return cm_buffer_address(buf, true);
 }
 
-/* Posts a send that has begun, and has its handle. Any context. */
+/* The send must have begun, and @buf must have its handle. This works in any context. */
 int cm_tx_submit(struct ib_mad_send_buf *buf)
 {
 	struct cm_ah *ah = cm_buffer_ah(buf);
@@ -169,7 +171,7 @@ int cm_tx_submit(struct ib_mad_send_buf *buf)
 	return err == -EAGAIN ? CM_TX_LOST : err;
 }
 
-/* The turn of a deferred send has come. It may sleep. */
+/* A worker calls this when the turn of a deferred send has come. It may sleep. */
 void cm_tx_resume(struct ib_mad_send_buf *buf)
 {
 	struct cm_device *dev = cm_buffer_ah(buf)->port->dev;
@@ -200,8 +202,9 @@ void cm_tx_count(struct cm_port *port, enum cm_msg_type type, enum cm_copy_kind 
 }
 
 /*
- * Sends @buf, now if it has its handle. Any context. On success it is freed
- * afterwards, or handed back to @owner through the upcall send_done().
+ * @buf is sent at once if it has its handle, and otherwise by a worker. On success it is
+ * freed afterwards, or handed back to @owner through the upcall send_done(). This works in
+ * any context.
  */
 int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_sender *owner, enum cm_copy_kind copy)
 {
@@ -212,10 +215,11 @@ int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_sender *owner, enum cm_cop
 	int err = CM_TX_LOST;
 
 	cm_tx_begin(buf, owner, first ? CM_QUEUE_FIRSTS : CM_QUEUE_NONE);
+	/* The acquire pairs with the release in cm_tx_resume(). */
 	if (buf->ah && !(owner && atomic_read_acquire(&owner->nr_deferred)))
 		err = cm_tx_submit(buf);
 	if (err == CM_TX_LOST) {
-		/* Even a lost one must end outside our caller's lock. */
+		/* Even a lost send must end outside our caller's lock. */
 		defer_send(buf);
 	} else if (err) {
 		end_send(buf, false);
@@ -230,7 +234,7 @@ int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_sender *owner, enum cm_cop
 }
 
 /*
- * Waits until the id's messages have left, since its address or the link may go
+ * A destroy waits until the id's messages have left, since its address or the link may go
  * next. A port whose sends do not complete holds up one caller, not each.
  */
 void cm_tx_wait(struct cm_sender *sender, struct cm_port *port)
@@ -265,7 +269,7 @@ bool cm_tx_note_stuck(struct cm_port *port)
 	return since;
 }
 
-/* If so, peers get nothing more sent: they could fill our memory with it. */
+/* A full port answers no more peers, or they could fill our memory with unsent messages. */
 bool cm_tx_is_full(const struct cm_port *port)
 {
 	return atomic_read(&port->tx.nr_pending) >= READ_ONCE(cm_max_backlog);

@@ -5,7 +5,7 @@
 #include "proto/conn.h"
 #include "upcalls.h"
 
-/* The message is not posted, and counts as lost on the wire. No errno is positive. */
+/* This result means that a message was not posted, and counts as lost on the wire. */
 #define CM_TX_LOST	1
 
 struct cm_tx {

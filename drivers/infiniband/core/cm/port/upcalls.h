@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* These are the only ways in which ports and peers reach the connections above them. */
+/* Ports and peers reach the connections above them only through upcalls. */
 #ifndef CM_PORT_UPCALLS_H
 #define CM_PORT_UPCALLS_H
 
@@ -18,7 +18,7 @@ enum cm_queue_kind {
 	CM_QUEUE_NONE = CM_QUEUES
 };
 
-/* This is the part of an id that a port and a peer know. The id's lock guards @queue. */
+/* A sender is the part of an id that ports and peers know. The id's lock guards @queue. */
 struct cm_sender {
 	struct list_head link;		/* in @queue, or in its peer's while it is held */
 	struct cm_queue *queue;		/* in which its next copy waits, or NULL */
@@ -27,15 +27,14 @@ struct cm_sender {
 };
 
 struct cm_upcalls {
-	/* The caller keeps its reference to @pkt. This must not wait. */
+	/* A message has arrived. The caller keeps its reference, and the callee must not wait. */
 	void (*received)(struct cm_packet *pkt);
 	/* A sender's turn in a queue has come. This sleeps, except for CM_QUEUE_FIRSTS. */
-	void (*send_copy)(struct cm_sender *sender, struct cm_port *port,
-			  enum cm_queue_kind kind);
-	/* One of its sends has ended. This returns true if the sender keeps @buf. */
+	void (*send_copy)(struct cm_sender *sender, struct cm_port *port, enum cm_queue_kind kind);
+	/* One of a sender's sends has ended. Returns true if the sender keeps @buf. */
 	bool (*send_done)(struct cm_sender *sender, struct ib_mad_send_buf *buf,
 			  enum ib_wc_status status);
-	/* Its peer has a slot for it. This fails only if the device has stopped. */
+	/* The sender's peer has a slot for it. This fails only if the device has stopped. */
 	int (*slot_released)(struct cm_sender *sender);
 	/* When this returns, no id may hold anything of the device's. */
 	void (*device_stopped)(struct cm_device *dev);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the rules of the state table do, beyond changing state. */
+/* An action does what a rule of the state table needs beyond a change of state. */
 
 #include <linux/errno.h>
 #include <linux/minmax.h>
@@ -34,8 +34,7 @@ static void forget_attempt(struct cm_conn *conn)
 	};
 }
 
-static void start_attempt(struct cm_conn *conn, const struct cm_input *in,
-			  struct cm_effects *fx)
+static void start_attempt(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	forget_attempt(conn);
 	conn->attempts++;
@@ -49,9 +48,8 @@ static void start_attempt(struct cm_conn *conn, const struct cm_input *in,
 	fx->paths = CM_PATHS_NEW;
 }
 
-/* Our values, from the REQ or REP that we send */
-static void set_local_qp(struct cm_conn *conn, const struct cm_input *in,
-		  struct cm_effects *fx)
+/* Our QP's values come from the REQ or REP that we send. */
+static void set_local_qp(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	conn->local_qpn = in->msg->qpn & QPN_MASK;
 	conn->local_psn = in->msg->psn & PSN_MASK;
@@ -60,7 +58,7 @@ static void set_local_qp(struct cm_conn *conn, const struct cm_input *in,
 	fx->msg.ca_guid = in->local->ca_guid;
 }
 
-/* The peer's values, from its REQ or REP */
+/* The remote QP's values come from the peer's REQ or REP. */
 static void set_remote_qp(struct cm_conn *conn, const struct cm_msg *msg)
 {
 	conn->remote_id = msg->local_id;
@@ -89,8 +87,7 @@ static u8 path_timeout_of(const struct cm_wire_path *path)
 	return path->present ? cm_path_timeout(path->packet_life_time) : 0;
 }
 
-void cm_act_send_req(struct cm_conn *conn, const struct cm_input *in,
-		     struct cm_effects *fx)
+void cm_act_send_req(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	struct cm_msg *req = &fx->msg;
 
@@ -116,8 +113,7 @@ void cm_act_send_req(struct cm_conn *conn, const struct cm_input *in,
 	}
 }
 
-void cm_act_new_req(struct cm_conn *conn, const struct cm_input *in,
-		    struct cm_effects *fx)
+void cm_act_new_req(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	const struct cm_msg *req = in->msg;
 
@@ -140,21 +136,19 @@ void cm_act_new_req(struct cm_conn *conn, const struct cm_input *in,
 }
 
 /* Our peer-to-peer REQ has lost: nothing of it remains. */
-void cm_act_yield(struct cm_conn *conn, const struct cm_input *in,
-		  struct cm_effects *fx)
+void cm_act_yield(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	forget_attempt(conn);
 	cm_act_new_req(conn, in, fx);
 }
 
-void cm_act_send_rep(struct cm_conn *conn, const struct cm_input *in,
-		     struct cm_effects *fx)
+void cm_act_send_rep(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	struct cm_msg *rep = &fx->msg;
 
 	set_local_qp(conn, in, fx);
 	rep->ack_delay = in->local->ack_delay;
-	/* No message tells us the active side's, so we take it to be like ours. */
+	/* No message tells us the active side's ACK delay, so we take it to be like ours. */
 	conn->peer_ack_delay = rep->ack_delay;
 
 	/* An XRC target has no requester. */
@@ -167,8 +161,7 @@ void cm_act_send_rep(struct cm_conn *conn, const struct cm_input *in,
 	}
 }
 
-void cm_act_rx_rep(struct cm_conn *conn, const struct cm_input *in,
-		   struct cm_effects *fx)
+void cm_act_rx_rep(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	const struct cm_msg *rep = in->msg;
 
@@ -178,13 +171,11 @@ void cm_act_rx_rep(struct cm_conn *conn, const struct cm_input *in,
 	conn->peer_ack_delay = rep->ack_delay;
 	conn->ack_timeout = cm_ack_timeout(rep->ack_delay, conn->ack_timeout);
 	if (conn->alt_ack_timeout)
-		conn->alt_ack_timeout = cm_ack_timeout(rep->ack_delay,
-						       conn->alt_ack_timeout);
+		conn->alt_ack_timeout = cm_ack_timeout(rep->ack_delay, conn->alt_ack_timeout);
 }
 
 /* Nothing answers an MRA, RTU, DREP or APR: a duplicate shows its loss. */
-void cm_act_save(struct cm_conn *conn, const struct cm_input *in,
-		 struct cm_effects *fx)
+void cm_act_save(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	conn->saved_type = fx->msg.type;
 	conn->saved = in->saved;
@@ -199,8 +190,7 @@ static enum cm_subject awaited_subject(const struct cm_conn *conn)
 	return CM_ABOUT_OTHER;
 }
 
-void cm_act_resend_saved(struct cm_conn *conn, const struct cm_input *in,
-			 struct cm_effects *fx)
+void cm_act_resend_saved(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	const struct cm_saved *saved = conn->saved;
 	struct cm_msg *msg = &fx->msg;
@@ -219,8 +209,7 @@ void cm_act_resend_saved(struct cm_conn *conn, const struct cm_input *in,
 	}
 }
 
-void cm_act_send_mra(struct cm_conn *conn, const struct cm_input *in,
-		     struct cm_effects *fx)
+void cm_act_send_mra(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	cm_act_save(conn, in, fx);
 	conn->service_timeout = fx->msg.service_timeout;
@@ -229,21 +218,19 @@ void cm_act_send_mra(struct cm_conn *conn, const struct cm_input *in,
 		fx->send = CM_SEND_NOTHING;
 }
 
-void cm_act_send_rej(struct cm_conn *conn, const struct cm_input *in,
-		     struct cm_effects *fx)
+void cm_act_send_rej(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	fx->msg.about = awaited_subject(conn);
 	/* No message has told the peer our id yet. */
 	if (conn->state == CM_REQ_RCVD)
 		fx->msg.local_id = 0;
-	/* The peer has never heard of it. */
+	/* The peer has never heard of a held request. */
 	if (cm_conn_awaits_slot(conn))
 		fx->send = CM_SEND_NOTHING;
 }
 
 /* Our REP was lost, or the peer would not be repeating its REQ. */
-void cm_act_replay_rep(struct cm_conn *conn, const struct cm_input *in,
-		       struct cm_effects *fx)
+void cm_act_replay_rep(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	if (in->settings.replay)
 		cm_retry_extra(conn, in, fx);
@@ -251,14 +238,12 @@ void cm_act_replay_rep(struct cm_conn *conn, const struct cm_input *in,
 		fx->send = CM_SEND_NOTHING;
 }
 
-void cm_act_stray_rep(struct cm_conn *conn, const struct cm_input *in,
-		      struct cm_effects *fx)
+void cm_act_stray_rep(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	cm_refuse(in->msg, fx->cause, &in->settings, fx);
 }
 
-void cm_act_give_up(struct cm_conn *conn, const struct cm_input *in,
-		    struct cm_effects *fx)
+void cm_act_give_up(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	cm_act_send_rej(conn, in, fx);
 	fx->msg.reason = CM_REJ_TIMEOUT;
@@ -266,22 +251,19 @@ void cm_act_give_up(struct cm_conn *conn, const struct cm_input *in,
 	fx->msg.info_len = sizeof(fx->msg.ca_guid);
 }
 
-void cm_act_refuse(struct cm_conn *conn, const struct cm_input *in,
-		   struct cm_effects *fx)
+void cm_act_refuse(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	cm_act_send_rej(conn, in, fx);
 	fx->msg.reason = CM_REJ_CONSUMER_DEFINED;
 }
 
-void cm_act_send_dreq(struct cm_conn *conn, const struct cm_input *in,
-		      struct cm_effects *fx)
+void cm_act_send_dreq(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	fx->msg.tid = own_tid(conn, in);
 	fx->msg.qpn = conn->remote_qpn;
 }
 
-void cm_act_last_dreq(struct cm_conn *conn, const struct cm_input *in,
-		      struct cm_effects *fx)
+void cm_act_last_dreq(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	if (cm_conn_is_xrc_target(conn))
 		fx->send = CM_SEND_NOTHING;
@@ -289,28 +271,24 @@ void cm_act_last_dreq(struct cm_conn *conn, const struct cm_input *in,
 		cm_act_send_dreq(conn, in, fx);
 }
 
-void cm_act_rx_dreq(struct cm_conn *conn, const struct cm_input *in,
-		    struct cm_effects *fx)
+void cm_act_rx_dreq(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	conn->tid = in->msg->tid;
 }
 
-void cm_act_late_dreq(struct cm_conn *conn, const struct cm_input *in,
-		      struct cm_effects *fx)
+void cm_act_late_dreq(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	cm_act_resend_saved(conn, in, fx);
 	fx->msg.tid = in->msg->tid;
 }
 
-void cm_act_send_sidr_req(struct cm_conn *conn, const struct cm_input *in,
-			  struct cm_effects *fx)
+void cm_act_send_sidr_req(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	start_attempt(conn, in, fx);
 	conn->interval_ms = in->timeout_ms ?: CM_SIDR_DEFAULT_MS;
 }
 
-void cm_act_new_sidr_req(struct cm_conn *conn, const struct cm_input *in,
-			 struct cm_effects *fx)
+void cm_act_new_sidr_req(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	conn->passive = true;
 	conn->tid = in->msg->tid;
@@ -321,8 +299,7 @@ void cm_act_new_sidr_req(struct cm_conn *conn, const struct cm_input *in,
 	fx->paths = CM_PATHS_NEW;
 }
 
-void cm_act_refuse_sidr(struct cm_conn *conn, const struct cm_input *in,
-			struct cm_effects *fx)
+void cm_act_refuse_sidr(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	fx->msg.reason = CM_SIDR_REJECT;
 }
@@ -335,7 +312,7 @@ static void propose_path(struct cm_conn *conn, u8 ack_timeout, struct cm_effects
 	fx->paths = CM_PATHS_PROPOSE;
 }
 
-/* A stock peer never answers, so the old alternate stays until this. */
+/* A stock peer never answers a LAP, so the old alternate stays until an APR says success. */
 static void conclude_lap(struct cm_conn *conn, u8 status, struct cm_effects *fx)
 {
 	if (status == CM_APR_SUCCESS && conn->new_ack_timeout) {
@@ -345,13 +322,12 @@ static void conclude_lap(struct cm_conn *conn, u8 status, struct cm_effects *fx)
 	conn->proposal_loaded = false;
 }
 
-void cm_act_send_lap(struct cm_conn *conn, const struct cm_input *in,
-		     struct cm_effects *fx)
+void cm_act_send_lap(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	struct cm_msg *lap = &fx->msg;
 	u8 timeout;
 
-	/* A LAP carries neither, so the QP keeps its own. */
+	/* A LAP carries no P_Key and no MTU, so the QP keeps its own. */
 	if ((lap->pkey ^ conn->pkey) & CM_PARTITION_MASK || lap->mtu < conn->mtu) {
 		fx->error = -EINVAL;
 		return;
@@ -372,14 +348,13 @@ static void record_lap(struct cm_conn *conn, const struct cm_input *in)
 	conn->has_peer_lap = true;
 }
 
-void cm_act_rx_lap(struct cm_conn *conn, const struct cm_input *in,
-		   struct cm_effects *fx)
+void cm_act_rx_lap(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	record_lap(conn, in);
 	propose_path(conn, path_timeout_of(&in->msg->alternate), fx);
 }
 
-/* Its duplicates are refused too, even if the reason has gone by then. */
+/* Duplicates of a refused LAP are refused too, even if the reason has gone by then. */
 static void refuse_lap(struct cm_conn *conn, const struct cm_input *in,
 		       u8 status, struct cm_effects *fx)
 {
@@ -390,18 +365,16 @@ static void refuse_lap(struct cm_conn *conn, const struct cm_input *in,
 	fx->msg.tid = conn->tid;
 }
 
-void cm_act_bad_lap(struct cm_conn *conn, const struct cm_input *in,
-		    struct cm_effects *fx)
+void cm_act_bad_lap(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	refuse_lap(conn, in, CM_APR_INVALID_GID, fx);
 }
 
 /*
- * Both ends must load the same path, so the active side's LAP wins. The passive
- * side ignores it until its own is refused, and then needs it again.
+ * Both sides must load the same path, so the active side's LAP wins. The passive side
+ * ignores it until its own is refused, and then needs it again.
  */
-void cm_act_crossed_lap(struct cm_conn *conn, const struct cm_input *in,
-			struct cm_effects *fx)
+void cm_act_crossed_lap(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	if (conn->passive) {
 		fx->send = CM_SEND_NOTHING;
@@ -411,37 +384,32 @@ void cm_act_crossed_lap(struct cm_conn *conn, const struct cm_input *in,
 	cm_retry_soon(conn, in);
 }
 
-void cm_act_send_apr(struct cm_conn *conn, const struct cm_input *in,
-		     struct cm_effects *fx)
+void cm_act_send_apr(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	cm_act_save(conn, in, fx);
 	conn->apr_status = fx->msg.reason;
 	conclude_lap(conn, conn->apr_status, fx);
 }
 
-void cm_act_rx_apr(struct cm_conn *conn, const struct cm_input *in,
-		   struct cm_effects *fx)
+void cm_act_rx_apr(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	conclude_lap(conn, in->msg->reason, fx);
 }
 
-/* This must wait for the handler's turn: an earlier one may be taking the QP to RTS. */
-void cm_act_lap_delivered(struct cm_conn *conn, const struct cm_input *in,
-			  struct cm_effects *fx)
+/* The proposal shows only in its own event: an earlier handler may be taking the QP to RTS. */
+void cm_act_lap_delivered(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	conn->rearms = true;
 	conn->proposal_reported = true;
 }
 
-/* From now on a migration can only be to the proposed path. */
-void cm_act_lap_loaded(struct cm_conn *conn, const struct cm_input *in,
-		       struct cm_effects *fx)
+/* Once the QP has the proposed path, a migration can only be to that. */
+void cm_act_lap_loaded(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	conn->proposal_loaded = cm_conn_has_proposal(conn);
 }
 
-void cm_act_migrate(struct cm_conn *conn, const struct cm_input *in,
-		    struct cm_effects *fx)
+void cm_act_migrate(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	if (conn->proposal_loaded) {
 		conn->ack_timeout = conn->new_ack_timeout;

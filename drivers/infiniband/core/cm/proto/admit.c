@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* This decides who gets a message that does not carry our communication id. */
+/* Admission decides who gets a message that does not carry our communication id. */
 
 #include <linux/kernel.h>
 
@@ -44,8 +44,8 @@ struct cm_match cm_match_sender(const struct rb_root *table, const struct cm_msg
 }
 
 /*
- * in->msg is a request that has no match. This sets the input for the peer-to-peer id,
- * or else for a new id of the listener's. Or it returns the cause for cm_refuse().
+ * @in->msg is a request that has no match. Returns the cause for cm_refuse(), or else sets
+ * the type of @in for the peer-to-peer id or for a new child of the listener.
  */
 enum cm_cause cm_admit(const struct cm_receivers *receivers, struct cm_input *in)
 {

@@ -17,7 +17,7 @@ struct cm_match {
 	const void *answer;
 };
 
-/* These are the consumers that could take a new request. */
+/* These consumers could take a new request. */
 struct cm_receivers {
 	bool p2p;		/* A peer-to-peer REQ of ours has crossed with it. */
 	bool listener;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The CM protocol as a pure function: (connection, input, time) -> effects.
+ * The CM protocol is a pure function: (connection, input, time) -> effects.
  *
- * Nothing in this folder locks, allocates, reads a clock or does I/O, so the
- * same files run in the module and in a user program.
+ * Nothing in this folder locks, allocates, reads a clock or does I/O, so the same files
+ * run in the module and in a user program.
  */
 #ifndef CM_PROTO_CONN_H
 #define CM_PROTO_CONN_H
@@ -15,7 +15,7 @@
 #include "window.h"
 #include "wire.h"
 
-/* enum ib_cm_state, then the states that it has no name for */
+/* The states of enum ib_cm_state come first, with the same values. */
 enum cm_state {
 	CM_IDLE,
 	CM_LISTEN,
@@ -33,7 +33,7 @@ enum cm_state {
 	CM_TIMEWAIT,
 	CM_SIDR_REQ_SENT,
 	CM_SIDR_REQ_RCVD,
-	/* Established, and in the order of enum ib_cm_lap_state */
+	/* These four are established too. Their order is that of enum ib_cm_lap_state. */
 	CM_LAP_SENT,
 	CM_LAP_RCVD,
 	CM_MRA_LAP_SENT,
@@ -43,7 +43,7 @@ enum cm_state {
 	CM_STATES
 };
 
-/* Sets of states. _OUT: we wait for the peer. _IN: it waits for us. */
+/* In a set of states named _OUT we wait for the peer, and in one named _IN it waits for us. */
 #define S_IDLE		BIT(CM_IDLE)
 #define S_LISTEN	BIT(CM_LISTEN)
 #define S_LINGERING	BIT(CM_LINGERING)
@@ -71,14 +71,14 @@ enum cm_state {
 #define S_ESTABLISHED	(S_STEADY | S_LAP)
 #define S_CLOSING	(S_DREQ_OUT | S_DREQ_IN | S_TIMEWAIT)
 #define S_CONNECTION	(S_REQ | S_REP | S_ESTABLISHED | S_CLOSING)
-/* Those with an unanswered request. The window holds back no reply and no DREQ. */
+/* These states have an unanswered request. The window holds back no reply and no DREQ. */
 #define S_PACED		(S_REQ_OUT | S_SIDR_OUT)
 #define S_WAITING	(S_PACED | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT | S_LINGERING)
 #define S_NOT_WAITING	(S_INERT | S_SIDR_IN | S_REQ_IN | S_REP_IN | \
 			 S_STEADY | S_LAP_IN | S_DREQ_IN)
 
 enum cm_input_type {
-	/* The consumer's calls */
+	/* The consumer's calls cause these. */
 	CM_IN_LISTEN,
 	CM_IN_SEND_REQ,
 	CM_IN_SEND_REP,
@@ -99,7 +99,7 @@ enum cm_input_type {
 	/* These two follow the consumer's progress with a LAP. */
 	CM_IN_LAP_DELIVERED,
 	CM_IN_LAP_LOADED,
-	/* What the CM finds out by itself */
+	/* The CM raises these by itself. */
 	CM_IN_NEW_REQ,
 	CM_IN_NEW_SIDR_REQ,
 	CM_IN_STALE,
@@ -107,7 +107,7 @@ enum cm_input_type {
 	CM_IN_SEND_FAILED,
 	CM_IN_RELEASE,
 	CM_IN_DEVICE_GONE,
-	/* What cm_step() makes of CM_IN_MESSAGE */
+	/* cm_step() turns CM_IN_MESSAGE into one of these. */
 	CM_IN_RX_DUP_REQ,
 	CM_IN_RX_MRA_REQ,
 	CM_IN_RX_MRA_REP,
@@ -127,11 +127,11 @@ enum cm_input_type {
 	CM_IN_RX_DUP_LAP,
 	CM_IN_RX_BAD_LAP,
 	CM_IN_RX_APR,
-	/* What cm_step() makes of CM_IN_CROSSING_REQ */
+	/* cm_step() turns CM_IN_CROSSING_REQ into one of these. */
 	CM_IN_RX_WINNING_REQ,
 	CM_IN_RX_LOSING_REQ,
 	CM_IN_RX_OWN_REQ,
-	/* What cm_step() makes of CM_IN_TIMER, besides CM_IN_RELEASE */
+	/* cm_step() turns CM_IN_TIMER into one of these, or into CM_IN_RELEASE. */
 	CM_IN_WAIT,
 	CM_IN_EARLY_RETRY,
 	CM_IN_RETRY,
@@ -166,7 +166,7 @@ enum cm_event_type {
 	CM_EVENT_TYPES
 };
 
-/* Why an input did not have its usual effect */
+/* A cause says why an input did not have its usual effect. */
 enum cm_cause {
 	CM_CAUSE_NONE,
 	CM_CAUSE_DUPLICATE,
@@ -187,7 +187,7 @@ enum cm_cause {
 	CM_CAUSE_NO_MEMORY,
 	CM_CAUSE_CROSSED,
 	CM_CAUSE_PEER_NOT_READY,
-	/* Why a request came to nothing, if no received message is at fault */
+	/* These say why a request has failed, if no received message is at fault. */
 	CM_CAUSE_TIMEOUT,
 	CM_CAUSE_PEER_REJECTED,
 	CM_CAUSE_CONSUMER_REJECTED,
@@ -200,13 +200,13 @@ enum cm_cause {
 
 enum cm_send {
 	CM_SEND_NOTHING,
-	/* Along the connection's path */
+	/* These go along the connection's path. */
 	CM_SEND_ONCE,
 	CM_SEND_REQUEST,	/* and keep it while cm_conn_awaits_answer() */
 	CM_SEND_LATER,		/* only keep it */
 	CM_SEND_HELD,		/* the kept request, for the first time */
 	CM_SEND_REPEAT,		/* the kept request again */
-	/* Back to where the input came from */
+	/* An answer goes back to where the input came from. */
 	CM_SEND_ANSWER,
 };
 
@@ -220,7 +220,7 @@ enum cm_path_change {
 	CM_PATHS_MIGRATE_EARLY,	/* the proposal becomes the primary */
 };
 
-/* What a consumer gave with an MRA, RTU, DREP or APR, for repeating that */
+/* A consumer's data for an MRA, RTU, DREP or APR is saved, so that we can repeat the message. */
 struct cm_saved {
 	u8 data_len;
 	u8 info_len;
@@ -247,7 +247,7 @@ enum cm_copy_kind {
 	CM_COPY_EXTRA,		/* The stock module would not send it. */
 };
 
-/* This is the progress of an unanswered request. Times are in ns. */
+/* An unanswered request keeps its progress here. Times are in ns. */
 struct cm_retry {
 	u64 interval_end;
 	u64 sent_at;		/* of the latest copy */
@@ -273,7 +273,7 @@ struct cm_conn {
 	u64 remote_guid;	/* or what stands in for it, unless @has_guid */
 	u64 deadline;		/* of the next CM_IN_TIMER, in ns; 0 for none */
 	struct cm_retry retry;
-	/* The input's pointer: it must last until a step replaces it. */
+	/* This comes from an input, and must last until a step replaces it. */
 	const struct cm_saved *saved;
 	u32 local_id;
 	u32 remote_id;
@@ -313,7 +313,7 @@ struct cm_conn {
 	bool proposal_loaded:1;	/* into the QP, ahead of our APR */
 };
 
-/* The port that a connection's messages leave from */
+/* The protocol needs these values of the port that a connection's messages leave from. */
 struct cm_local {
 	u64 ca_guid;
 	u32 hi_tid;
@@ -331,14 +331,14 @@ struct cm_input {
 	 */
 	struct cm_window *window;
 	const struct rb_root *closings;
-	/* What arrived, or the consumer's part of the message to send */
+	/* The message is the one that arrived, or the consumer's part of the one to send. */
 	const struct cm_msg *msg;
 	const struct cm_saved *saved;	/* a lasting copy of its data, or NULL */
 	u32 digest;			/* of a received request's bytes */
 	u32 timeout_ms;			/* of CM_IN_SEND_SIDR_REQ */
 	u32 nr_closings;		/* on this host, for CM_IN_DESTROY */
 	bool peer_to_peer;		/* of CM_IN_SEND_REQ */
-	bool copy_pending;		/* the request's latest has yet to leave */
+	bool copy_pending;		/* The latest copy has yet to leave. */
 	bool delay;			/* CM_IN_SEND_MRA: await a duplicate */
 };
 
@@ -353,10 +353,8 @@ struct cm_effects {
 	struct cm_msg msg;	/* unless it is the kept request */
 };
 
-void cm_step(struct cm_conn *conn, const struct cm_input *in,
-	     struct cm_effects *fx);
-bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in,
-		    struct cm_effects *fx);
+void cm_step(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx);
+bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx);
 void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 	       const struct cm_settings *settings, struct cm_effects *fx);
 const struct cm_msg *cm_answer_to_remember(const struct cm_effects *fx);
@@ -368,7 +366,7 @@ static inline void cm_conn_init(struct cm_conn *conn, u32 local_id)
 	*conn = (struct cm_conn){ .state = CM_IDLE, .local_id = local_id };
 }
 
-/* If true, the caller must encode fx->msg and send it along the connection's path. */
+/* Returns true if the caller must encode fx->msg and send it along the connection's path. */
 static inline bool cm_sends_new_message(const struct cm_effects *fx)
 {
 	return fx->send == CM_SEND_ONCE || fx->send == CM_SEND_REQUEST ||
@@ -385,14 +383,13 @@ static inline bool cm_conn_sent_extra(const struct cm_conn *conn)
 	return conn->retry.last_copy == CM_COPY_EXTRA;
 }
 
-/* While true, CM_IN_RELEASE is due when its turn comes in an open window. */
+/* A held request gets CM_IN_RELEASE when its turn comes in an open window. */
 static inline bool cm_conn_awaits_slot(const struct cm_conn *conn)
 {
 	return conn->retry.phase == CM_RETRY_HELD;
 }
 
-static inline bool cm_step_uses_peer(const struct cm_conn *conn,
-				       enum cm_input_type type)
+static inline bool cm_step_uses_peer(const struct cm_conn *conn, enum cm_input_type type)
 {
 	const u64 requests = BIT_ULL(CM_IN_SEND_REQ) | BIT_ULL(CM_IN_SEND_REP) |
 			     BIT_ULL(CM_IN_SEND_DREQ) | BIT_ULL(CM_IN_SEND_LAP) |
@@ -403,7 +400,7 @@ static inline bool cm_step_uses_peer(const struct cm_conn *conn,
 	       (type == CM_IN_DESTROY && BIT(conn->state) & S_ESTABLISHED);
 }
 
-/* While true, a REQ from the same peer for the same service crosses with ours. */
+/* While this holds, a REQ from the same peer for the same service crosses with ours. */
 static inline bool cm_conn_seeks_peer(const struct cm_conn *conn)
 {
 	return conn->peer_to_peer && BIT(conn->state) & S_REQ_OUT;
@@ -416,7 +413,7 @@ static inline bool cm_conn_has_proposal(const struct cm_conn *conn)
 	       conn->new_ack_timeout;
 }
 
-/* While true, no other connection may have the same remote id or QP. */
+/* While this holds, no other connection may have the same remote id or QP. */
 static inline bool cm_conn_knows_peer(const struct cm_conn *conn)
 {
 	return BIT(conn->state) & (S_REQ_IN | S_REP | S_ESTABLISHED |
@@ -424,8 +421,7 @@ static inline bool cm_conn_knows_peer(const struct cm_conn *conn)
 }
 
 /* Moving a QP to INIT takes nothing from the peer, unlike RTR and RTS. */
-static inline bool cm_conn_has_qp_attr(const struct cm_conn *conn,
-				       bool init_only)
+static inline bool cm_conn_has_qp_attr(const struct cm_conn *conn, bool init_only)
 {
 	return BIT(conn->state) & (S_REQ_IN | S_REP | S_ESTABLISHED |
 				   (init_only ? S_REQ_OUT : 0));
@@ -440,7 +436,7 @@ static inline bool cm_msg_answers_fence(const struct cm_msg *msg)
 	       msg->local_id == CM_FENCE_REMOTE_ID;
 }
 
-/* Our id that a message is for, unless cm_msg_names_sender() */
+/* Returns the local id that a message is for, unless cm_msg_names_sender(). */
 static inline u32 cm_msg_addressee(const struct cm_msg *msg)
 {
 	return cm_msg_answers_fence(msg) ? (u32)msg->tid : msg->remote_id;
@@ -451,7 +447,7 @@ static inline bool cm_msg_is_request(const struct cm_msg *msg)
 	return msg->type == CM_MSG_REQ || msg->type == CM_MSG_SIDR_REQ;
 }
 
-/* If true, cm_msg_sender() and local_id find the connection. */
+/* Returns true if the connection must be found by cm_msg_sender() and @msg->local_id. */
 static inline bool cm_msg_names_sender(const struct cm_msg *msg)
 {
 	return cm_msg_is_request(msg) ||

@@ -11,7 +11,7 @@
 #include "linger.h"
 #include "table.h"
 
-/* If true, CM_IN_DESTROY becomes CM_IN_LINGER. */
+/* Returns true if CM_IN_DESTROY is to become CM_IN_LINGER. */
 bool cm_linger_is_due(const struct cm_conn *conn, const struct cm_input *in)
 {
 	return in->nr_closings < in->settings.max_closings &&
@@ -19,7 +19,7 @@ bool cm_linger_is_due(const struct cm_conn *conn, const struct cm_input *in)
 		(BIT(conn->state) & S_ESTABLISHED && !cm_conn_is_xrc_target(conn)));
 }
 
-/* @closing is zeroed. @request is the DREQ, or NULL if the step's could not be sent. */
+/* @closing must be zeroed. @request is the DREQ, or NULL if the step could not send it. */
 void cm_linger_begin(struct rb_root *closings, struct cm_closing *closing,
 		     const struct cm_conn *conn, const void *request, const struct cm_effects *fx)
 {

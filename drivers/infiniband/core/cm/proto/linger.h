@@ -4,7 +4,7 @@
 
 #include "remote_ids.h"
 
-/* This is all that a lingering connection needs to repeat its DREQ. */
+/* A closing holds all that a lingering connection needs to repeat its DREQ. */
 struct cm_closing {
 	struct cm_key qpn;
 	u8 dreq[CM_MAD_SIZE];

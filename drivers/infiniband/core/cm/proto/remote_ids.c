@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The ids and QPNs that peers have for our connections. They show up duplicate
+ * A table holds the ids and QPNs that peers have for our connections, to detect duplicate
  * requests and stale connections. The caller locks the table.
  */
 
@@ -25,8 +25,7 @@ static int compare_nodes(struct rb_node *a, const struct rb_node *b)
 	return compare_key(rb_entry(a, struct cm_key, node), b);
 }
 
-struct cm_key *cm_key_find(const struct rb_root *table, enum cm_key_kind kind,
-			   u64 guid, u32 number)
+struct cm_key *cm_key_find(const struct rb_root *table, enum cm_key_kind kind, u64 guid, u32 number)
 {
 	struct cm_key key = { .guid = guid, .number = number, .kind = kind };
 	struct rb_node *node = rb_find(&key, table, compare_key);
@@ -108,7 +107,7 @@ void cm_remote_ids_release(struct rb_root *table, struct cm_remote_ids *ids,
 	replace_key(table, &ids->id, &replay->key);
 }
 
-/* A step has set fx->remember_ms. If cm_answer_to_remember(), @mad is zeroed room for that. */
+/* A step has set @fx->remember_ms. If it has an answer to remember, @mad must be zeroed room. */
 void cm_replay_init(struct cm_replay *replay, const struct cm_conn *conn,
 		    const struct cm_effects *fx, u32 nr_listens, void *mad)
 {

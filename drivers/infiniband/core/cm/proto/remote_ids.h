@@ -11,7 +11,7 @@ enum cm_key_kind {
 	CM_KEY_LOCAL_QPN,	/* of a closing */
 };
 
-/* A table is a tree of these, which bounds its cost whatever keys a peer chooses. */
+/* A table is a tree of keys, which bounds its cost whatever values a peer chooses. */
 struct cm_key {
 	struct rb_node node;
 	u64 guid;
@@ -21,13 +21,13 @@ struct cm_key {
 	bool in_table;
 };
 
-/* These are the peer's communication id and QPN for one connection. */
+/* A connection claims the peer's communication id and QPN. */
 struct cm_remote_ids {
 	struct cm_key id;
 	struct cm_key qpn;
 };
 
-/* A finished request leaves this behind, so that a late copy raises no second event. */
+/* A finished request leaves a replay behind, so that a late copy raises no second event. */
 struct cm_replay {
 	struct cm_key key;
 	u32 digest;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * When a request is sent, when it is repeated, and when we give up.
+ * The retry timer decides when a request is sent, when it is repeated and when it fails.
  *
- * The schedule is the stock module's: the consumer's interval passes retries + 1
- * times, each ends with a copy, and the last with the error. Copies in between
- * are extra. They cost no retry, and what they draw must not end the
- * request sooner or later than the schedule alone would.
+ * The schedule is the stock module's: the consumer's interval passes retries + 1 times,
+ * each ends with a copy, and the last with the error. Copies in between are extra. They
+ * cost no retry, and what they draw must not end the request sooner or later than the
+ * schedule alone would.
  */
 
 #include <linux/minmax.h>
@@ -17,7 +17,7 @@
 #define NEVER		(~0ULL)
 /* A stray REQ raises a second event at a stock listener that has rejected it. */
 #define BLIND_REQ_NS	NSEC_PER_SEC
-/* The first pause of a REQ whose QPN the peer still has in an old connection */
+/* A REQ first pauses this long if the peer still has its QPN in an old connection. */
 #define QPN_PAUSE_NS	(2 * NSEC_PER_MSEC)
 
 static u64 ms_to_ns(u32 ms)
@@ -41,7 +41,7 @@ static u64 hold_end(const struct cm_input *in)
 	return in->window->freed_at + least_timeout(in);
 }
 
-/* When the cap on a connect is reached */
+/* Returns when connect_timeout_ms ends the request. */
 static u64 give_up_at(const struct cm_conn *conn, const struct cm_input *in)
 {
 	if (!in->settings.connect_timeout_ms ||
@@ -55,11 +55,10 @@ static bool may_repeat_early(const struct cm_conn *conn, const struct cm_input *
 	const struct cm_retry *retry = &conn->retry;
 
 	return in->window && retry->phase == CM_RETRY_EARLY && conn->state != CM_SIDR_REQ_SENT &&
-	       retry->early_copies < min_t(u32, in->settings.early_repeats,
-					   conn->max_retries / 3);
+	       retry->early_copies < min_t(u32, in->settings.early_repeats, conn->max_retries / 3);
 }
 
-/* As far as we know now. The id is random, so its bits serve for jitter. */
+/* The result may change with the next answer. The id is random, so its bits serve for jitter. */
 static u64 early_repeat_at(const struct cm_conn *conn, const struct cm_input *in)
 {
 	const struct cm_retry *retry = &conn->retry;
@@ -76,18 +75,18 @@ static u64 early_repeat_at(const struct cm_conn *conn, const struct cm_input *in
 	return from + wait + wait / 64 * jitter;
 }
 
-/* What we know of the peer changes without our being told, so we look again. */
-static u64 next_look(const struct cm_conn *conn, const struct cm_input *in)
+/* Other connections update the window without telling us, so the timer polls it. */
+static u64 next_poll_at(const struct cm_conn *conn, const struct cm_input *in)
 {
 	u64 age = in->now - conn->retry.sent_at;
-	u64 look = in->now + max_t(u64, least_timeout(in), age / 2);
+	u64 poll = in->now + max_t(u64, least_timeout(in), age / 2);
 	u64 due;
 
 	/* Most requests are answered before any repeat could be due. */
 	if (!age)
-		return look;
+		return poll;
 	due = early_repeat_at(conn, in);
-	return due > in->now ? min_t(u64, due, look) : look;
+	return due > in->now ? min_t(u64, due, poll) : poll;
 }
 
 /* Each pause is as long as all before it. */
@@ -105,7 +104,7 @@ static void set_timer(struct cm_conn *conn, const struct cm_input *in)
 		 min_t(u64, give_up_at(conn, in), qpn_pause_end(retry));
 
 	if (may_repeat_early(conn, in))
-		at = min_t(u64, at, next_look(conn, in));
+		at = min_t(u64, at, next_poll_at(conn, in));
 	conn->deadline = max_t(u64, min_t(u64, at, retry->interval_end), in->now + 1);
 }
 
@@ -143,8 +142,7 @@ static bool must_wait(const struct cm_conn *conn, const struct cm_input *in)
 }
 
 /* The step has made a new request, which may have to wait. */
-void cm_retry_start(struct cm_conn *conn, const struct cm_input *in,
-		    struct cm_effects *fx)
+void cm_retry_start(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	struct cm_retry *retry = &conn->retry;
 
@@ -163,9 +161,8 @@ void cm_retry_start(struct cm_conn *conn, const struct cm_input *in,
 	set_timer(conn, in);
 }
 
-/* Sends a held request, and does nothing for another. */
-void cm_retry_release(struct cm_conn *conn, const struct cm_input *in,
-		      struct cm_effects *fx)
+/* Only a held request is sent. For any other this does nothing. */
+void cm_retry_release(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	fx->send = cm_conn_awaits_slot(conn) ? CM_SEND_HELD : CM_SEND_NOTHING;
 	if (!fx->send)
@@ -175,9 +172,8 @@ void cm_retry_release(struct cm_conn *conn, const struct cm_input *in,
 	set_timer(conn, in);
 }
 
-/* Names what the timer has fired for. */
-enum cm_input_type cm_retry_due(const struct cm_conn *conn,
-				const struct cm_input *in)
+/* Returns the input that the timer has fired for. */
+enum cm_input_type cm_retry_due(const struct cm_conn *conn, const struct cm_input *in)
 {
 	const struct cm_retry *retry = &conn->retry;
 	bool over = in->now >= retry->interval_end;
@@ -199,8 +195,7 @@ enum cm_input_type cm_retry_due(const struct cm_conn *conn,
 	       cm_window_has_credit(in->window) ? CM_IN_EARLY_RETRY : CM_IN_WAIT;
 }
 
-void cm_retry_wait(struct cm_conn *conn, const struct cm_input *in,
-		   struct cm_effects *fx)
+void cm_retry_wait(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	struct cm_retry *retry = &conn->retry;
 
@@ -214,8 +209,7 @@ void cm_retry_wait(struct cm_conn *conn, const struct cm_input *in,
 }
 
 /* An interval starts when its copy has left, so a slow send queue costs no retry. */
-void cm_retry_sent_late(struct cm_conn *conn, const struct cm_input *in,
-			struct cm_effects *fx)
+void cm_retry_sent_late(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	if (cm_conn_awaits_slot(conn) || cm_conn_sent_extra(conn))
 		return;
@@ -223,8 +217,7 @@ void cm_retry_sent_late(struct cm_conn *conn, const struct cm_input *in,
 	set_timer(conn, in);
 }
 
-static void send_again(struct cm_conn *conn, const struct cm_input *in,
-		       enum cm_copy_kind copy)
+static void send_again(struct cm_conn *conn, const struct cm_input *in, enum cm_copy_kind copy)
 {
 	struct cm_retry *retry = &conn->retry;
 
@@ -238,16 +231,14 @@ static void send_again(struct cm_conn *conn, const struct cm_input *in,
 	set_timer(conn, in);
 }
 
-void cm_retry_repeat(struct cm_conn *conn, const struct cm_input *in,
-		     struct cm_effects *fx)
+void cm_retry_repeat(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	conn->retry.retries_left--;
 	conn->retry.interval_end = in->now + ms_to_ns(conn->retry.interval_ms);
 	send_again(conn, in, CM_COPY_REPEAT);
 }
 
-void cm_retry_early(struct cm_conn *conn, const struct cm_input *in,
-		    struct cm_effects *fx)
+void cm_retry_early(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	if (conn->retry.phase != CM_RETRY_QPN_WAIT) {
 		cm_window_spend_credit(in->window);
@@ -256,9 +247,11 @@ void cm_retry_early(struct cm_conn *conn, const struct cm_input *in,
 	send_again(conn, in, CM_COPY_EXTRA);
 }
 
-/* A copy on demand. The count keeps two such ends from answering each other for ever. */
-void cm_retry_extra(struct cm_conn *conn, const struct cm_input *in,
-		    struct cm_effects *fx)
+/*
+ * The peer's message asks for a copy. The count keeps two CMs from answering each other
+ * for ever.
+ */
+void cm_retry_extra(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	if (cm_conn_awaits_slot(conn)) {
 		cm_retry_release(conn, in, fx);
@@ -270,7 +263,7 @@ void cm_retry_extra(struct cm_conn *conn, const struct cm_input *in,
 	}
 }
 
-/* The last copy is known to be in vain. If there can be another, send it. */
+/* The latest copy is known to be in vain, so the next one goes at once if a retry is left. */
 void cm_retry_soon(struct cm_conn *conn, const struct cm_input *in)
 {
 	if (!conn->retry.retries_left)
@@ -287,8 +280,7 @@ void cm_retry_soon(struct cm_conn *conn, const struct cm_input *in)
  * intervals then go on until a scheduled copy draws another, or a lost RTU or REJ
  * would cost a minute, and a dead peer a quarter of an hour.
  */
-void cm_retry_extend(struct cm_conn *conn, const struct cm_input *in,
-		     struct cm_effects *fx)
+void cm_retry_extend(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	u32 ms = cm_timeout_ms(in->msg->service_timeout) + cm_timeout_ms(conn->ack_timeout);
 	struct cm_retry *retry = &conn->retry;
@@ -316,8 +308,7 @@ bool cm_retry_came_too_soon(const struct cm_conn *conn)
 	       conn->retry.early_rejs < conn->retry.early_copies;
 }
 
-void cm_retry_await_interval(struct cm_conn *conn, const struct cm_input *in,
-			 struct cm_effects *fx)
+void cm_retry_await_interval(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	conn->retry.early_rejs += cm_retry_came_too_soon(conn);
 	if (conn->retry.phase == CM_RETRY_EARLY && !conn->peer_to_peer)
@@ -333,8 +324,7 @@ bool cm_retry_may_await_drep(const struct cm_conn *conn, const struct cm_input *
 	       retry->retries_left && in->now < retry->silent_from + least_timeout(in);
 }
 
-void cm_retry_await_drep(struct cm_conn *conn, const struct cm_input *in,
-			 struct cm_effects *fx)
+void cm_retry_await_drep(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	if (cm_conn_awaits_slot(conn))
 		return;
@@ -343,8 +333,7 @@ void cm_retry_await_drep(struct cm_conn *conn, const struct cm_input *in,
 }
 
 /* The request may have had its own answer by now. */
-void cm_retry_fence_answered(struct cm_conn *conn, const struct cm_input *in,
-			     struct cm_effects *fx)
+void cm_retry_fence_answered(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	struct cm_retry *retry = &conn->retry;
 
@@ -352,12 +341,12 @@ void cm_retry_fence_answered(struct cm_conn *conn, const struct cm_input *in,
 		return;
 	if (retry->last_copy == CM_COPY_FIRST)
 		cm_window_sample_fence(in->window, retry->slot, retry->fence_ahead,
-				in->now - retry->sent_at, &in->settings);
+				       in->now - retry->sent_at, &in->settings);
 	cm_window_free(in->window, retry->slot, in->now);
 	retry->fence_ahead = 0;
 }
 
-/* Any answer counts, an MRA too, but only the first. */
+/* The window learns from a request's first answer, which may be an MRA. */
 void cm_retry_answered(struct cm_conn *conn, const struct cm_input *in)
 {
 	struct cm_retry *retry = &conn->retry;

@@ -4,8 +4,7 @@
 
 #include "table.h"
 
-enum cm_input_type cm_retry_due(const struct cm_conn *conn,
-				const struct cm_input *in);
+enum cm_input_type cm_retry_due(const struct cm_conn *conn, const struct cm_input *in);
 bool cm_retry_came_too_soon(const struct cm_conn *conn);
 bool cm_retry_may_await_drep(const struct cm_conn *conn, const struct cm_input *in);
 void cm_retry_answered(struct cm_conn *conn, const struct cm_input *in);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* These are the module's parameters that the protocol heeds. */
+/* The protocol gets the module's parameters as part of each input. */
 #ifndef CM_PROTO_SETTINGS_H
 #define CM_PROTO_SETTINGS_H
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One step of a connection: name the input, find its rule, apply it. */
+/* A step classifies its input, finds the rule for it, and applies that. */
 
 #include <linux/errno.h>
 
@@ -10,8 +10,7 @@
 #define MAX_LAP_AGE	256
 
 /* The first answer to a request comes from an id that we do not know yet. */
-static bool is_first_answer(const struct cm_conn *conn,
-			    const struct cm_msg *msg)
+static bool is_first_answer(const struct cm_conn *conn, const struct cm_msg *msg)
 {
 	switch (msg->type) {
 	case CM_MSG_MRA:
@@ -25,8 +24,7 @@ static bool is_first_answer(const struct cm_conn *conn,
 }
 
 /* Peers need not echo transaction ids, so only our own old ones disqualify. */
-static bool answers_earlier_attempt(const struct cm_conn *conn,
-				    const struct cm_msg *msg)
+static bool answers_earlier_attempt(const struct cm_conn *conn, const struct cm_msg *msg)
 {
 	u32 attempt = (u32)msg->tid - conn->local_id;
 
@@ -43,15 +41,14 @@ static bool answers_lap(const struct cm_msg *msg)
  * A delayed LAP must not undo a later one. Our peers count their transaction
  * ids up; those of other CMs are most unlikely to seem to have gone just back.
  */
-static bool is_overtaken_lap(const struct cm_conn *conn,
-			     const struct cm_msg *msg)
+static bool is_overtaken_lap(const struct cm_conn *conn, const struct cm_msg *msg)
 {
 	u32 age = conn->tid - msg->tid;
 
 	return conn->has_peer_lap && age && age < MAX_LAP_AGE;
 }
 
-/* Do the ids in the message name this connection? */
+/* Returns true if the ids in @msg name this connection. */
 bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg)
 {
 	if (cm_msg_names_sender(msg))
@@ -66,8 +63,7 @@ bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg)
 					    msg->local_id == conn->remote_id;
 }
 
-static enum cm_cause check_message(const struct cm_conn *conn,
-			    const struct cm_msg *msg)
+static enum cm_cause check_message(const struct cm_conn *conn, const struct cm_msg *msg)
 {
 	bool lap = msg->type == CM_MSG_LAP && BIT(conn->state) & S_ESTABLISHED;
 
@@ -83,8 +79,7 @@ static enum cm_cause check_message(const struct cm_conn *conn,
 	return CM_CAUSE_NONE;
 }
 
-static enum cm_input_type classify_rej(const struct cm_conn *conn,
-				       const struct cm_input *in)
+static enum cm_input_type classify_rej(const struct cm_conn *conn, const struct cm_input *in)
 {
 	bool stale = in->msg->reason == CM_REJ_STALE_CONN;
 
@@ -102,7 +97,7 @@ static enum cm_input_type classify_rej(const struct cm_conn *conn,
 
 /* The larger CA GUID stays active, or on one CA the larger QPN. */
 static enum cm_input_type classify_crossing_req(const struct cm_conn *conn,
-					 const struct cm_input *in)
+						const struct cm_input *in)
 {
 	const struct cm_msg *req = in->msg;
 	bool wins = req->ca_guid > in->local->ca_guid;
@@ -119,8 +114,7 @@ static enum cm_input_type classify_crossing_req(const struct cm_conn *conn,
 					    CM_IN_RX_LOSING_REQ;
 }
 
-static enum cm_input_type classify_message(const struct cm_conn *conn,
-				   const struct cm_input *in)
+static enum cm_input_type classify_message(const struct cm_conn *conn, const struct cm_input *in)
 {
 	const struct cm_msg *msg = in->msg;
 
@@ -182,9 +176,9 @@ static bool is_finished(enum cm_state before, const struct cm_input *in)
 					 in->type != CM_IN_FORGET;
 }
 
-/* The one place where the state changes */
+/* No other function changes the state. */
 static void enter_state(struct cm_conn *conn, enum cm_state state,
-		  const struct cm_input *in, struct cm_effects *fx)
+			const struct cm_input *in, struct cm_effects *fx)
 {
 	bool knew_requester = conn->passive && cm_conn_knows_peer(conn);
 	bool waited = cm_conn_awaits_answer(conn);
@@ -207,7 +201,7 @@ static void enter_state(struct cm_conn *conn, enum cm_state state,
 		conn->deadline = 0;
 }
 
-/* If it changes the state of a connection that is waiting */
+/* These inputs count as an answer if they change the state of a connection that is waiting. */
 static bool is_answer(enum cm_input_type type)
 {
 	return BIT_ULL(type) &
@@ -232,7 +226,7 @@ static void start_msg(const struct cm_conn *conn, const struct cm_msg *draft,
 }
 
 static void apply_rule(struct cm_conn *conn, enum cm_input_type type,
-		  const struct cm_input *in, struct cm_effects *fx)
+		       const struct cm_input *in, struct cm_effects *fx)
 {
 	const struct cm_msg *draft = type <= CM_IN_DESTROY ? in->msg : NULL;
 	const struct cm_rule *rule = cm_rules[type];
@@ -263,9 +257,8 @@ static void apply_rule(struct cm_conn *conn, enum cm_input_type type,
 		enter_state(conn, rule->next, in, fx);
 }
 
-/* Updates @conn for @in, and leaves in @fx what the caller is to carry out. */
-void cm_step(struct cm_conn *conn, const struct cm_input *in,
-	     struct cm_effects *fx)
+/* A step updates @conn for @in, and leaves in @fx what the caller is to carry out. */
+void cm_step(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	enum cm_input_type type = in->type;
 
@@ -295,8 +288,7 @@ void cm_step(struct cm_conn *conn, const struct cm_input *in,
  * The message of the step that gave @conn and @fx could not be sent. Returns
  * true if the step stands all the same, and false if it must be discarded.
  */
-bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in,
-		    struct cm_effects *fx)
+bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	/* What kept a REJ from leaving may be all that the consumer had against the request. */
 	if (sends_final_answer(fx))
@@ -344,7 +336,7 @@ static u16 apr_status(enum cm_cause cause)
 	}
 }
 
-/* No connection takes @msg, because of @cause: decides on the answer. */
+/* No connection takes @msg, because of @cause. @fx gets the answer, if there is to be one. */
 void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 	       const struct cm_settings *settings, struct cm_effects *fx)
 {
@@ -399,7 +391,7 @@ void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 	}
 }
 
-/* With fx->remember_ms set: what a copy of the request draws, or NULL */
+/* Returns what a late copy of the request draws, or NULL. @fx->remember_ms must be set. */
 const struct cm_msg *cm_answer_to_remember(const struct cm_effects *fx)
 {
 	return sends_final_answer(fx) ? &fx->msg : NULL;

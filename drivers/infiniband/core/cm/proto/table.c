@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The state table (IBA 12.9.7). It has no default: each input names every
- * state, and the tests fail on a cell that has no rule or two.
+ * The state table (IBA 12.9.7) has no default: each input names every state, and the tests
+ * fail on a cell that has no rule or two.
  */
 
 #include <linux/errno.h>

@@ -11,10 +11,9 @@
  * has the type, the ids and the consumer's part. It may refuse a call by
  * setting fx->error, before it changes anything.
  */
-typedef void cm_action(struct cm_conn *conn, const struct cm_input *in,
-		       struct cm_effects *fx);
+typedef void cm_action(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx);
 
-/* The decision for one input in a set of states */
+/* A rule is the decision for one input in a set of states. */
 struct cm_rule {
 	u32 states;
 	s16 error;
@@ -27,7 +26,7 @@ struct cm_rule {
 	const char *note;	/* for the manual: what the action may decide */
 };
 
-/* For each input, rules that name each state once, then an empty one */
+/* Each input has a list of rules that names every state once, and ends with an empty rule. */
 extern const struct cm_rule *const cm_rules[CM_INPUTS];
 
 /* An XRC target QP is shared, and outlives the id that connected it. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The times that messages carry, and how long to remember a connection. */
+/* Messages carry times as exponents, from which timewait and the life of a replay follow. */
 
 #include <linux/minmax.h>
 #include <linux/time64.h>
@@ -22,7 +22,7 @@ u8 cm_path_timeout(u8 packet_life_time)
 	return min_t(int, packet_life_time + 1, MAX_EXPONENT);
 }
 
-/* The exponent nearest to the sum of a round trip and a device's ACK delay */
+/* Returns the exponent nearest to the sum of a round trip and a device's ACK delay. */
 u8 cm_ack_timeout(u8 ack_delay, u8 path_timeout)
 {
 	int longer = max_t(int, ack_delay, path_timeout);
@@ -39,8 +39,8 @@ void cm_timewait_start(struct cm_conn *conn, u64 now)
 }
 
 /*
- * If our last word was a REJ and it is lost, the requester goes on repeating:
- * cover two repeats. Otherwise only a delayed copy can still come.
+ * If we ended with a REJ and it is lost, the requester goes on repeating, so we cover two
+ * repeats. Otherwise only a delayed copy can still come.
  */
 u32 cm_remember_ms(const struct cm_conn *conn, bool answered)
 {

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * How many requests may wait in a peer's receive queue, and how soon to expect
- * answers.
+ * A window says how many requests may wait in a peer's receive queue, and how soon to
+ * expect answers.
  *
- * That queue is served in order, so an answer frees every slot up to its own:
- * those requests have left the queue too, lost or not. A slow consumer answers
- * late although the queue is empty, so some requests are followed by a fence,
- * which the peer's CM answers by itself.
+ * That queue is served in order, so an answer frees every slot up to its own: those
+ * requests have left the queue too, lost or not. A slow consumer answers late although the
+ * queue is empty, so some requests are followed by a fence, which the peer's CM answers by
+ * itself.
  *
- * Only a fence that has waited closes the window. So a peer that is far away,
- * slow, lossy, dead or deaf to fences is sent everything at once, as by stock.
+ * Only a fence that has waited closes the window. So a peer that is far away, slow, lossy,
+ * dead or deaf to fences is sent everything at once, as the stock module would.
  */
 
 #include <linux/math64.h>
@@ -25,10 +25,10 @@
 
 /* Two answers pay for an early repeat. */
 #define REPEAT_COST	2
-#define FIRST_CREDIT	(32 * REPEAT_COST)
-#define MOST_CREDIT	(256 * REPEAT_COST)
+#define INITIAL_CREDIT	(32 * REPEAT_COST)
+#define MAX_CREDIT	(256 * REPEAT_COST)
 
-#define LONGEST_TRIP_US	60000000
+#define MAX_RTT_US	60000000
 
 static bool is_after(u32 a, u32 b)
 {
@@ -37,15 +37,15 @@ static bool is_after(u32 a, u32 b)
 
 static u32 to_us(u64 round_trip)
 {
-	return min_t(u64, div_u64(round_trip, NSEC_PER_USEC), LONGEST_TRIP_US);
+	return min_t(u64, div_u64(round_trip, NSEC_PER_USEC), MAX_RTT_US);
 }
 
 void cm_window_init(struct cm_window *window)
 {
-	*window = (struct cm_window){ .credit = FIRST_CREDIT };
+	*window = (struct cm_window){ .credit = INITIAL_CREDIT };
 }
 
-/* @limit is the setting. */
+/* @limit is the "window" parameter. */
 bool cm_window_is_open(const struct cm_window *window, u32 limit)
 {
 	return !limit || !window->congested ||
@@ -59,14 +59,14 @@ u32 cm_window_take(struct cm_window *window, u64 now, u64 timeout)
 	    (window->taken == window->freed || now - window->taken_at > timeout)) {
 		window->freed = window->taken;
 		window->fenced = window->taken;
-		window->least_trip_us = 0;
+		window->min_rtt_us = 0;
 		window->congested = false;
 	}
 	window->taken_at = now;
 	return ++window->taken;
 }
 
-/* If a fence is to follow the latest slot, returns how many slots are in use. */
+/* Returns how many slots are in use if a fence is to follow the latest, and otherwise 0. */
 u32 cm_window_fence(struct cm_window *window, u32 limit)
 {
 	u32 in_use = window->taken - window->freed;
@@ -86,10 +86,10 @@ void cm_window_free(struct cm_window *window, u32 slot, u64 now)
 	window->freed_at = now;
 }
 
-static void note_trip(struct cm_window *window, u32 us)
+static void update_min_rtt(struct cm_window *window, u32 us)
 {
-	if (!window->least_trip_us || us < window->least_trip_us)
-		window->least_trip_us = max_t(u32, us, 1);
+	if (!window->min_rtt_us || us < window->min_rtt_us)
+		window->min_rtt_us = max_t(u32, us, 1);
 }
 
 /*
@@ -99,19 +99,19 @@ static void note_trip(struct cm_window *window, u32 us)
  * allow for as many again or it would leave the peer idle.
  */
 void cm_window_sample_fence(struct cm_window *window, u32 slot, u32 ahead, u64 round_trip,
-		     const struct cm_settings *settings)
+			    const struct cm_settings *settings)
 {
 	u32 behind = is_after(window->taken, slot) ? window->taken - slot : 0;
 	u32 us = max_t(u32, to_us(round_trip), 1), queued;
 
-	note_trip(window, us);
+	update_min_rtt(window, us);
 	/* No receive queue takes so long, so the path itself has grown. */
-	if (us - window->least_trip_us > settings->early_repeat_ms * USEC_PER_MSEC)
-		window->least_trip_us = us;
-	queued = div_u64((u64)ahead * (us - window->least_trip_us), us);
+	if (us - window->min_rtt_us > settings->early_repeat_ms * USEC_PER_MSEC)
+		window->min_rtt_us = us;
+	queued = div_u64((u64)ahead * (us - window->min_rtt_us), us);
 	window->congested = queued && queued >= settings->window / SHORT_QUEUE;
 	window->in_transit = div_u64((u64)max_t(u32, ahead, behind) *
-				     window->least_trip_us, us);
+				     window->min_rtt_us, us);
 }
 
 /* Returns the copy's number. */
@@ -123,18 +123,18 @@ u32 cm_window_sent(struct cm_window *window)
 void cm_window_answered(struct cm_window *window, u64 now)
 {
 	window->answered_at = now;
-	if (window->credit < MOST_CREDIT)
+	if (window->credit < MAX_CREDIT)
 		window->credit++;
 }
 
-/* That copy has drawn an answer. After a migration it may be another window's. */
+/* Copy @number has drawn an answer. After a migration it may be another window's. */
 void cm_window_arrived(struct cm_window *window, u32 number)
 {
 	if (is_after(number, window->answered) && !is_after(number, window->copies))
 		window->answered = number;
 }
 
-/* Has a later copy of anything been answered? */
+/* Returns true if a copy that was sent after @number has been answered. */
 bool cm_window_has_overtaken(const struct cm_window *window, u32 number)
 {
 	return is_after(window->answered, number);
@@ -144,25 +144,25 @@ bool cm_window_has_overtaken(const struct cm_window *window, u32 number)
 void cm_window_measure(struct cm_window *window, u64 round_trip)
 {
 	u32 us = to_us(round_trip);
-	u32 mean = window->round_trip_us;
+	u32 mean = window->srtt_us;
 
-	note_trip(window, us);
+	update_min_rtt(window, us);
 	if (!window->measured) {
 		window->measured = true;
-		window->round_trip_us = us;
-		window->deviation_us = us / 2;
+		window->srtt_us = us;
+		window->rttvar_us = us / 2;
 		return;
 	}
-	window->deviation_us = (3 * window->deviation_us +
+	window->rttvar_us = (3 * window->rttvar_us +
 				(us > mean ? us - mean : mean - us)) / 4;
-	window->round_trip_us = (7 * mean + us) / 8;
+	window->srtt_us = (7 * mean + us) / 8;
 }
 
 /* Packets that come in clumps have a steady trip, until one misses its clump. */
 u64 cm_window_timeout(const struct cm_window *window, u64 least)
 {
-	u64 us = window->round_trip_us +
-		 max_t(u32, window->round_trip_us, 4 * window->deviation_us);
+	u64 us = window->srtt_us +
+		 max_t(u32, window->srtt_us, 4 * window->rttvar_us);
 
 	return window->measured ? max_t(u64, us * NSEC_PER_USEC, least) : 3 * least;
 }

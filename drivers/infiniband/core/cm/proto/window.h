@@ -4,12 +4,12 @@
 
 #include "settings.h"
 
-/* What all connections to one peer know of it. Times are in ns. */
+/* All connections to one peer share a window. Times are in ns. */
 struct cm_window {
 	u64 taken_at;		/* of the latest slot */
 	u64 freed_at;
 	u64 answered_at;
-	/* Each copy has a number, and each first one that is paced a slot. */
+	/* Each copy has a number. The first copy of a paced request also has a slot. */
 	u32 copies;
 	u32 answered;		/* the highest number that drew an answer */
 	u32 taken;
@@ -17,9 +17,9 @@ struct cm_window {
 	u32 fenced;		/* the latest slot that a fence has followed */
 	u32 in_transit;		/* slots that the path holds, and not the peer */
 	u32 nr_held;		/* requests that wait for a slot */
-	u32 least_trip_us;	/* in this burst; 0 before the first answer */
-	u32 round_trip_us;
-	u32 deviation_us;
+	u32 min_rtt_us;		/* in this burst; 0 before the first answer */
+	u32 srtt_us;
+	u32 rttvar_us;
 	u16 credit;		/* for early repeats */
 	bool measured;
 	bool congested;		/* the latest fence has waited in a queue */
@@ -31,7 +31,7 @@ u32 cm_window_take(struct cm_window *window, u64 now, u64 timeout);
 u32 cm_window_fence(struct cm_window *window, u32 limit);
 void cm_window_free(struct cm_window *window, u32 slot, u64 now);
 void cm_window_sample_fence(struct cm_window *window, u32 slot, u32 ahead, u64 round_trip,
-		     const struct cm_settings *settings);
+			    const struct cm_settings *settings);
 
 u32 cm_window_sent(struct cm_window *window);
 void cm_window_answered(struct cm_window *window, u64 now);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Conversion between struct cm_msg and the 256 bytes of a MAD. */
+/* Only this file knows how struct cm_msg is laid out in the 256 bytes of a MAD. */
 
 #include <linux/string.h>
 #include <rdma/ib_mad.h>
@@ -36,19 +36,17 @@ static enum cm_transport decode_transport(const struct cm_req_msg *mad)
 	return CM_TRANSPORT_UNKNOWN;
 }
 
-static void encode_transport(enum cm_transport transport,
-			     struct cm_req_msg *mad)
+static void encode_transport(enum cm_transport transport, struct cm_req_msg *mad)
 {
 	if (transport == CM_TRANSPORT_UC) {
 		IBA_SET(CM_REQ_TRANSPORT_SERVICE_TYPE, mad, SERVICE_TYPE_UC);
 	} else if (transport == CM_TRANSPORT_XRC) {
-		IBA_SET(CM_REQ_TRANSPORT_SERVICE_TYPE, mad,
-			SERVICE_TYPE_EXTENDED);
+		IBA_SET(CM_REQ_TRANSPORT_SERVICE_TYPE, mad, SERVICE_TYPE_EXTENDED);
 		IBA_SET(CM_REQ_EXTENDED_TRANSPORT_TYPE, mad, EXTENDED_TYPE_XRC);
 	}
 }
 
-/* In a MAD it need not be aligned. */
+/* A GID in a MAD need not be aligned. */
 static void copy_gid(void *to, const void *from)
 {
 	memcpy(to, from, sizeof(union ib_gid));
@@ -172,7 +170,7 @@ static void decode_rej(struct cm_msg *msg, void *mad)
 	msg->info_len = IBA_GET(CM_REJ_REJECTED_INFO_LENGTH, mad);
 	msg->reason = IBA_GET(CM_REJ_REASON, mad);
 	msg->info = IBA_GET_MEM_PTR(CM_REJ_ARI, mad);
-	/* Who gives up waiting may not know our id, so names itself. */
+	/* A sender that gives up waiting may not know our id, so it names itself. */
 	if (msg->reason == CM_REJ_TIMEOUT)
 		msg->ca_guid = get_unaligned_be64(msg->info);
 }
@@ -325,8 +323,7 @@ static void encode_sidr_rep(const struct cm_msg *msg, void *mad)
 	IBA_SET(CM_SIDR_REP_QPN, mad, msg->qpn);
 	IBA_SET(CM_SIDR_REP_SERVICEID, mad, msg->service_id);
 	IBA_SET(CM_SIDR_REP_Q_KEY, mad, msg->qkey);
-	IBA_SET_MEM(CM_SIDR_REP_ADDITIONAL_INFORMATION, mad, msg->info,
-		    msg->info_len);
+	IBA_SET_MEM(CM_SIDR_REP_ADDITIONAL_INFORMATION, mad, msg->info, msg->info_len);
 }
 
 static void decode_lap(struct cm_msg *msg, void *mad)
@@ -362,8 +359,7 @@ static void encode_apr(const struct cm_msg *msg, void *mad)
 	IBA_SET(CM_APR_REMOTE_COMM_ID, mad, msg->remote_id);
 	IBA_SET(CM_APR_ADDITIONAL_INFORMATION_LENGTH, mad, msg->info_len);
 	IBA_SET(CM_APR_AR_STATUS, mad, msg->reason);
-	IBA_SET_MEM(CM_APR_ADDITIONAL_INFORMATION, mad, msg->info,
-		    msg->info_len);
+	IBA_SET_MEM(CM_APR_ADDITIONAL_INFORMATION, mad, msg->info, msg->info_len);
 }
 
 /* Private data fills what the other fields leave, up to the end of the MAD. */
@@ -448,6 +444,5 @@ void cm_msg_encode(const struct cm_msg *msg, void *mad)
 	hdr->attr_mod = cpu_to_be32(msg->attr_mod);
 	format->encode(msg, mad);
 	if (msg->data_len)
-		memcpy(mad + CM_MAD_SIZE - format->data_size, msg->data,
-		       msg->data_len);
+		memcpy(mad + CM_MAD_SIZE - format->data_size, msg->data, msg->data_len);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* CM messages (IBA volume 1, chapter 12) as a plain struct in host order. */
+/* The protocol sees CM messages (IBA volume 1, chapter 12) as a plain struct in host order. */
 #ifndef CM_PROTO_WIRE_H
 #define CM_PROTO_WIRE_H
 
@@ -10,10 +10,10 @@
 #define CM_MAD_SIZE		256
 #define CM_MAX_INFO		72
 #define CM_LID_PERMISSIVE	0xffff
-/* A P_Key, less the bit that says whether its holder is a full member */
+/* The top bit of a P_Key only says whether its holder is a full member. */
 #define CM_PARTITION_MASK	0x7fff
 
-/* In the order of their attribute ids */
+/* The types are in the order of their attribute ids. */
 enum cm_msg_type {
 	CM_MSG_REQ,
 	CM_MSG_MRA,
@@ -29,7 +29,7 @@ enum cm_msg_type {
 	CM_MSG_TYPES
 };
 
-/* The message that a REJ rejects or an MRA acknowledges */
+/* A REJ or an MRA says which message it rejects or acknowledges. */
 enum cm_subject {
 	CM_ABOUT_REQ,
 	CM_ABOUT_REP,
@@ -43,7 +43,7 @@ enum cm_transport {
 	CM_TRANSPORT_UNKNOWN,
 };
 
-/* The reasons and statuses that the CM gives or acts on by itself */
+/* The CM gives or acts on these reasons and statuses by itself. */
 enum {
 	CM_REJ_TIMEOUT = 4,
 	CM_REJ_INVALID_COMM_ID = 6,
@@ -63,7 +63,7 @@ enum {
 	CM_APR_INVALID_GID = 8,
 };
 
-/* A path in a REQ or LAP. "Local" is the sender's end. */
+/* A REQ or a LAP carries its paths in this form. "Local" is the sender's side. */
 struct cm_wire_path {
 	union ib_gid local_gid;
 	union ib_gid remote_gid;
@@ -81,8 +81,8 @@ struct cm_wire_path {
 };
 
 /*
- * Any message. Members that its type lacks are zero. "Local" is the sender's
- * end, and a SIDR request id is the requester's communication id.
+ * One struct serves for all messages, and members that a type lacks are zero. "Local" is
+ * the sender's side, and a SIDR request id is the requester's communication id.
  */
 struct cm_msg {
 	u64 tid;
