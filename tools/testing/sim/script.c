@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Runs a scenario: see Documentation/testing.md for the language. It is strict:
+ * Runs a scenario: see Documentation/internals/testing.md for the language. It is strict:
  * each output must be expected, in order, at its exact time.
  */
 

@@ -17,6 +17,7 @@ void cm_backlog_init(struct cm_backlog *backlog)
 {
 	spin_lock_init(&backlog->lock);
 	INIT_LIST_HEAD(&backlog->waiting);
+	INIT_LIST_HEAD(&backlog->refused);
 }
 
 bool cm_backlog_is_full(const struct cm_backlog *backlog)
@@ -25,21 +26,28 @@ bool cm_backlog_is_full(const struct cm_backlog *backlog)
 	return data_race(backlog->nr_waiting) >= READ_ONCE(cm_max_backlog);
 }
 
+static void start_first_child(struct cm_backlog *backlog, struct list_head *list)
+{
+	struct cm_id *child = list_first_entry_or_null(list, struct cm_id, on_backlog);
+
+	lockdep_assert_held(&backlog->lock);
+
+	if (!child || backlog->nr_started >= MAX_HANDLERS)
+		return;
+	list_del(&child->on_backlog);
+	backlog->nr_waiting--;
+	backlog->nr_started++;
+	cm_deliver_start(child);
+}
+
+/* A new child passes the refused ones, since applications can share a listener. */
 void cm_backlog_add(struct cm_backlog *backlog, struct cm_id *child)
 {
-	bool start;
-
 	spin_lock(&backlog->lock);
-	start = backlog->nr_started < MAX_HANDLERS && !backlog->nr_waiting;
-	if (start) {
-		backlog->nr_started++;
-	} else {
-		list_add_tail(&child->on_backlog, &backlog->waiting);
-		backlog->nr_waiting++;
-	}
+	list_add_tail(&child->on_backlog, &backlog->waiting);
+	backlog->nr_waiting++;
+	start_first_child(backlog, &backlog->waiting);
 	spin_unlock(&backlog->lock);
-	if (start)
-		cm_deliver_start(child);
 }
 
 /*
@@ -69,56 +77,41 @@ static void exit_handler(struct cm_backlog *backlog)
 
 /*
  * The consumer has had no room for @child, which is to enter again. Returns true if
- * it must wait for another turn. The last one keeps its turn, to ask for them all.
+ * it must wait for another turn, and false if it keeps this one to ask for them all.
  */
 bool cm_backlog_requeue(struct cm_backlog *backlog, struct cm_id *child)
 {
-	bool others;
+	bool waits;
 
 	spin_lock(&backlog->lock);
 	exit_handler(backlog);
-	others = backlog->nr_started > 1;
-	if (others) {
-		list_add(&child->on_backlog, &backlog->waiting);
+	backlog->asker = backlog->asker ?: child;
+	waits = backlog->asker != child;
+	if (waits) {
+		list_add_tail(&child->on_backlog, &backlog->refused);
 		backlog->nr_waiting++;
 		backlog->nr_started--;
+		start_first_child(backlog, &backlog->waiting);
 	}
 	spin_unlock(&backlog->lock);
-	return others;
+	return waits;
 }
 
-static struct cm_id *take_from_backlog(struct cm_backlog *backlog)
+/* While there is room, two refused children follow each that leaves, as in TCP's slow start. */
+void cm_backlog_leave(struct cm_backlog *backlog, struct cm_id *child, bool entered)
 {
-	struct cm_id *child;
-
-	lockdep_assert_held(&backlog->lock);
-
-	if (!backlog->nr_waiting || backlog->nr_started >= MAX_HANDLERS)
-		return NULL;
-	child = list_first_entry(&backlog->waiting, struct cm_id, on_backlog);
-	list_del(&child->on_backlog);
-	backlog->nr_waiting--;
-	backlog->nr_started++;
-	return child;
-}
-
-/* A child's turn has ended. Two may follow it, to undo cm_backlog_requeue(). */
-void cm_backlog_leave(struct cm_backlog *backlog, bool entered)
-{
-	struct cm_id *first, *second;
-
 	spin_lock(&backlog->lock);
 	if (entered)
 		exit_handler(backlog);
 	backlog->nr_started--;
-	first = take_from_backlog(backlog);
-	second = take_from_backlog(backlog);
+	if (backlog->asker == child)
+		backlog->asker = NULL;
+	if (!backlog->asker) {
+		start_first_child(backlog, &backlog->refused);
+		start_first_child(backlog, &backlog->refused);
+	}
+	start_first_child(backlog, &backlog->waiting);
 	spin_unlock(&backlog->lock);
-
-	if (first)
-		cm_deliver_start(first);
-	if (second)
-		cm_deliver_start(second);
 }
 
 static bool close_and_check_quiet(struct cm_backlog *backlog)

@@ -133,7 +133,7 @@ static bool deliver_request(struct cm_id *id, int *ret)
 	if (event)
 		cm_event_free(event);
 	id->parent = NULL;
-	cm_backlog_leave(&listener->backlog, entered);
+	cm_backlog_leave(&listener->backlog, id, entered);
 	cm_id_put(listener->id);
 	if (!entered)
 		refuse_without_listener(id);

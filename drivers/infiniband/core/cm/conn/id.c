@@ -291,7 +291,8 @@ int cm_ids_init(void)
 
 void cm_ids_exit(void)
 {
-	cm_linger_exit();
+	/* A worker may be reaping the last closings, or putting a sender. */
+	flush_workqueue(cm_wq);
 	rhashtable_destroy(&id_table);
 	rcu_barrier();
 	kmem_cache_destroy(id_slab);

@@ -128,9 +128,3 @@ bool cm_linger_send_last(struct cm_id *id)
 	buf->ah = NULL;
 	return !cm_tx_post(buf, NULL, CM_COPY_REPEAT);
 }
-
-/* Removing the devices has ended every closing. */
-void cm_linger_exit(void)
-{
-	flush_work(&reap_work);
-}

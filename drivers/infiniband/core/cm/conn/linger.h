@@ -11,6 +11,5 @@ void cm_linger_release_gids(struct cm_id *id);
 const union ib_gid *cm_linger_source(const struct cm_id *id);
 struct ib_mad_send_buf *cm_linger_buffer(struct cm_id *id);
 bool cm_linger_send_last(struct cm_id *id);
-void cm_linger_exit(void);
 
 #endif /* CM_CONN_LINGER_H */

@@ -69,7 +69,7 @@ static struct cm_ah *find_ah(struct cm_ah_cache *cache, const struct cm_address 
 	lockdep_assert_held(&cache->lock);
 
 	hash_for_each_possible(cache->table, ah, node, hash_attr(to->attr))
-		if (ah_matches(ah, to))
+		if (!ah->outdated && ah_matches(ah, to))
 			return ah;
 	return NULL;
 }
@@ -115,8 +115,9 @@ static void evict_ah(struct cm_ah_cache *cache, struct cm_ah *ah)
 {
 	lockdep_assert_held(&cache->lock);
 
-	hash_del(&ah->node);
+	ah->outdated = true;
 	if (!ah->users) {
+		hash_del(&ah->node);
 		list_move_tail(&ah->unused, &cache->dead);
 		cache->nr_idle--;
 		cache->nr_dead++;
@@ -150,7 +151,7 @@ static void make_ah_idle(struct cm_ah *ah, bool keep)
 
 	list_add_tail(&ah->unused, &cache->idle);
 	cache->nr_idle++;
-	if (!keep || !hash_hashed(&ah->node))
+	if (!keep || ah->outdated)
 		evict_ah(cache, ah);
 	else if (cache->nr_idle > min(READ_ONCE(cm_max_idle_ahs), cm_ah_share(ah->port)))
 		evict_ah(cache, list_first_entry(&cache->idle, struct cm_ah, unused));

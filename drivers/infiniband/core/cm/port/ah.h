@@ -22,6 +22,7 @@ struct cm_ah {
 	struct ib_ah *handle;		/* NULL until cm_buffer_address() */
 	struct cm_ah *lender;		/* of @handle, or NULL if that is its own */
 	unsigned int users;
+	bool outdated;			/* It gets no new users, but may lend its handle. */
 	u16 pkey_index;
 	u32 qpn;
 	struct rdma_ah_attr attr;

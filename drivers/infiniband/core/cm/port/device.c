@@ -331,6 +331,7 @@ void cm_wq_exit(void)
 int cm_devices_init(void)
 {
 	cm_sysfs_init();
+	cm_rx_init();
 	return ib_register_client(&cm_client);
 }
 

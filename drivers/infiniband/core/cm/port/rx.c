@@ -6,7 +6,6 @@
  * nothing here may wait.
  */
 
-#include <linux/once.h>
 #include <linux/random.h>
 #include <linux/siphash.h>
 
@@ -16,6 +15,8 @@
 #include "packet.h"
 #include "record.h"
 #include "rx.h"
+
+static siphash_key_t source_secret __ro_after_init;
 
 static void send_answer(struct cm_packet *pkt)
 {
@@ -63,15 +64,13 @@ static u64 source_digest(const struct cm_packet *pkt)
 	unsigned long port = pkt->msg.type == CM_MSG_SIDR_REQ ? (unsigned long)pkt->port : 0;
 	const struct ib_wc *wc = pkt->recv->wc;
 	union ib_gid gid = pkt->flow.remote;
-	static siphash_key_t secret;
 
-	get_random_once(&secret, sizeof(secret));
 	if (!pkt->port->roce && wc->wc_flags & IB_WC_GRH)
 		gid = pkt->recv->recv_buf.grh->sgid;
 	return siphash_4u64(be64_to_cpu(gid.global.subnet_prefix),
 			    be64_to_cpu(gid.global.interface_id),
 			    pkt->port->roce ? pkt->flow.vlan_id : wc->slid, port,
-			    &secret);
+			    &source_secret);
 }
 
 /* @free_recv is called when nobody needs @recv any more. */
@@ -119,4 +118,9 @@ void cm_rx_received(struct ib_mad_agent *agent, struct ib_mad_send_buf *sent,
 		    struct ib_mad_recv_wc *recv)
 {
 	cm_rx_take(agent->context, recv, ib_free_recv_mad);
+}
+
+void cm_rx_init(void)
+{
+	get_random_bytes(&source_secret, sizeof(source_secret));
 }

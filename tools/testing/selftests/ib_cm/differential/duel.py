@@ -13,8 +13,8 @@ from .script import Script, Shift
 from .stage import Stage
 
 # Timers are rounded, and ARP's are random. So an outage that ends near a
-# repeat is a toss of a coin. So is the order of a burst on a short cable, since
-# both hosts share a CPU. A finding counts if all these replays show it.
+# repeat is a toss of a coin. So is the order of a burst on a short cable,
+# since both hosts share a CPU. A finding counts if all these replays show it.
 REPLAYS = [Shift(1, 0.96, 0.0003), Shift(2, 1.04, 0.001), Shift(3, 0.85),
            Shift(4, 1.15, 0.003), Shift(5, 0.98, 0.0001, 0.02),
            Shift(6, 1.02, probe_delay=10)]

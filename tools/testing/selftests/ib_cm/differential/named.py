@@ -417,6 +417,17 @@ def few_handles(script):
     return check
 
 
+@scenario("drivers: unanswered REQs have had all 64 handles for 2 s",
+          controls={"max_ah": 64})
+def all_handles_taken(script):
+    script.server("silent-server", answer=NEVER)
+    script.server("server")
+    script.client("waiting", "silent-server", count=64)
+    script.sleep(2)
+    script.connect("job", "server", 10)
+    return lambda ours, stock: all_open(ours, "job", 10)
+
+
 @scenario("drivers: a REJ that had no handle is not given later")
 def unsent_rej(script):
     warm_up(script)

@@ -72,7 +72,6 @@ EXPECTED = re.compile("|".join([
 ]))
 
 
-
 class Stage:
     """It boots when it is first needed, and again after a complaint."""
 

@@ -84,6 +84,22 @@ static void delivery__enomem_for_a_second_forgets_the_req(void)
 	expect_quiet();
 }
 
+static void delivery__enomem_holds_up_no_other_req(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct conn *asleep = passive(hca), *refused = with_verdict(passive(hca), -ENOMEM);
+
+	set_parameter("early_repeats", 4);
+	asleep->park_on = BIT(IB_CM_REQ_RECEIVED);
+	receive(asleep, REQ);
+	inject(from_peer(refused, REQ));
+	receive(passive(hca), REQ);
+	unpark(asleep);
+	WAIT_FOR((msleep(20), counter(hca, 1, "cm_rx_errors", "backlog_full")));
+	while (take_event(refused))
+		;
+}
+
 static int delay_then_fail(struct conn *c, const struct ib_cm_event *event)
 {
 	CHECK_EQ(ib_send_cm_mra(c->id, FOREVER | IB_CM_MRA_FLAG_DELAY, NULL, 0), 0);
@@ -348,6 +364,7 @@ static void delivery__many_connections_in_loopback(void)
 static const struct test_case delivery_cases[] = {
 	CASE(delivery__error_return_destroys_the_id),
 	CASE(delivery__enomem_forgets_the_req),
+	OURS(delivery__enomem_holds_up_no_other_req),
 	OURS(delivery__enomem_brings_the_req_again),
 	OURS(delivery__enomem_for_a_second_forgets_the_req),
 	CASE(delivery__enomem_otherwise_rejects),
