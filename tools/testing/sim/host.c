@@ -228,7 +228,7 @@ static struct sim_id *find_p2p(struct host *host, const struct cm_msg *msg)
 	struct sim_id *id, *found = NULL;
 
 	for (id = host->ids; id < host->ids + host->nr_ids; id++)
-		if (msg->type == CM_MSG_REQ && cm_conn_seeks_peer(&id->conn) &&
+		if (msg->type == CM_MSG_REQ && cm_conn_may_cross(&id->conn) &&
 		    id->conn.service_id == msg->service_id &&
 		    (!found || found->conn.local_id == msg->local_id))
 			found = id;
@@ -281,7 +281,7 @@ void host_receive(struct host *host, const struct mad *mad, size_t len)
 		refuse_stale(host, &msg, match);
 	} else if (id) {
 		host_input(host, id, &in, false);
-	} else if (cm_msg_is_request(&msg)) {
+	} else if (cm_msg_is_opening(&msg)) {
 		admit(host, &in);
 	} else {
 		refuse(host, &msg, CM_CAUSE_NO_CONNECTION);

@@ -289,7 +289,7 @@ static struct endpoint *find_p2p(const struct packet *packet, const struct cm_ms
 
 	if (peer && req->type == CM_MSG_REQ)
 		LIST_FOREACH(ep, &peer->p2p_callers, in_p2p_callers)
-			if (cm_conn_seeks_peer(&ep->conn) && ep->conn.service_id == req->service_id)
+			if (cm_conn_may_cross(&ep->conn) && ep->conn.service_id == req->service_id)
 				return ep;
 	return NULL;
 }
@@ -335,7 +335,7 @@ void node_receive(struct packet *packet)
 		refuse_stale(packet, &msg, match);
 	} else if (ep) {
 		step(ep, &in, packet);
-	} else if (cm_msg_is_request(&msg)) {
+	} else if (cm_msg_is_opening(&msg)) {
 		admit(packet, &in);
 	} else {
 		refuse(packet, &msg, CM_CAUSE_NO_CONNECTION);

@@ -17,7 +17,7 @@ void cm_backlog_init(struct cm_backlog *backlog)
 {
 	spin_lock_init(&backlog->lock);
 	INIT_LIST_HEAD(&backlog->waiting);
-	INIT_LIST_HEAD(&backlog->refused);
+	INIT_LIST_HEAD(&backlog->no_room);
 }
 
 bool cm_backlog_is_full(const struct cm_backlog *backlog)
@@ -40,7 +40,7 @@ static void start_first_child(struct cm_backlog *backlog, struct list_head *list
 	cm_deliver_start(child);
 }
 
-/* A new child passes the refused ones, since applications can share a listener. */
+/* A new child passes those that found no room, since applications can share a listener. */
 void cm_backlog_add(struct cm_backlog *backlog, struct cm_id *child)
 {
 	spin_lock(&backlog->lock);
@@ -85,10 +85,10 @@ bool cm_backlog_requeue(struct cm_backlog *backlog, struct cm_id *child)
 
 	spin_lock(&backlog->lock);
 	exit_handler(backlog);
-	backlog->asker = backlog->asker ?: child;
-	waits = backlog->asker != child;
+	backlog->prober = backlog->prober ?: child;
+	waits = backlog->prober != child;
 	if (waits) {
-		list_add_tail(&child->on_backlog, &backlog->refused);
+		list_add_tail(&child->on_backlog, &backlog->no_room);
 		backlog->nr_waiting++;
 		backlog->nr_started--;
 		start_first_child(backlog, &backlog->waiting);
@@ -97,18 +97,18 @@ bool cm_backlog_requeue(struct cm_backlog *backlog, struct cm_id *child)
 	return waits;
 }
 
-/* While there is room, two refused children follow each that leaves, as in TCP's slow start. */
+/* While there is room, two that found none follow each that leaves, as in TCP's slow start. */
 void cm_backlog_leave(struct cm_backlog *backlog, struct cm_id *child, bool entered)
 {
 	spin_lock(&backlog->lock);
 	if (entered)
 		exit_handler(backlog);
 	backlog->nr_started--;
-	if (backlog->asker == child)
-		backlog->asker = NULL;
-	if (!backlog->asker) {
-		start_first_child(backlog, &backlog->refused);
-		start_first_child(backlog, &backlog->refused);
+	if (backlog->prober == child)
+		backlog->prober = NULL;
+	if (!backlog->prober) {
+		start_first_child(backlog, &backlog->no_room);
+		start_first_child(backlog, &backlog->no_room);
 	}
 	start_first_child(backlog, &backlog->waiting);
 	spin_unlock(&backlog->lock);

@@ -8,8 +8,8 @@ struct cm_backlog {
 	/* This lock guards the members below. It needs process context. */
 	spinlock_t lock;
 	struct list_head waiting;
-	struct list_head refused;	/* The consumer has had no room for these. */
-	struct cm_id *asker;		/* It keeps its turn, to find out when there is room. */
+	struct list_head no_room;	/* The consumer has had no room for these. */
+	struct cm_id *prober;		/* It keeps its turn, to find out when there is room. */
 	unsigned int nr_waiting;	/* on both lists */
 	unsigned int nr_started;	/* children that have their turn */
 	unsigned int nr_in_handler;

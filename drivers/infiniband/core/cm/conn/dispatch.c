@@ -230,11 +230,11 @@ static noinline_for_stack void admit_request(struct cm_packet *pkt, u32 digest)
 		cm_id_put(p2p);
 }
 
-/* The port calls this for each received message. A request already has its reply address. */
+/* The port calls this for each message. A REQ or SIDR_REQ already has its reply address. */
 void cm_dispatch(struct cm_packet *pkt)
 {
 	const struct cm_msg *msg = &pkt->msg;
-	u32 digest = cm_msg_is_request(msg) ? cm_packet_digest(pkt) : 0;
+	u32 digest = cm_msg_is_opening(msg) ? cm_packet_digest(pkt) : 0;
 	enum cm_match_kind match = CM_MATCH_NONE;
 	struct cm_id *id;
 
@@ -253,7 +253,7 @@ void cm_dispatch(struct cm_packet *pkt)
 		refuse_stale(pkt, id);
 	else if (id)
 		give_to_id(pkt, id);
-	else if (cm_msg_is_request(msg))
+	else if (cm_msg_is_opening(msg))
 		admit_request(pkt, digest);
 	else
 		refuse_packet(pkt, CM_CAUSE_NO_CONNECTION, NULL);

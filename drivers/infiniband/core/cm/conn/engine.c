@@ -239,7 +239,7 @@ static void update_tables(struct cm_id *id, struct cm_id_input *input, struct cm
 			     input->pkt->port->roce && !is_from_peer(id, input->pkt);
 	if (result->superseded)
 		cm_remote_supersede(id);
-	if (id->p2p && !cm_conn_seeks_peer(&id->conn))
+	if (id->p2p && !cm_conn_may_cross(&id->conn))
 		cm_p2p_remove(id);
 	if (input->p2p) {
 		cm_p2p_add(id, input->p2p);
@@ -255,7 +255,7 @@ static void commit_step(struct cm_id *id, struct step *step, const struct cm_con
 	const struct cm_conn *conn = &id->conn;
 
 	update_request(id, step, was);
-	/* The last owner of a destroyed id stops its timer. */
+	/* The last holder of a destroyed id stops its timer. */
 	if ((conn->deadline != was->deadline && conn->state != CM_DESTROYED) ||
 	    input->in.type == CM_IN_TIMER)
 		update_timer(id, conn->deadline, input->in.now);

@@ -76,7 +76,7 @@ struct cm_id *cm_id_create(struct ib_device *ibdev, struct cm_device *dev)
 	id->pub.remote_cm_qpn = 1;
 	id->dev = dev;
 	refcount_set(&id->ref, 1);
-	refcount_set(&id->nr_owners, 1);
+	refcount_set(&id->nr_holders, 1);
 	spin_lock_init(&id->lock);
 	INIT_LIST_HEAD(&id->on_device);
 	timer_setup(&id->timer, cm_id_timer, 0);
@@ -162,10 +162,10 @@ static void leave_device(struct cm_id *id)
 	list_del_init(&id->on_device);
 }
 
-/* The last owner takes the id out of the tables. The caller must be in process context. */
+/* The last holder takes the id out of the tables. The caller must be in process context. */
 void cm_id_disown(struct cm_id *id)
 {
-	if (!refcount_dec_and_test(&id->nr_owners))
+	if (!refcount_dec_and_test(&id->nr_holders))
 		return;
 	rhashtable_remove_fast(&id_table, &id->by_local_id, id_table_params);
 	detach_from_device(id);

@@ -20,8 +20,8 @@ struct cm_p2p;
 struct cm_id {
 	struct ib_cm_id pub;
 	refcount_t ref;
-	/* The consumer is an owner, and so is a closing. Together they hold one of @ref. */
-	refcount_t nr_owners;
+	/* The consumer is a holder, and so is a closing. Together they have one of @ref. */
+	refcount_t nr_holders;
 	/*
 	 * This lock guards the members down to @history, and the states in @pub.
 	 * ib_cm_notify() takes it in hard interrupts.
@@ -36,7 +36,7 @@ struct cm_id {
 	struct cm_path path;
 	struct cm_path *alt_path;	/* in use if conn.alt_ack_timeout */
 	struct cm_path *new_path;	/* that the latest LAP proposes */
-	struct cm_p2p *p2p;		/* while cm_conn_seeks_peer() */
+	struct cm_p2p *p2p;		/* while cm_conn_may_cross() */
 	struct ib_mad_send_buf *request;	/* kept for repeating */
 	struct cm_sender sender;
 	struct cm_remote_ids remote;

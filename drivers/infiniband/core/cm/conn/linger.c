@@ -54,7 +54,7 @@ void cm_linger_start(struct cm_id *id, const struct cm_effects *fx)
 	struct cm_orphan *orphan = kzalloc(sizeof(*orphan), GFP_ATOMIC | __GFP_NOWARN);
 
 	atomic_inc(&nr_lingering);
-	refcount_inc(&id->nr_owners);
+	refcount_inc(&id->nr_holders);
 	id->orphan = orphan;
 	if (orphan)
 		cm_linger_begin(closings_of(id), &orphan->closing, &id->conn,

@@ -28,6 +28,8 @@ enum cm_diag_event {
 	CM_DIAG_EVENTS
 };
 
+static_assert(CM_DIAG_EVENTS <= 16 && CM_MSG_TYPES < 16);
+
 struct cm_history_entry {
 	u16 gap;		/* since the entry before; see cm_history_gap() */
 	u8 event:4;		/* enum cm_diag_event */

@@ -27,7 +27,7 @@ static const struct cm_ip_header *ip_header_in(const struct cm_msg *msg)
 {
 	const struct cm_ip_header *header = msg->data;
 
-	if (!cm_msg_is_request(msg) || !is_ip_service(msg->service_id) ||
+	if (!cm_msg_is_opening(msg) || !is_ip_service(msg->service_id) ||
 	    msg->data_len < sizeof(*header))
 		return NULL;
 	return !header->cm_version &&

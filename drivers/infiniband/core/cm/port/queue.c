@@ -55,7 +55,7 @@ static bool queue_is_due(const struct cm_queue *queue)
 
 static void start_if_due(struct cm_queue *queue)
 {
-	/* Pairs with cm_queue_credit(): it sees the new entry, or we see its room. */
+	/* Pairs with cm_queue_uncharge(): it sees the new entry, or we see its room. */
 	smp_mb();
 	if (queue_is_due(queue))
 		queue_work(cm_wq, &queue->work);
@@ -123,7 +123,7 @@ void cm_queue_charge(struct cm_port *port, enum cm_queue_kind kind)
 }
 
 /* One of the queue's sends has ended. With @may_post, no id is locked. */
-void cm_queue_credit(struct cm_port *port, enum cm_queue_kind kind, bool may_post)
+void cm_queue_uncharge(struct cm_port *port, enum cm_queue_kind kind, bool may_post)
 {
 	struct cm_queue *queue = &port->queues->of[kind];
 

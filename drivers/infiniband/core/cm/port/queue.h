@@ -13,6 +13,6 @@ bool cm_queue_take(struct cm_port *port, enum cm_queue_kind kind, struct cm_send
 void cm_queue_remove(struct cm_sender *sender);
 void cm_queue_buffer(struct ib_mad_send_buf *buf);
 void cm_queue_charge(struct cm_port *port, enum cm_queue_kind kind);
-void cm_queue_credit(struct cm_port *port, enum cm_queue_kind kind, bool may_post);
+void cm_queue_uncharge(struct cm_port *port, enum cm_queue_kind kind, bool may_post);
 
 #endif /* CM_PORT_QUEUE_H */

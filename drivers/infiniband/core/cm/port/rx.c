@@ -25,12 +25,12 @@ static void send_answer(struct cm_packet *pkt)
 	cm_packet_put(pkt);
 }
 
-/* Only a request needs the way back before anyone has seen it. */
+/* Only a REQ or SIDR_REQ needs its reply address before anyone has seen it. */
 static void pass_packet_up(struct cm_packet *pkt)
 {
 	enum cm_cause cause = pkt->reply_cause;
 
-	if (cause == CM_CAUSE_NO_ROUTE && !cm_msg_is_request(&pkt->msg))
+	if (cause == CM_CAUSE_NO_ROUTE && !cm_msg_is_opening(&pkt->msg))
 		cause = CM_CAUSE_NONE;
 	if (cm_device_running(pkt->port->dev)) {
 		if (cause)
@@ -107,7 +107,7 @@ void cm_rx_take(struct cm_port *port, struct ib_mad_recv_wc *recv,
 	if (!well_formed) {
 		cm_record_packet(pkt, CM_CAUSE_MALFORMED, NULL);
 		cm_packet_put(pkt);
-	} else if (cm_msg_is_request(msg)) {
+	} else if (cm_msg_is_opening(msg)) {
 		cm_nexthop_resolve(pkt, pass_packet_up);
 	} else {
 		cm_nexthop_keep_order(pkt, pass_packet_up);

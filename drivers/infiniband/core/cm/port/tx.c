@@ -25,7 +25,7 @@
 
 static_assert(CM_QUEUE_NONE <= QUEUE_BITS);
 
-static struct cm_sender *owner_of(const struct ib_mad_send_buf *buf)
+static struct cm_sender *sender_of(const struct ib_mad_send_buf *buf)
 {
 	return (struct cm_sender *)((unsigned long)buf->context[1] & ~QUEUE_BITS);
 }
@@ -38,29 +38,29 @@ static enum cm_queue_kind queue_of(const struct ib_mad_send_buf *buf)
 /* From now on @buf counts as one of @kind's posted sends. */
 static void charge_queue(struct ib_mad_send_buf *buf, enum cm_queue_kind kind)
 {
-	buf->context[1] = (void *)((unsigned long)owner_of(buf) | kind);
+	buf->context[1] = (void *)((unsigned long)sender_of(buf) | kind);
 	if (kind != CM_QUEUE_NONE)
 		cm_queue_charge(cm_buffer_ah(buf)->port, kind);
 }
 
-/* A send begins here, and ends with its completion or cm_tx_abort(). @owner may be NULL. */
-void cm_tx_begin(struct ib_mad_send_buf *buf, struct cm_sender *owner, enum cm_queue_kind kind)
+/* A send begins here, and ends with its completion or cm_tx_abort(). @sender may be NULL. */
+void cm_tx_begin(struct ib_mad_send_buf *buf, struct cm_sender *sender, enum cm_queue_kind kind)
 {
-	buf->context[1] = owner;
+	buf->context[1] = sender;
 	charge_queue(buf, kind);
 	atomic_inc(&cm_buffer_ah(buf)->port->tx.nr_pending);
-	if (owner) {
-		cm_upcalls.get(owner);
-		atomic_inc(&owner->nr_sends);
+	if (sender) {
+		cm_upcalls.get(sender);
+		atomic_inc(&sender->nr_sends);
 	}
 }
 
-static void release_owner(struct cm_sender *owner)
+static void release_sender(struct cm_sender *sender)
 {
 	/* The full barrier pairs with that of the waiter in cm_tx_wait(). */
-	if (atomic_dec_and_test(&owner->nr_sends))
-		wake_up_var(&owner->nr_sends);
-	cm_upcalls.put(owner);
+	if (atomic_dec_and_test(&sender->nr_sends))
+		wake_up_var(&sender->nr_sends);
+	cm_upcalls.put(sender);
 }
 
 /* The caller must still hold @buf, since that keeps the port's workers in existence. */
@@ -70,25 +70,25 @@ static void end_send(struct ib_mad_send_buf *buf, bool may_post)
 
 	atomic_dec(&port->tx.nr_pending);
 	if (queue_of(buf) != CM_QUEUE_NONE)
-		cm_queue_credit(port, queue_of(buf), may_post);
+		cm_queue_uncharge(port, queue_of(buf), may_post);
 }
 
 static void finish_send(struct ib_mad_send_buf *buf, enum ib_wc_status status, bool may_post)
 {
-	struct cm_sender *owner = owner_of(buf);
+	struct cm_sender *sender = sender_of(buf);
 
 	end_send(buf, may_post);
-	if (!owner || !cm_upcalls.send_done(owner, buf, status)) {
+	if (!sender || !cm_upcalls.send_done(sender, buf, status)) {
 		if (status != IB_WC_SUCCESS)
 			cm_record_lost_send(buf, -EIO);
 		/* No destroy will come to take these out of the cache. */
-		if (!owner || queue_of(buf) == CM_QUEUE_UNADDRESSED)
+		if (!sender || queue_of(buf) == CM_QUEUE_UNADDRESSED)
 			cm_buffer_discard(buf);
 		else
 			cm_buffer_put(buf);
 	}
-	if (owner)
-		release_owner(owner);
+	if (sender)
+		release_sender(sender);
 }
 
 /*
@@ -106,10 +106,10 @@ static void defer_send(struct ib_mad_send_buf *buf)
 	struct cm_port *port = cm_buffer_ah(buf)->port;
 
 	if (queue_of(buf) != CM_QUEUE_NONE)
-		cm_queue_credit(port, queue_of(buf), false);
+		cm_queue_uncharge(port, queue_of(buf), false);
 	charge_queue(buf, CM_QUEUE_NONE);
-	if (owner_of(buf))
-		atomic_inc(&owner_of(buf)->nr_deferred);
+	if (sender_of(buf))
+		atomic_inc(&sender_of(buf)->nr_deferred);
 	cm_queue_buffer(buf);
 }
 
@@ -175,22 +175,22 @@ int cm_tx_submit(struct ib_mad_send_buf *buf)
 void cm_tx_resume(struct ib_mad_send_buf *buf)
 {
 	struct cm_device *dev = cm_buffer_ah(buf)->port->dev;
-	struct cm_sender *owner = owner_of(buf);
+	struct cm_sender *sender = sender_of(buf);
 	int err = CM_TX_LOST;
 
 	charge_queue(buf, CM_QUEUE_UNADDRESSED);
-	if (owner)
-		cm_upcalls.get(owner);
-	if (owner || cm_device_running(dev) ||
+	if (sender)
+		cm_upcalls.get(sender);
+	if (sender || cm_device_running(dev) ||
 	    time_before(jiffies, READ_ONCE(dev->stopped_at) + LAST_DREQS_TIME))
-		err = cm_tx_prepare(buf, !owner && cm_mad_type(buf->mad) == CM_MSG_DREQ) ?:
+		err = cm_tx_prepare(buf, !sender && cm_mad_type(buf->mad) == CM_MSG_DREQ) ?:
 		      cm_tx_submit(buf);
 	if (err)
 		cm_tx_abort(buf, err);
-	if (owner) {
+	if (sender) {
 		/* Pairs with the acquire in cm_tx_post(): this one is in the send queue. */
-		atomic_dec_return_release(&owner->nr_deferred);
-		cm_upcalls.put(owner);
+		atomic_dec_return_release(&sender->nr_deferred);
+		cm_upcalls.put(sender);
 	}
 }
 
@@ -203,10 +203,10 @@ void cm_tx_count(struct cm_port *port, enum cm_msg_type type, enum cm_copy_kind 
 
 /*
  * @buf is sent at once if it has its handle, and otherwise by a worker. On success it is
- * freed afterwards, or handed back to @owner through the upcall send_done(). This works in
+ * freed afterwards, or handed back to @sender through the upcall send_done(). This works in
  * any context.
  */
-int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_sender *owner, enum cm_copy_kind copy)
+int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_sender *sender, enum cm_copy_kind copy)
 {
 	enum cm_msg_type type = cm_mad_type(buf->mad);
 	u16 reason = type == CM_MSG_REJ ? cm_mad_reject_reason(buf->mad) : 0;
@@ -214,17 +214,17 @@ int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_sender *owner, enum cm_cop
 	struct cm_port *port = cm_buffer_ah(buf)->port;
 	int err = CM_TX_LOST;
 
-	cm_tx_begin(buf, owner, first ? CM_QUEUE_FIRSTS : CM_QUEUE_NONE);
+	cm_tx_begin(buf, sender, first ? CM_QUEUE_FIRSTS : CM_QUEUE_NONE);
 	/* The acquire pairs with the release in cm_tx_resume(). */
-	if (buf->ah && !(owner && atomic_read_acquire(&owner->nr_deferred)))
+	if (buf->ah && !(sender && atomic_read_acquire(&sender->nr_deferred)))
 		err = cm_tx_submit(buf);
 	if (err == CM_TX_LOST) {
 		/* Even a lost send must end outside our caller's lock. */
 		defer_send(buf);
 	} else if (err) {
 		end_send(buf, false);
-		if (owner)
-			release_owner(owner);
+		if (sender)
+			release_sender(sender);
 		return err;
 	}
 	cm_tx_count(port, type, copy);

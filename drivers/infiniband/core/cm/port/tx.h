@@ -17,8 +17,8 @@ struct cm_tx {
 	unsigned long stuck_since;	/* in jiffies */
 };
 
-int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_sender *owner, enum cm_copy_kind copy);
-void cm_tx_begin(struct ib_mad_send_buf *buf, struct cm_sender *owner, enum cm_queue_kind kind);
+int cm_tx_post(struct ib_mad_send_buf *buf, struct cm_sender *sender, enum cm_copy_kind copy);
+void cm_tx_begin(struct ib_mad_send_buf *buf, struct cm_sender *sender, enum cm_queue_kind kind);
 int cm_tx_prepare(struct ib_mad_send_buf *buf, bool extra);
 int cm_tx_submit(struct ib_mad_send_buf *buf);
 void cm_tx_resume(struct ib_mad_send_buf *buf);

@@ -33,7 +33,7 @@ struct cm_match cm_match_sender(const struct rb_root *table, const struct cm_msg
 
 	if (key && !key->finished)
 		return (struct cm_match){ CM_MATCH_CONNECTION, cm_remote_ids_of(key) };
-	if (key && cm_msg_is_request(msg)) {
+	if (key && cm_msg_is_opening(msg)) {
 		replay = container_of(key, struct cm_replay, key);
 		if (is_copy_of(replay, digest, nr_listens))
 			return (struct cm_match){ CM_MATCH_REPLAY, .answer = replay->answer };
@@ -44,7 +44,7 @@ struct cm_match cm_match_sender(const struct rb_root *table, const struct cm_msg
 }
 
 /*
- * @in->msg is a request that has no match. Returns the cause for cm_refuse(), or else sets
+ * @in->msg is a new REQ or SIDR_REQ. Returns the cause for cm_refuse(), or else sets
  * the type of @in for the peer-to-peer id or for a new child of the listener.
  */
 enum cm_cause cm_admit(const struct cm_receivers *receivers, struct cm_input *in)

@@ -52,7 +52,7 @@ enum cm_state {
 #define S_REQ_IN	(BIT(CM_REQ_RCVD) | BIT(CM_MRA_REQ_SENT))
 #define S_REP_OUT	(BIT(CM_REP_SENT) | BIT(CM_MRA_REP_RCVD))
 #define S_REP_IN	(BIT(CM_REP_RCVD) | BIT(CM_MRA_REP_SENT))
-#define S_STEADY	BIT(CM_ESTABLISHED)
+#define S_STEADY	BIT(CM_ESTABLISHED)	/* with no LAP under way */
 #define S_LAP_OUT	(BIT(CM_LAP_SENT) | BIT(CM_MRA_LAP_RCVD))
 #define S_LAP_IN	(BIT(CM_LAP_RCVD) | BIT(CM_MRA_LAP_SENT))
 #define S_DREQ_OUT	BIT(CM_DREQ_SENT)
@@ -61,16 +61,19 @@ enum cm_state {
 #define S_SIDR_OUT	BIT(CM_SIDR_REQ_SENT)
 #define S_SIDR_IN	BIT(CM_SIDR_REQ_RCVD)
 
+/* The consumer has destroyed the id. */
 #define S_GONE		(S_LINGERING | S_DESTROYED)
+/* The id has no remote end. */
 #define S_INERT		(S_IDLE | S_LISTEN | S_DESTROYED)
+/* The id has no remote end, or none that a consumer knows of. */
 #define S_UNUSED	(S_INERT | S_LINGERING)
 #define S_SIDR		(S_SIDR_OUT | S_SIDR_IN)
 #define S_REQ		(S_REQ_OUT | S_REQ_IN)
 #define S_REP		(S_REP_OUT | S_REP_IN)
 #define S_LAP		(S_LAP_OUT | S_LAP_IN)
 #define S_ESTABLISHED	(S_STEADY | S_LAP)
-#define S_CLOSING	(S_DREQ_OUT | S_DREQ_IN | S_TIMEWAIT)
-#define S_CONNECTION	(S_REQ | S_REP | S_ESTABLISHED | S_CLOSING)
+#define S_DISCONNECT	(S_DREQ_OUT | S_DREQ_IN | S_TIMEWAIT)
+#define S_CONNECTION	(S_REQ | S_REP | S_ESTABLISHED | S_DISCONNECT)
 /* These states have an unanswered request. The window holds back no reply and no DREQ. */
 #define S_PACED		(S_REQ_OUT | S_SIDR_OUT)
 #define S_WAITING	(S_PACED | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT | S_LINGERING)
@@ -237,7 +240,7 @@ enum cm_retry_phase {
 	CM_RETRY_EARLY,		/* Early repeats may come before the interval ends. */
 	CM_RETRY_QPN_WAIT,	/* The peer has yet to close the QPN's old connection. */
 	CM_RETRY_SCHEDULED,	/* It is repeated as each interval ends. */
-	CM_RETRY_MRA_OWED,	/* An extra copy drew an MRA, whose wait comes last. */
+	CM_RETRY_MRA_DEFERRED,	/* An extra copy drew an MRA, whose wait comes last. */
 	CM_RETRY_MRA_WAIT,	/* An MRA has stretched the intervals. */
 };
 
@@ -401,7 +404,7 @@ static inline bool cm_step_uses_peer(const struct cm_conn *conn, enum cm_input_t
 }
 
 /* While this holds, a REQ from the same peer for the same service crosses with ours. */
-static inline bool cm_conn_seeks_peer(const struct cm_conn *conn)
+static inline bool cm_conn_may_cross(const struct cm_conn *conn)
 {
 	return conn->peer_to_peer && BIT(conn->state) & S_REQ_OUT;
 }
@@ -442,7 +445,8 @@ static inline u32 cm_msg_addressee(const struct cm_msg *msg)
 	return cm_msg_answers_fence(msg) ? (u32)msg->tid : msg->remote_id;
 }
 
-static inline bool cm_msg_is_request(const struct cm_msg *msg)
+/* Returns true for the requests that can make a new id. */
+static inline bool cm_msg_is_opening(const struct cm_msg *msg)
 {
 	return msg->type == CM_MSG_REQ || msg->type == CM_MSG_SIDR_REQ;
 }
@@ -450,7 +454,7 @@ static inline bool cm_msg_is_request(const struct cm_msg *msg)
 /* Returns true if the connection must be found by cm_msg_sender() and @msg->local_id. */
 static inline bool cm_msg_names_sender(const struct cm_msg *msg)
 {
-	return cm_msg_is_request(msg) ||
+	return cm_msg_is_opening(msg) ||
 	       (msg->type == CM_MSG_REJ && msg->reason == CM_REJ_TIMEOUT);
 }
 

@@ -188,7 +188,7 @@ enum cm_input_type cm_retry_due(const struct cm_conn *conn, const struct cm_inpu
 	if (over && retry->retries_left)
 		return CM_IN_RETRY;
 	if (over)
-		return retry->phase == CM_RETRY_MRA_OWED ? CM_IN_WAIT : CM_IN_EXPIRE;
+		return retry->phase == CM_RETRY_MRA_DEFERRED ? CM_IN_WAIT : CM_IN_EXPIRE;
 	if (in->now >= qpn_pause_end(retry))
 		return CM_IN_EARLY_RETRY;
 	return may_repeat_early(conn, in) && in->now >= early_repeat_at(conn, in) &&
@@ -201,7 +201,7 @@ void cm_retry_wait(struct cm_conn *conn, const struct cm_input *in, struct cm_ef
 
 	if (in->now >= retry->interval_end && in->copy_pending) {
 		retry->interval_end = in->now + ms_to_ns(retry->interval_ms);
-	} else if (in->now >= retry->interval_end && retry->phase == CM_RETRY_MRA_OWED) {
+	} else if (in->now >= retry->interval_end && retry->phase == CM_RETRY_MRA_DEFERRED) {
 		retry->interval_end = retry->silent_from;
 		retry->phase = CM_RETRY_MRA_WAIT;
 	}
@@ -289,7 +289,7 @@ void cm_retry_extend(struct cm_conn *conn, const struct cm_input *in, struct cm_
 		return;
 	retry->silent_from = in->now + ms_to_ns(ms);
 	if (retry->phase != CM_RETRY_MRA_WAIT && cm_conn_sent_extra(conn)) {
-		retry->phase = CM_RETRY_MRA_OWED;
+		retry->phase = CM_RETRY_MRA_DEFERRED;
 	} else if (retry->phase != CM_RETRY_MRA_WAIT) {
 		retry->phase = CM_RETRY_MRA_WAIT;
 		retry->interval_ms = ms;
@@ -351,7 +351,7 @@ void cm_retry_answered(struct cm_conn *conn, const struct cm_input *in)
 {
 	struct cm_retry *retry = &conn->retry;
 
-	if (!in->window || retry->phase == CM_RETRY_HELD || retry->phase >= CM_RETRY_MRA_OWED)
+	if (!in->window || retry->phase == CM_RETRY_HELD || retry->phase >= CM_RETRY_MRA_DEFERRED)
 		return;
 	/* An answer that others have overtaken may be a repeat, and so took too long. */
 	if (retry->last_copy == CM_COPY_FIRST &&

@@ -90,7 +90,7 @@ static enum cm_input_type classify_rej(const struct cm_conn *conn, const struct 
 		return cm_retry_came_too_soon(conn) ? CM_IN_RX_REJ_TOO_SOON : CM_IN_RX_REJ_STALE;
 	/* The peer may be about to listen, or to make its own call. */
 	if (in->msg->reason == CM_REJ_INVALID_SERVICE_ID &&
-	    (cm_conn_seeks_peer(conn) || cm_retry_came_too_soon(conn)))
+	    (cm_conn_may_cross(conn) || cm_retry_came_too_soon(conn)))
 		return CM_IN_RX_REJ_TOO_SOON;
 	return CM_IN_RX_REJ;
 }
@@ -144,9 +144,12 @@ static enum cm_input_type classify_message(const struct cm_conn *conn, const str
 		if (conn->has_peer_lap && in->digest == conn->lap_digest)
 			return CM_IN_RX_DUP_LAP;
 		return msg->alternate.present ? CM_IN_RX_LAP : CM_IN_RX_BAD_LAP;
-	default:
-		return CM_IN_RX_APR;
+	case CM_MSG_APR:
+	case CM_MSG_TYPES:
+		/* There is no default, so that the compiler asks about a new type. */
+		break;
 	}
+	return CM_IN_RX_APR;
 }
 
 /* fx->msg is large, and most steps send nothing. */

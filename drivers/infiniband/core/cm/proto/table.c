@@ -35,13 +35,13 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		GO(S_REQ_IN, REP_SENT, .act = cm_act_send_rep,
 		   .send = CM_SEND_REQUEST, .msg = CM_MSG_REP),
 		REFUSE(S_UNUSED | S_SIDR | S_REQ_OUT | S_REP | S_ESTABLISHED |
-		       S_CLOSING)),
+		       S_DISCONNECT)),
 
 	[CM_IN_SEND_RTU] = RULES(
 		GO(S_REP_IN, ESTABLISHED, .act = cm_act_save,
 		   .send = CM_SEND_ONCE, .msg = CM_MSG_RTU),
 		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP_OUT | S_ESTABLISHED |
-		       S_CLOSING)),
+		       S_DISCONNECT)),
 
 	[CM_IN_SEND_MRA] = RULES(
 		GO(BIT(CM_REQ_RCVD), MRA_REQ_SENT, .act = cm_act_send_mra,
@@ -54,7 +54,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		   .send = CM_SEND_ONCE, .msg = CM_MSG_MRA,
 		   .note = mra_may_wait),
 		REFUSE(S_UNUSED | S_SIDR | S_REQ_OUT | S_REP_OUT | S_STEADY |
-		       S_LAP_OUT | S_CLOSING | BIT(CM_MRA_REQ_SENT) |
+		       S_LAP_OUT | S_DISCONNECT | BIT(CM_MRA_REQ_SENT) |
 		       BIT(CM_MRA_REP_SENT) | BIT(CM_MRA_LAP_SENT))),
 
 	[CM_IN_SEND_REJ] = RULES(
@@ -62,12 +62,12 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		   .send = CM_SEND_ONCE, .msg = CM_MSG_REJ),
 		GO(S_REP_OUT, TIMEWAIT, .act = cm_act_send_rej,
 		   .send = CM_SEND_ONCE, .msg = CM_MSG_REJ),
-		REFUSE(S_UNUSED | S_SIDR | S_ESTABLISHED | S_CLOSING)),
+		REFUSE(S_UNUSED | S_SIDR | S_ESTABLISHED | S_DISCONNECT)),
 
 	[CM_IN_SEND_DREQ] = RULES(
 		GO(S_ESTABLISHED, DREQ_SENT, .act = cm_act_send_dreq,
 		   .send = CM_SEND_REQUEST, .msg = CM_MSG_DREQ),
-		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING)),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_DISCONNECT)),
 
 	[CM_IN_SEND_DREP] = RULES(
 		GO(S_DREQ_IN, TIMEWAIT, .act = cm_act_save,
@@ -89,30 +89,30 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		GO(S_STEADY, LAP_SENT, .act = cm_act_send_lap,
 		   .send = CM_SEND_REQUEST, .msg = CM_MSG_LAP,
 		   .note = "only in the same partition, with room for the MTU"),
-		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_LAP | S_CLOSING)),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_LAP | S_DISCONNECT)),
 
 	[CM_IN_SEND_APR] = RULES(
 		GO(S_LAP_IN, ESTABLISHED, .act = cm_act_send_apr,
 		   .send = CM_SEND_ONCE, .msg = CM_MSG_APR,
 		   .note = success_loads),
 		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_STEADY |
-		       S_LAP_OUT | S_CLOSING)),
+		       S_LAP_OUT | S_DISCONNECT)),
 
 	[CM_IN_ESTABLISH] = RULES(
 		GO(S_REP_OUT, ESTABLISHED, .event = CM_EV_USER_ESTABLISHED),
 		STAY(S_ESTABLISHED, .error = -EISCONN),
-		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP_IN | S_CLOSING)),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP_IN | S_DISCONNECT)),
 
 	[CM_IN_MIGRATE] = RULES(
 		STAY(S_ESTABLISHED, .act = cm_act_migrate,
 		     .note = "only with an alternate path; our LAP is repeated on it"),
-		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING)),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_DISCONNECT)),
 
 	[CM_IN_FORGET] = RULES(
 		GO(BIT(CM_REQ_RCVD), IDLE,
 		   .note = "the peer's next copy of the REQ counts as new"),
 		REFUSE(S_UNUSED | S_SIDR | S_REQ_OUT | BIT(CM_MRA_REQ_SENT) |
-		       S_REP | S_ESTABLISHED | S_CLOSING)),
+		       S_REP | S_ESTABLISHED | S_DISCONNECT)),
 
 	[CM_IN_LINGER] = RULES(
 		GO(S_ESTABLISHED, LINGERING, .act = cm_act_send_dreq,
@@ -161,7 +161,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 	[CM_IN_STALE] = RULES(
 		GO(S_ESTABLISHED, DREQ_SENT, .act = cm_act_send_dreq,
 		   .send = CM_SEND_REQUEST, .msg = CM_MSG_DREQ),
-		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING,
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_DISCONNECT,
 		       WRONG_STATE)),
 
 	[CM_IN_SENT_LATE] = RULES(
@@ -200,7 +200,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		     .note = "with `replay`, up to the retry count"),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ_OUT | BIT(CM_REQ_RCVD) |
 		       BIT(CM_MRA_REP_RCVD) | S_REP_IN | S_ESTABLISHED |
-		       S_CLOSING, DUPLICATE)),
+		       S_DISCONNECT, DUPLICATE)),
 
 	[CM_IN_RX_MRA_REQ] = RULES(
 		GO(BIT(CM_REQ_SENT), MRA_REQ_RCVD, .act = cm_retry_extend,
@@ -208,7 +208,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		STAY(BIT(CM_MRA_REQ_RCVD), .cause = CM_CAUSE_DUPLICATE,
 		     .act = cm_retry_extend, .note = mra_again),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ_IN | S_REP | S_ESTABLISHED |
-		       S_CLOSING, WRONG_STATE)),
+		       S_DISCONNECT, WRONG_STATE)),
 
 	[CM_IN_RX_MRA_REP] = RULES(
 		GO(BIT(CM_REP_SENT), MRA_REP_RCVD, .act = cm_retry_extend,
@@ -216,7 +216,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		STAY(BIT(CM_MRA_REP_RCVD), .cause = CM_CAUSE_DUPLICATE,
 		     .act = cm_retry_extend, .note = mra_again),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP_IN | S_ESTABLISHED |
-		       S_CLOSING, WRONG_STATE)),
+		       S_DISCONNECT, WRONG_STATE)),
 
 	[CM_IN_RX_MRA_LAP] = RULES(
 		GO(BIT(CM_LAP_SENT), MRA_LAP_RCVD, .act = cm_retry_extend,
@@ -224,7 +224,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		STAY(BIT(CM_MRA_LAP_RCVD), .cause = CM_CAUSE_DUPLICATE,
 		     .act = cm_retry_extend, .note = mra_again),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_STEADY | S_LAP_IN |
-		       S_CLOSING, WRONG_STATE)),
+		       S_DISCONNECT, WRONG_STATE)),
 
 	[CM_IN_RX_REJ] = RULES(
 		GO(S_REQ | S_REP_OUT, IDLE, .event = CM_EV_REJ_RECEIVED),
@@ -243,13 +243,13 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		STAY(S_REQ_OUT, .cause = CM_CAUSE_PEER_NOT_READY,
 		     .act = cm_retry_await_interval, .note = "a later copy will ask again"),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ_IN | S_REP | S_ESTABLISHED |
-		       S_CLOSING, PEER_NOT_READY)),
+		       S_DISCONNECT, PEER_NOT_READY)),
 
 	[CM_IN_RX_REJ_QPN_BUSY] = RULES(
 		STAY(BIT(CM_REQ_SENT), .cause = CM_CAUSE_PEER_NOT_READY,
 		     .act = cm_retry_await_drep, .note = "asks again in a moment"),
 		IGNORE(S_UNUSED | S_SIDR | BIT(CM_MRA_REQ_RCVD) | S_REQ_IN | S_REP |
-		       S_ESTABLISHED | S_CLOSING, PEER_NOT_READY)),
+		       S_ESTABLISHED | S_DISCONNECT, PEER_NOT_READY)),
 
 	[CM_IN_RX_REP] = RULES(
 		GO(S_REQ_OUT, REP_RCVD, .act = cm_act_rx_rep,
@@ -264,13 +264,13 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		     .act = cm_act_stray_rep,
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_REJ,
 		     .note = "reason 6, with `early_repeats`"),
-		IGNORE(BIT(CM_REP_RCVD) | S_CLOSING | S_LINGERING, DUPLICATE),
+		IGNORE(BIT(CM_REP_RCVD) | S_DISCONNECT | S_LINGERING, DUPLICATE),
 		IGNORE(S_SIDR | S_REQ_IN | S_REP_OUT, WRONG_STATE)),
 
 	[CM_IN_RX_RTU] = RULES(
 		GO(S_REP_OUT, ESTABLISHED, .event = CM_EV_RTU_RECEIVED),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP_IN | S_ESTABLISHED |
-		       S_CLOSING, DUPLICATE)),
+		       S_DISCONNECT, DUPLICATE)),
 
 	[CM_IN_RX_DREQ] = RULES(
 		GO(S_REP_OUT | S_ESTABLISHED | S_DREQ_OUT, DREQ_RCVD,
@@ -309,7 +309,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_APR,
 		     .note = "only the active side answers, with status 3"),
 		IGNORE(S_LAP_IN, DUPLICATE),
-		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_CLOSING,
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_DISCONNECT,
 		       WRONG_STATE)),
 
 	[CM_IN_RX_DUP_LAP] = RULES(
@@ -320,33 +320,33 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		     .act = cm_act_resend_saved,
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_MRA),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | BIT(CM_LAP_RCVD) |
-		       S_CLOSING, DUPLICATE)),
+		       S_DISCONNECT, DUPLICATE)),
 
 	[CM_IN_RX_BAD_LAP] = RULES(
 		STAY(S_STEADY | S_LAP_OUT, .cause = CM_CAUSE_BAD_ALT_PATH,
 		     .act = cm_act_bad_lap,
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_APR, .note = "status 8"),
-		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_LAP_IN | S_CLOSING,
+		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_LAP_IN | S_DISCONNECT,
 		       BAD_ALT_PATH)),
 
 	[CM_IN_RX_APR] = RULES(
 		GO(S_LAP_OUT, ESTABLISHED, .act = cm_act_rx_apr,
 		   .event = CM_EV_APR_RECEIVED, .note = success_loads),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_STEADY | S_LAP_IN |
-		       S_CLOSING, WRONG_STATE)),
+		       S_DISCONNECT, WRONG_STATE)),
 
 	[CM_IN_RX_WINNING_REQ] = RULES(
 		GO(BIT(CM_REQ_SENT), REQ_RCVD, .act = cm_act_yield,
 		   .event = CM_EV_REQ_RECEIVED),
 		IGNORE(S_UNUSED | S_SIDR | BIT(CM_MRA_REQ_RCVD) | S_REQ_IN |
-		       S_REP | S_ESTABLISHED | S_CLOSING, CROSSED)),
+		       S_REP | S_ESTABLISHED | S_DISCONNECT, CROSSED)),
 
 	[CM_IN_RX_LOSING_REQ] = RULES(
 		STAY(BIT(CM_REQ_SENT), .cause = CM_CAUSE_CROSSED,
 		     .act = cm_retry_extra, .send = CM_SEND_REPEAT,
 		     .note = "up to the retry count"),
 		IGNORE(S_UNUSED | S_SIDR | BIT(CM_MRA_REQ_RCVD) | S_REQ_IN |
-		       S_REP | S_ESTABLISHED | S_CLOSING, CROSSED)),
+		       S_REP | S_ESTABLISHED | S_DISCONNECT, CROSSED)),
 
 	[CM_IN_RX_OWN_REQ] = RULES(
 		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, PEER_NOT_READY)),
