@@ -27,6 +27,12 @@ static const struct rhashtable_params table_params = {
 static DEFINE_SPINLOCK(peers_lock);
 static struct rhashtable table;
 static LIST_HEAD(all_peers);
+static struct kmem_cache *peer_slab;
+
+static void free_peer(struct rcu_head *rcu)
+{
+	kmem_cache_free(peer_slab, container_of(rcu, struct cm_peer, rcu));
+}
 
 static void free_unused_peers(struct work_struct *work)
 {
@@ -47,7 +53,7 @@ static void free_unused_peers(struct work_struct *work)
 		WARN_ON_ONCE(!list_empty(&peer->connections) || !RB_EMPTY_ROOT(&peer->closings));
 		cancel_work_sync(&peer->held.work);
 		cm_device_put(peer->key.port->dev);
-		kfree_rcu(peer, rcu);
+		call_rcu(&peer->rcu, free_peer);
 	}
 }
 
@@ -73,7 +79,7 @@ static struct cm_peer *add_peer(const struct cm_peer_key *key)
 
 	if (key->port->nr_peers >= READ_ONCE(cm_max_peers))
 		return NULL;
-	peer = kzalloc(sizeof(*peer), GFP_ATOMIC | __GFP_NOWARN);
+	peer = kmem_cache_zalloc(peer_slab, GFP_ATOMIC | __GFP_NOWARN);
 	if (!peer)
 		return NULL;
 	memcpy(&peer->key, key, sizeof(*key));
@@ -83,7 +89,7 @@ static struct cm_peer *add_peer(const struct cm_peer_key *key)
 	cm_peer_queue_init(&peer->held);
 	INIT_LIST_HEAD(&peer->connections);
 	if (rhashtable_insert_fast(&table, &peer->in_table, table_params)) {
-		kfree(peer);
+		kmem_cache_free(peer_slab, peer);
 		return NULL;
 	}
 	list_add(&peer->in_all, &all_peers);
@@ -154,7 +160,15 @@ void cm_peer_move_connection(struct list_head *link, struct cm_peer *from, struc
 
 int cm_peers_init(void)
 {
-	return rhashtable_init(&table, &table_params);
+	int err;
+
+	peer_slab = kmem_cache_create("ib_cm_peer", sizeof(struct cm_peer), 0, 0, NULL);
+	if (!peer_slab)
+		return -ENOMEM;
+	err = rhashtable_init(&table, &table_params);
+	if (err)
+		kmem_cache_destroy(peer_slab);
+	return err;
 }
 
 void cm_peers_exit(void)
@@ -163,4 +177,6 @@ void cm_peers_exit(void)
 	free_unused_peers(NULL);
 	WARN_ON(!list_empty(&all_peers));
 	rhashtable_destroy(&table);
+	rcu_barrier();
+	kmem_cache_destroy(peer_slab);
 }
