@@ -79,7 +79,7 @@ help:
 	@echo 'make deb        build the packages of the module, ibcm and the proxy, in build/deb'
 	@echo 'make install    install without packages, for RELEASE (default: running kernel)'
 	@echo 'make uninstall  undo that, for all kernels'
-	@echo 'make test       run the tests; narrow with T=<suite> K=<6.1|6.12|debug>'
+	@echo 'make test       run the tests; narrow with T=<suite> K=<5.10|6.1|6.12|7.3|debug>'
 	@echo 'make soak       simulate, fuzz, attack and race at length; narrow with T= K='
 	@echo '                for T=differential, choose with SEEDS=<first>-<last> or ONLY=<name>'
 	@echo 'make coverage   measure what the tests reach'

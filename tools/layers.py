@@ -15,6 +15,9 @@ CHANGES_CONNECTION = r"\bconn(\.|->)[\w.]+ *([-+|&]?= |\+\+|--)"
 
 
 def _rank(top: Path, path: Path) -> int:
+    # These are exports like those of api/, and call them.
+    if path == top / "compat/exports.c":
+        return LAYERS.index("api")
     name = Path(path.relative_to(top).parts[0]).stem
     if name not in LAYERS:
         raise Failure(f"{path.relative_to(top)} is in no layer")
@@ -43,7 +46,10 @@ def call_faults(top: Path) -> Iterator[str]:
     def symbols(path: Path, option: str) -> list[str]:
         return run("nm", "-gj", option, path.with_suffix(".o")).split()
 
-    files = [path for path in _sources(top) if path.suffix == ".c"]
+    # Not every kernel needs every file of compat/.
+    files = [path for path in _sources(top) if path.suffix == ".c"
+             and (path.parent.name != "compat"
+                  or path.with_suffix(".o").exists())]
     homes = {symbol: path for path in files
              for symbol in symbols(path, "--defined-only")}
     for path in files:

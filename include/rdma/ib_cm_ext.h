@@ -5,6 +5,14 @@
 
 #include <rdma/ib_cm.h>
 
+/* A kernel that has ib_prepare_cm_mra() has lost these. */
+#ifndef IB_CM_MRA_FLAG_DELAY
+#define IB_CM_MRA_FLAG_DELAY	0x80
+
+int ib_send_cm_mra(struct ib_cm_id *cm_id, u8 service_timeout,
+		   const void *private_data, u8 private_data_len);
+#endif
+
 int ib_send_cm_lap(struct ib_cm_id *cm_id, struct sa_path_rec *alternate_path,
 		   const void *private_data, u8 private_data_len);
 int ib_send_cm_apr(struct ib_cm_id *cm_id, enum ib_cm_apr_status status,

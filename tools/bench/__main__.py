@@ -18,6 +18,8 @@ from .report import report
 from .results import Results, Series, load
 from .schedule import Runner, plan
 
+KERNELS = "6.1", "6.12"
+
 
 def positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
@@ -38,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
                                      description=__doc__)
     add = parser.add_argument
     add("--kernels", default="", metavar="LIST",
-        help=f"{', '.join(kernels.DEBIAN)} (default: both)")
+        help=f"{', '.join(KERNELS)} (default: both)")
     add("--cases", default="", metavar="LIST",
         help=f"{', '.join(CASES)}; or the groups {', '.join(GROUPS)} "
         "(default: counted)")
@@ -140,7 +142,7 @@ def show(args: argparse.Namespace, results: Results) -> None:
 def main() -> None:
     args = parse_arguments()
     cases = chosen_cases(args)
-    names = choose("kernel", args.kernels, kernels.DEBIAN)
+    names = choose("kernel", args.kernels, KERNELS)
     if args.profile:
         print_profiles(args, names, cases)
         return

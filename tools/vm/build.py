@@ -47,8 +47,8 @@ def kbuild(kernel: Kernel, top: Path, folder: str, *options: str) -> str:
     if not folder.startswith(TESTS):
         options += "W=1",
     # Nothing here reads debug information, which takes a quarter of the time.
-    return run("env", f"CCACHE_DIR={CACHE}/ccache", "make",
-               "-C", kernel.headers, f"M={top / folder}", compiler,
+    return run(*kernel.toolchain, "env", f"CCACHE_DIR={CACHE}/ccache", "make",
+               "-C", kernel.kdir, f"M={top / folder}", compiler,
                "KCFLAGS=-g0", "CONFIG_DEBUG_INFO_BTF_MODULES=",
                f"KBUILD_EXTRA_SYMBOLS={symbols}", *options, "modules")
 

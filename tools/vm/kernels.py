@@ -1,15 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The kernels that guests boot: Debian's two, and two built for checking."""
+"""The kernels that guests boot: Debian's, and two built for checking."""
 
+import re
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .apt import Archive
-from .host import HERE, JOBS, Failure, cached, progress, run
+from .host import BUILD, CACHE, HERE, JOBS, SOURCE, Failure
+from .host import cached, progress, run
 
 # Debian's metapackages, less the linux-image- or linux-headers- prefix.
-DEBIAN = {"6.1": "amd64", "6.12": "6.12-amd64"}
+DEBIAN = {"5.10": "amd64", "6.1": "amd64", "6.12": "6.12-amd64",
+          "7.3": "amd64"}
+# These come from another release than the host's, and so do their compilers.
+SUITES = {"5.10": "bullseye", "7.3": "trixie-backports"}
+KBUILD_NEEDS = """make dash coreutils diffutils findutils grep sed mawk
+    binutils ccache""".split()
 DEBUG = "debug"
 KCSAN = "kcsan"
 # Built from source, with these arguments to make. Only our modules are
@@ -29,7 +36,7 @@ class Kernel:
     name: str
     release: str
     root: Path      # holds boot/ and lib/modules/
-    headers: Path   # what make -C takes
+    headers: Path   # holds .config and Module.symvers
 
     @property
     def is_debians(self) -> bool:
@@ -37,29 +44,69 @@ class Kernel:
 
     @property
     def image(self) -> Path:
-        return self.root / f"boot/vmlinuz-{self.release}"
+        """Debian's newest packages keep it with the modules."""
+        places = self.root.glob(f"boot/vmlinuz-{self.release}")
+        return next(places, self.modules / "vmlinuz")
 
     @property
     def modules(self) -> Path:
         return self.root / "lib/modules" / self.release
+
+    @property
+    def kdir(self) -> Path:
+        """Return what make -C takes, as the toolchain sees it."""
+        if self.name not in SUITES:
+            return self.headers
+        return "/" / self.headers.relative_to(self.root)
+
+    @property
+    def toolchain(self) -> list[str | Path]:
+        """Return what goes before a command that needs its compiler."""
+        if self.name not in SUITES:
+            return []
+        argv: list[str | Path] = [
+            "bwrap", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp",
+            "--chdir", "/", "--clearenv", "--setenv", "HOME", "/tmp",
+            "--setenv", "PATH", "/usr/bin:/bin"]
+        for folder in "usr", "bin", "lib", "lib64":
+            argv += ["--ro-bind", self.root / folder, f"/{folder}"]
+        for shared in SOURCE, CACHE, BUILD:
+            argv += ["--bind", shared, shared]
+        return argv
 
 
 def _release(root: Path) -> str:
     return next((root / "lib/modules").iterdir()).name
 
 
+def _add_compiler(archive: Archive, headers: str, root: Path) -> None:
+    """Make a root that can run kbuild, doing what installing would."""
+    archive.unpack_with_dependencies(root, headers, *KBUILD_NEEDS)
+    (root / "usr/bin/awk").symlink_to("mawk")
+    for folder in "bin", "lib", "lib64":
+        if not (root / folder).exists():
+            (root / folder).symlink_to(f"usr/{folder}")
+
+
 def _fetch_debian(name: str, root: Path) -> None:
     progress(f"Fetching Debian's {name} kernel into {root}")
-    archive = Archive()
-    headers = archive.dependency(f"linux-headers-{DEBIAN[name]}",
-                                 "linux-headers-.*")
-    common = archive.dependency(headers, "linux-headers-.*-common")
-    archive.unpack(root, headers, common,
-                   archive.dependency(headers, "linux-kbuild-.*"),
-                   headers.replace("headers", "image"))
-    # The packaged Makefile names the common headers by their installed path.
-    (root / "usr/src" / headers / "Makefile").write_text(
-        f"include {root}/usr/src/{common}/Makefile\n")
+    suite = SUITES.get(name)
+    archive = Archive(suite)
+    headers, = archive.dependencies(f"linux-headers-{DEBIAN[name]}",
+                                    "linux-headers-.*")
+    image = headers.replace("headers", "image")
+    # The newest image is split into packages that name its release.
+    archive.unpack(root, image, *archive.dependencies(
+        image, ".*" + re.escape(headers.removeprefix("linux-headers"))))
+    if suite:
+        _add_compiler(archive, headers, root)
+    else:
+        common, = archive.dependencies(headers, "linux-headers-.*-common")
+        archive.unpack(root, headers, common,
+                       *archive.dependencies(headers, "linux-kbuild-.*"))
+        # The Makefile names the common headers by their installed path.
+        (root / "usr/src" / headers / "Makefile").write_text(
+            f"include {root}/usr/src/{common}/Makefile\n")
     run("depmod", "-b", root, _release(root))
 
 

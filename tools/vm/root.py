@@ -9,8 +9,8 @@ from .apt import Archive
 from .host import HERE, cached, progress, run
 from .kernels import Kernel
 
-BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic",
-                "ext4", "9pnet_virtio", "9p"]
+BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "ext4",
+                "9pnet_virtio", "9p"]
 
 
 def disk(packages: tuple[str, ...] = ()) -> Path:

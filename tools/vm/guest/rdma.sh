@@ -65,9 +65,15 @@ unload() {
 	wait_for 60 grep -qx 0 "/sys/module/$1/refcnt" && rmmod "$1"
 }
 
+rxe_load() {
+	# Older kernels take the ICRC from this module. The newest have none.
+	modprobe -q crc32_generic || true
+	modprobe rdma_rxe
+}
+
 # rxe_add DEVICE INTERFACE ADDRESS
 rxe_add() {
-	modprobe -a crc32_generic rdma_rxe &&
+	rxe_load &&
 	ip addr add "$3/24" dev "$2" &&
 	ip link set "$2" up &&
 	rdma link add "$1" type rxe netdev "$2"

@@ -7,14 +7,14 @@
 
 #define MAX_LIMIT	(1U << 24)
 
-struct range {
+struct bounded {
 	unsigned int *value;
 	unsigned int least, most;
 };
 
 static int set_in_range(const char *text, const struct kernel_param *param)
 {
-	const struct range *range = param->arg;
+	const struct bounded *range = param->arg;
 	unsigned int value;
 	struct kernel_param plain = { .arg = &value };
 	int err = param_set_uint_minmax(text, &plain, range->least, range->most);
@@ -26,7 +26,7 @@ static int set_in_range(const char *text, const struct kernel_param *param)
 
 static int get_in_range(char *text, const struct kernel_param *param)
 {
-	const struct range *range = param->arg;
+	const struct bounded *range = param->arg;
 	struct kernel_param plain = { .arg = range->value };
 
 	return param_get_uint(text, &plain);
@@ -38,7 +38,7 @@ static const struct kernel_param_ops range_ops = {
 };
 
 #define RANGE_PARAM(name, variable, least, most) \
-	module_param_cb(name, &range_ops, (&(struct range){ &(variable), least, most }), 0644)
+	module_param_cb(name, &range_ops, (&(struct bounded){ &(variable), least, most }), 0644)
 
 struct cm_settings cm_settings = CM_DEFAULT_SETTINGS;
 unsigned int cm_max_peers = 16384;

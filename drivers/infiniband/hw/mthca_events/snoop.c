@@ -5,6 +5,7 @@
 #include <linux/preempt.h>
 #include <linux/string.h>
 
+#include "compat/rdma.h"
 #include "hook.h"
 
 #define PORT_CHANGES	(BIT(IB_EVENT_GID_CHANGE) | BIT(IB_EVENT_LID_CHANGE) | \

@@ -58,7 +58,7 @@ static const struct rvt_driver_params parameters = {
 	.max_rdma_atomic = MAX_RD_ATOMIC,
 };
 
-static int query_port(struct ib_device *ibdev, u32 port_num,
+static int query_port(struct ib_device *ibdev, ib_port_num_t port_num,
 		      struct ib_port_attr *attr)
 {
 	const struct ibloop_port *port = &ibloop_hca_port(ibdev, port_num)->link;
@@ -93,7 +93,7 @@ static int query_port(struct ib_device *ibdev, u32 port_num,
 	return 0;
 }
 
-static int query_gid(struct ib_device *ibdev, u32 port_num, int index,
+static int query_gid(struct ib_device *ibdev, ib_port_num_t port_num, int index,
 		     union ib_gid *gid)
 {
 	const struct ibloop_port *port = &ibloop_hca_port(ibdev, port_num)->link;
@@ -108,7 +108,7 @@ static int query_gid(struct ib_device *ibdev, u32 port_num, int index,
 	return 0;
 }
 
-static int query_pkey(struct ib_device *ibdev, u32 port_num, u16 index,
+static int query_pkey(struct ib_device *ibdev, ib_port_num_t port_num, u16 index,
 		      u16 *pkey)
 {
 	unsigned long flags;
@@ -137,7 +137,7 @@ static int modify_device(struct ib_device *ibdev, int mask,
 }
 
 /* rdmavt insists on a list. */
-static const struct attribute_group *no_port_groups[] = { NULL };
+static const struct attribute_group *no_port_groups[] __maybe_unused = { NULL };
 
 static const struct ib_device_ops device_ops = {
 	.owner = THIS_MODULE,
@@ -146,11 +146,11 @@ static const struct ib_device_ops device_ops = {
 
 	.modify_device = modify_device,
 	.modify_port = ibloop_modify_port,
-	.port_groups = no_port_groups,
 	.process_mad = ibloop_process_mad,
 	.query_gid = query_gid,
 	.query_pkey = query_pkey,
 	.query_port = query_port,
+	IB_PORT_GROUPS(no_port_groups)
 };
 
 /* rdmavt takes the name for its messages from this, and nothing else. */
@@ -166,7 +166,8 @@ static void describe(struct ibloop_hca *hca, unsigned int index, u8 nr_ports)
 	struct rvt_dev_info *rdi = &hca->rdi;
 	struct ib_device *ibdev = &rdi->ibdev;
 
-	rvt_set_ibdev_name(rdi, "%s%d", KBUILD_MODNAME, index);
+	snprintf(ibdev->name, sizeof(ibdev->name), KBUILD_MODNAME "%u", index);
+	dev_set_name(&ibdev->dev, "%s", ibdev->name);
 	hca->node.type = RDMA_NODE_IB_CA;
 	hca->node.guid = IBLOOP_GUID(index + 1);
 	hca->node.nr_ports = nr_ports;

@@ -6,6 +6,7 @@
 #include <rdma/mthca_events.h>
 #include <rdma/rdma_vt.h>
 
+#include "compat/rdma.h"
 #include "fabric.h"
 
 /* Who reports what the subnet manager changes in a port */
@@ -61,11 +62,11 @@ void ibloop_hca_plug_in(struct ibloop_hca *hca);
 /* mad.c */
 void ibloop_port_event(struct ibloop_port *port, enum ib_event_type type);
 void ibloop_hca_set_events(struct ibloop_hca *hca, enum ibloop_events events);
-int ibloop_process_mad(struct ib_device *ibdev, int flags, u32 port_num,
+int ibloop_process_mad(struct ib_device *ibdev, int flags, ib_port_num_t port_num,
 		       const struct ib_wc *in_wc, const struct ib_grh *in_grh,
 		       const struct ib_mad *in, struct ib_mad *out,
 		       size_t *out_size, u16 *out_pkey_index);
-int ibloop_modify_port(struct ib_device *ibdev, u32 port_num, int mask,
+int ibloop_modify_port(struct ib_device *ibdev, ib_port_num_t port_num, int mask,
 		       struct ib_port_modify *modify);
 
 /* debugfs.c */

@@ -63,7 +63,7 @@ static int firmware_process(struct ibloop_port *port, const struct ib_smp *in,
 	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 }
 
-int ibloop_process_mad(struct ib_device *ibdev, int flags, u32 port_num,
+int ibloop_process_mad(struct ib_device *ibdev, int flags, ib_port_num_t port_num,
 		       const struct ib_wc *in_wc, const struct ib_grh *in_grh,
 		       const struct ib_mad *in, struct ib_mad *out,
 		       size_t *out_size, u16 *out_pkey_index)
@@ -104,7 +104,7 @@ static int change_capabilities(struct ibloop_port *port,
 	return 1;
 }
 
-int ibloop_modify_port(struct ib_device *ibdev, u32 port_num, int mask,
+int ibloop_modify_port(struct ib_device *ibdev, ib_port_num_t port_num, int mask,
 		       struct ib_port_modify *modify)
 {
 	struct ibloop_hca_port *port = ibloop_hca_port(ibdev, port_num);

@@ -180,7 +180,7 @@ static void note_timeout(struct rvt_qp *qp, u32 psn, int wait)
  * all of them first, which hides a stale connection. It frees from this map.
  */
 static int alloc_qpn(struct rvt_dev_info *rdi, struct rvt_qpn_table *table,
-		     enum ib_qp_type type, u32 port_num)
+		     enum ib_qp_type type, ib_port_num_t port_num)
 {
 	unsigned long *map = table->map[0].page;
 	unsigned long qpn = rdi->dparms.qpn_start;

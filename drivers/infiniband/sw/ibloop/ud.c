@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "cm_faults.h"
+#include "compat/kernel.h"
 #include "qp.h"
 
 /* In a work request, this stands for the Q_Key of the sending QP. */

@@ -55,7 +55,8 @@ def linked_crcs_match(kernel: kernels.Kernel, top: Path) -> None:
 
 def wrong_crc_is_noticed(kernel: kernels.Kernel, top: Path) -> None:
     wrong = top / "wrong.symvers"
-    wrong.write_text("0x12345678" + (top / "Module.symvers").read_text()[10:])
+    wrong.write_text(re.sub(r"0x\w+(?=\sib_cm_notify)", "0x12345678",
+                            (top / "Module.symvers").read_text()))
     done = subprocess.run([top / "scripts/check-crcs",
                            kernel.headers / "Module.symvers", wrong],
                           capture_output=True, text=True)
@@ -120,17 +121,20 @@ def main() -> int:
         ("a 64-bit division and a warning on i386 are noticed",
          faults_on_i386_are_noticed),
     ]
+    versions = "\nCONFIG_MODVERSIONS=y" in (
+        kernel.headers / ".config").read_text()
+    linked = [("the linked module has the stock module's CRCs",
+               partial(linked_crcs_match, kernel, top))] if versions else []
     return run_cases([
         ("kbuild builds all three", partial(builds, top)),
         ("it exports the kernel's 16 functions",
          partial(exports_match, kernel, top)),
-        ("the linked module has the stock module's CRCs",
-         partial(linked_crcs_match, kernel, top)),
+        *linked,
         ("a wrong CRC is noticed",
          partial(wrong_crc_is_noticed, kernel, top)),
         ("a failure of genksyms fails the build",
          partial(pinning_fails, top, symvers, "false")),
-        ("a kernel without one of the functions fails the build",
+        ("a kernel without ib_cm fails the build",
          partial(pinning_fails, top, Path("/dev/null"),
                  "echo", "#SYMVER ib_send_cm_mra 0x1")),
         ("a layer that reaches upward is noticed",

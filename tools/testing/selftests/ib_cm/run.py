@@ -19,7 +19,6 @@ from vm.host import JOBS, SOURCE, Failure, choose, progress
 from vm.qemu import Guest, Machine
 
 HERE = Path(__file__).resolve().parent.relative_to(SOURCE)
-DEBIAN = tuple(kernels.DEBIAN)
 TOOL = "tools/ibcm"
 SUITE_TIMEOUT = 7200 if SOAK else 3600
 
@@ -39,31 +38,33 @@ class Suite:
 Job = tuple[Suite, kernels.Kernel]
 ANY = "6.12",
 OLD = "6.1",
+OLDEST = "5.10",
+NEWEST = "7.3",
 DEBUG = kernels.DEBUG,
 API = f"{HERE}/api"
 PEER = f"{HERE}/peer"
 SUITES = [
-    Suite("build", "build.py", DEBIAN),
+    Suite("build", "build.py", OLDEST + OLD + ANY + NEWEST),
     Suite("scenarios", "scenarios.py", ANY),
     Suite("simulation", "simulation.py", ANY),
     Suite("fuzz", "fuzz.py", ANY),
-    Suite("api", "api.sh", DEBIAN + DEBUG, (), (API,)),
-    Suite("workloads", "workloads.sh", DEBIAN, DEBUG),
-    Suite("fabric", "fabric.sh", DEBIAN, DEBUG),
-    Suite("events", "events.sh", DEBIAN, DEBUG, (f"{HERE}/events",)),
+    Suite("api", "api.sh", ANY + DEBUG, OLD + NEWEST, (API,)),
+    Suite("workloads", "workloads.sh", OLDEST + ANY + NEWEST, OLD + DEBUG),
+    Suite("fabric", "fabric.sh", ANY, OLD + DEBUG),
+    Suite("events", "events.sh", ANY, OLD + DEBUG, (f"{HERE}/events",)),
     Suite("sample", "sample.sh", ANY, OLD + DEBUG, ("tools/samples", TOOL)),
     Suite("interop", "interop.py", ANY, OLD, (PEER,)),
     Suite("stock", "stock.py", ANY, OLD, (API,)),
     Suite("differential", "differential.py", ANY, OLD + DEBUG,
           (f"{HERE}/differential/rig", f"{HERE}/differential/player")),
-    Suite("ibcm", "ibcm.py", DEBIAN, DEBUG, (TOOL, API, PEER)),
+    Suite("ibcm", "ibcm.py", ANY, OLD + DEBUG, (TOOL, API, PEER)),
     Suite("hostile", "hostile.sh", ANY, OLD + DEBUG, (TOOL, API), 512),
     Suite("faults", "faults.sh", (), DEBUG, (TOOL, API, f"{HERE}/events")),
     Suite("races", "races.sh", DEBUG, (kernels.KCSAN,), (TOOL, API)),
     Suite("proxy", "proxy.sh", ANY, OLD,
           (TOOL, "tools/proxy", f"{HERE}/proxy")),
     Suite("packages", "packages.py", ANY),
-    Suite("install", "install.py", (), DEBIAN),
+    Suite("install", "install.py", (), OLD + ANY),
 ]
 # Half an hour each, so naming a kernel is not enough.
 BY_NAME_ONLY = "install",

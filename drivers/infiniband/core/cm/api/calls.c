@@ -10,6 +10,7 @@
 #include <linux/slab.h>
 #include <rdma/ib_cm_ext.h>
 
+#include "compat/rdma.h"
 #include "conn/engine.h"
 #include "conn/p2p.h"
 #include "conn/record.h"
@@ -168,10 +169,10 @@ static int send_req(struct cm_id *id, struct ib_cm_req_param *param, bool peer_t
 	}
 
 	/* Through a router, data may use other LIDs than CM messages do. */
-	if (param->primary_path_inbound && !req.primary.subnet_local)
-		req.primary.local_lid = dlid_of(param->primary_path_inbound);
-	if (param->primary_path_outbound)
-		path.data_dlid = dlid_of(param->primary_path_outbound);
+	if (cm_routed_path(param, inbound) && !req.primary.subnet_local)
+		req.primary.local_lid = dlid_of(cm_routed_path(param, inbound));
+	if (cm_routed_path(param, outbound))
+		path.data_dlid = dlid_of(cm_routed_path(param, outbound));
 
 	if (peer_to_peer) {
 		input.p2p = cm_p2p_alloc(id, &req);

@@ -7,22 +7,6 @@
 #include "conn/listen.h"
 
 /**
- * ib_cm_listen() - Listen for REQs and SIDR_REQs on all ports of a device
- * @cm_id: An idle id, whose handler and context each request's new id inherits.
- * @service_id: The service, or IB_CM_ASSIGN_SERVICE_ID to have one chosen and
- *	left in @cm_id->service_id.
- *
- * Context: Any.
- * Return: 0, -EBUSY if the service is taken, -EINVAL if it is reserved or the
- * id is not idle, or -ENOMEM.
- */
-int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
-{
-	return ib_cm_listen_masked(cm_id, service_id, cpu_to_be64(CM_LISTEN_EXACT));
-}
-EXPORT_SYMBOL(ib_cm_listen);
-
-/**
  * ib_cm_listen_masked() - Listen on every service id that has certain bits
  * @cm_id: As for ib_cm_listen().
  * @service_id: What those bits must be. The others are ignored.

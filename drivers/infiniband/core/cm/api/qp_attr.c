@@ -3,7 +3,7 @@
 
 #include <linux/export.h>
 
-#include "compat/compat.h"
+#include "compat/rdma.h"
 #include "conn/engine.h"
 #include "port/device.h"
 

@@ -48,7 +48,7 @@ static const char *const reasons[] = {
  * Context: Any.
  * Return: A constant string, never NULL.
  */
-const char *__attribute_const__ ibcm_reject_msg(int reason)
+const char *ibcm_reject_msg(int reason)
 {
 	if (reason < 0 || reason >= ARRAY_SIZE(reasons) || !reasons[reason])
 		return "unrecognized reason";

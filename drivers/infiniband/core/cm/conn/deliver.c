@@ -4,6 +4,7 @@
 #include <linux/delay.h>
 #include <linux/wait_bit.h>
 
+#include "compat/kernel.h"
 #include "deliver.h"
 #include "engine.h"
 #include "event.h"
@@ -128,7 +129,7 @@ static bool deliver_request(struct cm_id *id, int *ret)
 			break;
 		if (cm_backlog_requeue(&listener->backlog, id))
 			return false;
-		usleep_idle_range(pause_us, 2 * pause_us);
+		usleep_range_idle(pause_us, 2 * pause_us);
 	}
 	if (event)
 		cm_event_free(event);
@@ -216,7 +217,7 @@ void cm_deliver_cancel(struct cm_id *id)
 
 int cm_deliver_init(void)
 {
-	handler_wq = alloc_workqueue("ib_cm", 0, WQ_MAX_ACTIVE);
+	handler_wq = alloc_workqueue("ib_cm", WQ_PERCPU, WQ_MAX_ACTIVE);
 	if (!handler_wq)
 		return -ENOMEM;
 	error_wq = alloc_workqueue("ib_cm_error", WQ_UNBOUND, 0);

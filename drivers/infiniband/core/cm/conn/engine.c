@@ -8,6 +8,7 @@
 
 #include <linux/slab.h>
 
+#include "compat/kernel.h"
 #include "deliver.h"
 #include "engine.h"
 #include "event.h"
@@ -410,7 +411,7 @@ void cm_id_timer(struct timer_list *timer)
 		.in.type = CM_IN_TIMER,
 		.send_status = IB_WC_RESP_TIMEOUT_ERR,
 	};
-	struct cm_id *id = from_timer(id, timer, timer);
+	struct cm_id *id = timer_container_of(id, timer, timer);
 	struct cm_id_result result;
 	struct step step = { .input = &input, .result = &result };
 	unsigned long flags;

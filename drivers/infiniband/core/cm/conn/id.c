@@ -6,6 +6,8 @@
 #include <linux/siphash.h>
 #include <linux/slab.h>
 
+#include "compat/kernel.h"
+#include "compat/rdma.h"
 #include "deliver.h"
 #include "engine.h"
 #include "id.h"
@@ -73,6 +75,7 @@ struct cm_id *cm_id_create(struct ib_device *ibdev, struct cm_device *dev)
 	if (!id)
 		return NULL;
 	id->pub.device = ibdev;
+	cm_set_service_mask(&id->pub, U64_MAX);
 	id->pub.remote_cm_qpn = 1;
 	id->dev = dev;
 	refcount_set(&id->ref, 1);

@@ -4,6 +4,7 @@
 #include <linux/hashtable.h>
 #include <linux/slab.h>
 
+#include "compat/rdma.h"
 #include "engine.h"
 #include "listen.h"
 
@@ -160,6 +161,7 @@ static int start_listening(struct cm_id *id, __be64 wanted, u64 mask)
 
 	listener->id = id;
 	listener->service_id = service_id;
+	cm_set_service_mask(&id->pub, mask);
 	listener->mask = mask;
 	listener->users = 1;
 	cm_backlog_init(&listener->backlog);

@@ -9,6 +9,7 @@
 #include <linux/jhash.h>
 #include <linux/slab.h>
 
+#include "compat/kernel.h"
 #include "failures.h"
 #include "params.h"
 
@@ -157,7 +158,7 @@ void cm_failure_add(const struct cm_report *report, const struct cm_history *his
 		entry->failure.owner = known ? last_owner : (struct cm_owner){};
 		entry->unnamed = known ? NULL : handler;
 		if (entry->unnamed)
-			queue_work(system_unbound_wq, &naming_work);
+			queue_work(system_dfl_wq, &naming_work);
 		entry->failure.report = *report;
 		entry->failure.history = history ? *history : (struct cm_history){};
 		entry->failure.latest = ktime_get_real();

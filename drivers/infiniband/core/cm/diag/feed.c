@@ -3,6 +3,7 @@
 
 #include <linux/slab.h>
 
+#include "compat/kernel.h"
 #include "feed.h"
 
 #define MAX_QUEUED	16384
@@ -32,7 +33,7 @@ void cm_feed_add(enum cm_feed_kind kind, const struct cm_report *report, u8 sl,
 		memcpy(item->mad, mad, mad_len);
 	atomic_inc(&feed->nr_queued);
 	if (llist_add(&item->node, &feed->queue))
-		queue_work(system_unbound_wq, &feed->work);
+		queue_work(system_dfl_wq, &feed->work);
 unlock:
 	rcu_read_unlock();
 }

@@ -5,6 +5,7 @@
 #include <net/ipv6.h>
 #include <rdma/rdma_user_cm.h>
 
+#include "compat/kernel.h"
 #include "failures.h"
 #include "feed.h"
 #include "report.h"

@@ -5,6 +5,7 @@
  */
 
 #include "attrs.h"
+#include "compat/netlink.h"
 #include "conn/listen.h"
 #include "conn/record.h"
 #include "diag/failures.h"

@@ -3,7 +3,7 @@
 
 #include <uapi/rdma/ib_cm_netlink.h>
 
-#include "compat/compat.h"
+#include "compat/netlink.h"
 #include "diag/feed.h"
 #include "family.h"
 

@@ -8,6 +8,7 @@
 #include <linux/slab.h>
 
 #include "attrs.h"
+#include "compat/netlink.h"
 #include "diag/feed.h"
 #include "family.h"
 

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each of a port's counters has a file in sysfs. */
 
-#include <rdma/ib_sysfs.h>
-
-#include "compat/compat.h"
+#include "compat/rdma.h"
 #include "device.h"
 #include "sysfs.h"
 

@@ -14,6 +14,7 @@
 #include <linux/sched/signal.h>
 #include <linux/seq_file.h>
 
+#include "compat/kernel.h"
 #include "selftest.h"
 
 #define MAX_REPORTS	20
@@ -260,7 +261,7 @@ int run_in(enum context context, int (*fn)(void *), void *arg)
 	}
 	wait_for_completion(&errand_done);
 	irq_work_sync(&work);
-	del_timer_sync(&timer);
+	timer_delete_sync(&timer);
 	return errand.result;
 }
 

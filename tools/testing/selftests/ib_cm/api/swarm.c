@@ -7,6 +7,7 @@
 #include <linux/hrtimer.h>
 #include <linux/random.h>
 
+#include "compat/kernel.h"
 #include "selftest.h"
 
 #define SEATS		64
@@ -384,8 +385,7 @@ void swarm_start(int threads, enum message only)
 	}
 	swarm.only = only;
 	swarm.running = true;
-	hrtimer_init(&swarm.interrupt, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
-	swarm.interrupt.function = interrupt;
+	hrtimer_setup(&swarm.interrupt, interrupt, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
 	hrtimer_start(&swarm.interrupt, INTERRUPT_GAP, HRTIMER_MODE_REL_HARD);
 	for (int i = 0; i < threads; i++) {
 		struct task_struct *thread = kthread_run(keep_acting, NULL, "ib_cm_swarm");

@@ -33,7 +33,7 @@ SETTINGS = [
 ]
 SET_UP = [
     "boot_is_clean",
-    "modprobe -a crc32_generic rdma_rxe",
+    "rxe_load",
     f"insmod {BUILT}/rig/ib_cm_rig.ko",
     "cm_load",
     f"sysctl -eqw {' '.join(SETTINGS)}",

@@ -4,6 +4,7 @@
 #include <linux/irq_work.h>
 #include <rdma/ib_cache.h>
 
+#include "compat/kernel.h"
 #include "selftest.h"
 
 #define PORT		2
@@ -387,7 +388,7 @@ static void start_errand(struct errand *errand, struct mock *hca, work_func_t fu
 {
 	errand->hca = hca;
 	INIT_WORK_ONSTACK(&errand->work, func);
-	queue_work(system_unbound_wq, &errand->work);
+	queue_work(system_dfl_wq, &errand->work);
 }
 
 static void finish_errand(struct errand *errand)

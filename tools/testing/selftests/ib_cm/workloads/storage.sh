@@ -45,6 +45,8 @@ has_open() {
 }
 
 nfs_server_start() {
+	# The newest kernels want nfsdcld, which only serves recovery after a reboot.
+	expect_log "^NFSD: (Unable to initialize client recovery tracking|Is nfsdcld running)"
 	modprobe -a nfsd rpcrdma
 	mkdir /tmp/export
 	mount -t nfsd nfsd /proc/fs/nfsd
@@ -137,6 +139,8 @@ srp_with_reset() {
 	make_store fileio fd_dev_name=/tmp/srp-backing,fd_dev_size=$((16 << 20))
 	echo 5555 >$TARGET/srpt/discovery_auth/rdma_cm_port
 	srp_export "$(port_gid rxe0 1)" "$guid"
+	# Older targets lack REPORT SUPPORTED OPERATION CODES, for which sd asks.
+	expect_log '^srpt/[0-9a-fx]+: Unsupported SCSI Opcode 0xa3,'
 	modprobe -a sd_mod ib_srp
 	defer rmmod ib_srp
 	echo "id_ext=$guid,ioc_guid=$guid,dest=$RXE_ADDR:5555,ch_count=2" \

@@ -290,7 +290,7 @@ static void qp_attr__roce_address(void)
 	}
 }
 
-#ifdef HAVE_FLUSH_ACCESS
+#ifdef HAVE_IB_FLUSH
 static void qp_attr__flush_access(void)
 {
 	static const u64 caps[] = { IB_DEVICE_FLUSH_GLOBAL, IB_DEVICE_FLUSH_PERSISTENT };
@@ -322,7 +322,7 @@ static const struct test_case qp_attr_cases[] = {
 	CASE(qp_attr__dlid_overrides),
 	CASE(qp_attr__after_a_lap),
 	CASE(qp_attr__roce_address),
-#ifdef HAVE_FLUSH_ACCESS
+#ifdef HAVE_IB_FLUSH
 	CASE(qp_attr__flush_access),
 #endif
 	{}

@@ -9,12 +9,13 @@
 #include <linux/sched.h>
 #include <linux/workqueue.h>
 
+#include "compat/kernel.h"
 #include "rig.h"
 
 #define SLOTS		8
 #define MAX_CPUS	4
 
-/* A row for each CPU's part of system_wq, and one for system_unbound_wq */
+/* A row for each CPU's part of system_percpu_wq, and one for system_dfl_wq */
 static struct work_struct sleepers[MAX_CPUS + 1][SLOTS];
 static unsigned long until;
 /* Lets one writer at a time queue the sleepers. */
@@ -26,8 +27,8 @@ static void sleep_on(struct work_struct *work)
 
 	while ((left = READ_ONCE(until) - jiffies) > 0)
 		schedule_timeout_idle(left);
-	workqueue_set_max_active(system_wq, WQ_DFL_ACTIVE);
-	workqueue_set_max_active(system_unbound_wq, WQ_MAX_ACTIVE);
+	workqueue_set_max_active(system_percpu_wq, WQ_DFL_ACTIVE);
+	workqueue_set_max_active(system_dfl_wq, WQ_MAX_ACTIVE);
 }
 
 static int fill(void *unused, u64 ms)
@@ -38,12 +39,12 @@ static int fill(void *unused, u64 ms)
 		return -ERANGE;
 	mutex_lock(&clog_lock);
 	WRITE_ONCE(until, jiffies + msecs_to_jiffies(ms));
-	workqueue_set_max_active(system_wq, SLOTS);
-	workqueue_set_max_active(system_unbound_wq, SLOTS);
+	workqueue_set_max_active(system_percpu_wq, SLOTS);
+	workqueue_set_max_active(system_dfl_wq, SLOTS);
 	for (slot = 0; slot < SLOTS; slot++) {
 		for_each_online_cpu(cpu)
-			queue_work_on(cpu, system_wq, &sleepers[cpu][slot]);
-		queue_work(system_unbound_wq, &sleepers[MAX_CPUS][slot]);
+			queue_work_on(cpu, system_percpu_wq, &sleepers[cpu][slot]);
+		queue_work(system_dfl_wq, &sleepers[MAX_CPUS][slot]);
 	}
 	mutex_unlock(&clog_lock);
 	return 0;

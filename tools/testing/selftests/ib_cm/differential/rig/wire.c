@@ -15,6 +15,7 @@
 #include <rdma/ib_mad.h>
 #include <rdma/ib_pack.h>
 
+#include "compat/kernel.h"
 #include "rig.h"
 
 /* The kernel's address resolution misses an ARP reply that takes no time. */
@@ -277,8 +278,7 @@ int wire_init(struct dentry *const *sides)
 
 	for (end = ends; end < ends + SIDES; end++) {
 		__skb_queue_head_init(&end->in_flight);
-		hrtimer_init(&end->arrival, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
-		end->arrival.function = arrive;
+		hrtimer_setup(&end->arrival, arrive, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 		add_files(sides[end - ends], &end->set);
 	}
 	return rtnl_link_register(&link_ops);

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* This header covers what differs between RDMA stacks, or is missing from their header packages. */
+#ifndef CM_COMPAT_RDMA_H
+#define CM_COMPAT_RDMA_H
+
+#include <rdma/ib_cm.h>
+#include <rdma/ib_verbs.h>
+
+/* A driver's callbacks take a port's number in this type, which used to be u8. */
+#define ib_port_num_t	typeof_member(struct ib_qp_attr, port_num)
+
+#ifdef HAVE_PORT_GROUPS
+#include <rdma/ib_sysfs.h>
+
+#define IB_PORT_GROUPS(list)	.port_groups = (list),
+#else
+struct ib_port_attribute {
+	struct attribute attr;
+	ssize_t (*show)(struct ib_device *ibdev, u32 port_num, struct ib_port_attribute *attr,
+			char *buf);
+};
+
+#define IB_PORT_GROUPS(list)
+#endif
+
+/* ib_core declares these in a private header. If it lacks them, sysfs.c has them. */
+int ib_port_register_client_groups(struct ib_device *ibdev, u32 port_num,
+				   const struct attribute_group **groups);
+void ib_port_unregister_client_groups(struct ib_device *ibdev, u32 port_num,
+				      const struct attribute_group **groups);
+
+#ifndef HAVE_IMMUTABLE_READ
+#define ib_port_immutable_read(ibdev, num)	(&(ibdev)->port_data[num].immutable)
+#endif
+
+/* @way is inbound or outbound. */
+#ifdef HAVE_INBOUND_PATH
+#define cm_routed_path(param, way)	((param)->primary_path_##way)
+#else
+#define cm_routed_path(param, way)	((struct sa_path_rec *)NULL)
+#endif
+
+static inline void cm_set_service_mask(struct ib_cm_id *cm_id, u64 mask)
+{
+#ifdef HAVE_SERVICE_MASK
+	cm_id->service_mask = cpu_to_be64(mask);
+#endif
+}
+
+/* Returns the access flags for RDMA FLUSH, if both kernel and device have it. */
+static inline int cm_flush_access(const struct ib_device *ibdev)
+{
+#ifdef HAVE_IB_FLUSH
+	if (ibdev->attrs.device_cap_flags &
+	    (IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_FLUSH_PERSISTENT))
+		return IB_ACCESS_FLUSH_GLOBAL | IB_ACCESS_FLUSH_PERSISTENT;
+#endif
+	return 0;
+}
+
+#endif /* CM_COMPAT_RDMA_H */
