@@ -2,6 +2,7 @@
 """In which ways did our module end a scenario worse than the stock one?"""
 
 import errno
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -54,9 +55,13 @@ def fewer(subject, stock, ours):
 
 
 def by_key(record, client, active):
-    """A repeated request may have made several ends. The best one counts."""
+    """A repeated request may have made several ends. The best one counts.
+
+    That is the last to come up, or else the first to fail.
+    """
     return {end.key: end for end in sorted(
-        record.of(client, active), key=lambda end: end.up or 0)}
+        record.of(client, active),
+        key=lambda end: (end.up or 0, -(end.down or math.inf)))}
 
 
 def open_numbers(record, client, active):
