@@ -136,9 +136,6 @@ static int modify_device(struct ib_device *ibdev, int mask,
 	return 0;
 }
 
-/* rdmavt insists on a list. */
-static const struct attribute_group *no_port_groups[] __maybe_unused = { NULL };
-
 static const struct ib_device_ops device_ops = {
 	.owner = THIS_MODULE,
 	/* Its provider in libibverbs knows rdmavt's ABI and nothing more. */
@@ -150,7 +147,7 @@ static const struct ib_device_ops device_ops = {
 	.query_gid = query_gid,
 	.query_pkey = query_pkey,
 	.query_port = query_port,
-	IB_PORT_GROUPS(no_port_groups)
+	IB_NO_PORT_GROUPS
 };
 
 /* rdmavt takes the name for its messages from this, and nothing else. */

@@ -126,6 +126,8 @@ static u16 dlid_of(struct sa_path_rec *rec)
 
 static int send_req(struct cm_id *id, struct ib_cm_req_param *param, bool peer_to_peer)
 {
+	struct sa_path_rec *inbound = cm_routed_path(param, true);
+	struct sa_path_rec *outbound = cm_routed_path(param, false);
 	struct sa_path_rec *primary = param->primary_path;
 	struct sa_path_rec *alternate = param->alternate_path;
 	struct cm_msg req = {
@@ -169,10 +171,10 @@ static int send_req(struct cm_id *id, struct ib_cm_req_param *param, bool peer_t
 	}
 
 	/* Through a router, data may use other LIDs than CM messages do. */
-	if (cm_routed_path(param, inbound) && !req.primary.subnet_local)
-		req.primary.local_lid = dlid_of(cm_routed_path(param, inbound));
-	if (cm_routed_path(param, outbound))
-		path.data_dlid = dlid_of(cm_routed_path(param, outbound));
+	if (inbound && !req.primary.subnet_local)
+		req.primary.local_lid = dlid_of(inbound);
+	if (outbound)
+		path.data_dlid = dlid_of(outbound);
 
 	if (peer_to_peer) {
 		input.p2p = cm_p2p_alloc(id, &req);

@@ -12,7 +12,8 @@
 #ifdef HAVE_PORT_GROUPS
 #include <rdma/ib_sysfs.h>
 
-#define IB_PORT_GROUPS(list)	.port_groups = (list),
+/* rdmavt insists on a list in a driver's ops. */
+#define IB_NO_PORT_GROUPS	.port_groups = (const struct attribute_group *[]){ NULL },
 #else
 struct ib_port_attribute {
 	struct attribute attr;
@@ -20,7 +21,12 @@ struct ib_port_attribute {
 			char *buf);
 };
 
-#define IB_PORT_GROUPS(list)
+/* ib_core declares these in a private header. It does not change @type. */
+int ib_port_register_module_stat(struct ib_device *ibdev, u8 port_num, struct kobject *kobj,
+				 const struct kobj_type *type, const char *name);
+void ib_port_unregister_module_stat(struct kobject *kobj);
+
+#define IB_NO_PORT_GROUPS
 #endif
 
 /* ib_core declares these in a private header. If it lacks them, sysfs.c has them. */
@@ -33,12 +39,15 @@ void ib_port_unregister_client_groups(struct ib_device *ibdev, u32 port_num,
 #define ib_port_immutable_read(ibdev, num)	(&(ibdev)->port_data[num].immutable)
 #endif
 
-/* @way is inbound or outbound. */
+/* Returns the path that data takes through a router in one direction, or NULL. */
+static inline struct sa_path_rec *cm_routed_path(const struct ib_cm_req_param *param, bool inbound)
+{
 #ifdef HAVE_INBOUND_PATH
-#define cm_routed_path(param, way)	((param)->primary_path_##way)
+	return inbound ? param->primary_path_inbound : param->primary_path_outbound;
 #else
-#define cm_routed_path(param, way)	((struct sa_path_rec *)NULL)
+	return NULL;
 #endif
+}
 
 static inline void cm_set_service_mask(struct ib_cm_id *cm_id, u64 mask)
 {

@@ -5,11 +5,6 @@
 
 #include "rdma.h"
 
-/* ib_core declares these in a private header. */
-int ib_port_register_module_stat(struct ib_device *ibdev, u8 port_num, struct kobject *kobj,
-				 struct kobj_type *type, const char *name);
-void ib_port_unregister_module_stat(struct kobject *kobj);
-
 struct folder {
 	struct kobject kobj;
 	struct list_head link;
@@ -35,7 +30,7 @@ static void free_folder(struct kobject *kobj)
 }
 
 static const struct sysfs_ops folder_ops = { .show = show_file };
-static struct kobj_type folder_type = { .sysfs_ops = &folder_ops, .release = free_folder };
+static const struct kobj_type folder_type = { .sysfs_ops = &folder_ops, .release = free_folder };
 
 static int add_folder(struct ib_device *ibdev, u32 port_num, const struct attribute_group *group)
 {
