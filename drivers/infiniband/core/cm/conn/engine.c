@@ -101,7 +101,7 @@ static void run_protocol(struct cm_id *id, struct cm_conn *conn, struct cm_id_in
 	if (gone)
 		in->settings.max_closings = 0;
 	/* A closing keeps no request, so it ends on time even if its copy is stuck. */
-	in->copy_pending = id->request && (id->request_posted || id->sender.queue);
+	in->copy_pending = id->request && cm_request_is_pending(id);
 	in->now = ktime_get_ns();
 	in->local = port ? &port->local : &no_port;
 	cm_step(conn, in, fx);
@@ -418,7 +418,7 @@ void cm_id_timer(struct timer_list *timer)
 
 	spin_lock_irqsave(&id->lock, flags);
 	/* If the request times out while it is stuck in our port, the peer is not at fault. */
-	if ((id->request_posted || id->sender.queue) && cm_tx_note_stuck(id->path.port)) {
+	if (cm_request_is_pending(id) && cm_tx_note_stuck(id->path.port)) {
 		input.failure = CM_CAUSE_SEND_FAILED;
 		input.failure_error = -EBUSY;
 	}

@@ -90,8 +90,7 @@ bool cm_request_queue(struct cm_id *id, enum cm_copy_kind copy)
 
 	lockdep_assert_held(&id->lock);
 
-	if (id->sender.queue || id->request_posted ||
-	    (lingers && atomic_read(&id->sender.nr_sends))) {
+	if (cm_request_is_pending(id) || (lingers && atomic_read(&id->sender.nr_sends))) {
 		cm_tx_note_stuck(port);
 		return false;
 	}

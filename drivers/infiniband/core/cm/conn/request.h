@@ -18,4 +18,10 @@ bool cm_request_send_done(struct cm_sender *sender, struct ib_mad_send_buf *buf,
 			  enum ib_wc_status status);
 int cm_request_slot_released(struct cm_sender *sender);
 
+/* Returns true if a copy of the request is queued or posted, and has yet to leave. */
+static inline bool cm_request_is_pending(const struct cm_id *id)
+{
+	return id->request_posted || id->sender.queue;
+}
+
 #endif /* CM_CONN_REQUEST_H */
