@@ -85,9 +85,10 @@ load_and_unload() {
 loading_ib_cm() {
 	unload ib_cm
 	aim_at ib_cm 4
-	# The slab allocator's own words for a cache that it cannot make
+	# The kernel's own words for a cache or a workqueue that it cannot make
 	expect_log 'Unable to (create|add) cache'
 	expect_trace '^__kmem_cache_create_args.ib_cm_[a-z]+. failed'
+	expect_log '^workqueue: Failed to allocate a rescuer for wq "ib_cm_send"$'
 	each_allocation load_and_unload $OUR_CM
 }
 

@@ -17,8 +17,7 @@ HANDICAPS = [
      ("left", "connections of job at its server")),
     ("kill", ["set 0/hold_ms 100"], ("later", "closes of job at its server")),
     ("end", ["disconnect last"], ("lost", "lasting connections of last")),
-    ("end", ["link-up wire0 0", "link-up wire0 1"],
-     ("lost", "connects of last-client1")),
+    ("end", ["set 0/cut_ms 2000000"], ("lost", "connects of last-client1")),
 ]
 ROOM = max(len(steps) for _, steps, _ in HANDICAPS)
 # No step brings these about, so the last such result is raised in the record.
