@@ -69,6 +69,8 @@ static u64 early_repeat_at(const struct cm_conn *conn, const struct cm_input *in
 	if (!cm_window_has_overtaken(in->window, retry->number)) {
 		/* A peer that is answering earlier ones will come to this one. */
 		from = max_t(u64, from, in->window->answered_at);
+		/* As with TCP's tail-loss probe, a later request will draw the evidence. */
+		from = max_t(u64, from, in->window->asked_at);
 		if (BIT(conn->state) & S_REQ_OUT)
 			wait = max_t(u64, wait, BLIND_REQ_NS);
 	}
@@ -128,6 +130,8 @@ static void send_first_copy(struct cm_conn *conn, const struct cm_input *in)
 	retry->interval_end = in->now + ms_to_ns(retry->interval_ms);
 	retry->silent_from = in->now;
 	retry->phase = CM_RETRY_EARLY;
+	if (in->window)
+		in->window->asked_at = in->now;
 	if (is_paced(conn, in)) {
 		retry->slot = cm_window_take(in->window, in->now, peer_timeout(in));
 		retry->fence_ahead = cm_window_fence(in->window, in->settings.window);

@@ -9,6 +9,7 @@ struct cm_window {
 	u64 taken_at;		/* of the latest slot */
 	u64 freed_at;
 	u64 answered_at;
+	u64 asked_at;		/* of the latest first copy */
 	/* Each copy has a number. The first copy of a paced request also has a slot. */
 	u32 copies;
 	u32 answered;		/* the highest number that drew an answer */
