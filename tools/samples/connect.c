@@ -287,7 +287,8 @@ int sample_listen(struct sample_device *dev)
 	dev->listener = ib_create_cm_id(dev->ibdev, handle_request, dev);
 	if (IS_ERR(dev->listener))
 		return PTR_ERR(dev->listener);
-	err = ib_cm_listen(dev->listener, SAMPLE_SERVICE);
+	/* Unlike ib_cm_listen(), this has the same parameters on every kernel. */
+	err = ib_cm_listen_masked(dev->listener, SAMPLE_SERVICE, cpu_to_be64(U64_MAX));
 	if (err)
 		ib_destroy_cm_id(dev->listener);
 	return err;

@@ -23,13 +23,7 @@ struct lookup {
 	int status;
 };
 
-#ifdef UNSIGNED_NUM_PRS
-static void got_path(int status, struct sa_path_rec *path, unsigned int count,
-		     void *context)
-#else
-static void got_path(int status, struct sa_path_rec *path, int count,
-		     void *context)
-#endif
+static void got_path(int status, struct sa_path_rec *path, NUM_PRS void *context)
 {
 	struct lookup *lookup = context;
 

@@ -83,4 +83,4 @@ module_exit(cm_exit);
 
 MODULE_DESCRIPTION("InfiniBand CM");
 MODULE_LICENSE("GPL");
-MODULE_VERSION("0.1.0");
+MODULE_VERSION("0.2.0");

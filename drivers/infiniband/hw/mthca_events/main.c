@@ -142,4 +142,4 @@ module_exit(mthca_events_exit);
 
 MODULE_DESCRIPTION("InfiniBand port events from the subnet manager's SETs");
 MODULE_LICENSE("GPL");
-MODULE_VERSION("0.1.0");
+MODULE_VERSION("0.2.0");

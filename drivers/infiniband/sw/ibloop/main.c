@@ -100,4 +100,4 @@ module_exit(ibloop_exit);
 
 MODULE_DESCRIPTION("Software InfiniBand HCAs on an emulated switch");
 MODULE_LICENSE("GPL");
-MODULE_VERSION("0.1.0");
+MODULE_VERSION("0.2.0");

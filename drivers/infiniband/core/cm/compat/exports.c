@@ -4,7 +4,7 @@
 #include <linux/export.h>
 #include <rdma/ib_cm_ext.h>
 
-#ifdef HAVE_SERVICE_MASK
+#ifdef CM_HAVE_SERVICE_MASK
 /* This is the function below, with a mask as for ib_cm_listen_masked(). 0 means all ones. */
 int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id, __be64 service_mask)
 {
@@ -30,7 +30,7 @@ int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
 #endif
 EXPORT_SYMBOL(ib_cm_listen);
 
-#ifdef HAVE_PREPARE_MRA
+#ifdef CM_HAVE_PREPARE_MRA
 /* This is about 69 s. rdma_cm asked for it while the choice was the consumer's. */
 #define PREPARED_SERVICE_TIMEOUT	24
 

@@ -11,16 +11,16 @@
 #include <linux/timer.h>
 #include <linux/workqueue.h>
 
-#ifndef HAVE_16_BITS
+#ifndef CM_HAVE_16_BITS
 #define lower_16_bits(n)	((u16)(n))
 #define upper_16_bits(n)	((u16)((n) >> 16))
 #endif
 
-#ifndef HAVE_WQ_PERCPU
+#ifndef CM_HAVE_WQ_PERCPU
 #define WQ_PERCPU		0
 #endif
 
-#ifndef HAVE_DFL_WQ
+#ifndef CM_HAVE_DFL_WQ
 #define system_dfl_wq		system_unbound_wq
 #define system_percpu_wq	system_wq
 #endif
@@ -29,15 +29,15 @@
 #define timer_container_of	from_timer
 #endif
 
-#ifndef HAVE_TIMER_DELETE
+#ifndef CM_HAVE_TIMER_DELETE
 #define timer_delete		del_timer
 #endif
 
-#ifndef HAVE_TIMER_DELETE_SYNC
+#ifndef CM_HAVE_TIMER_DELETE_SYNC
 #define timer_delete_sync	del_timer_sync
 #endif
 
-#ifndef HAVE_HRTIMER_SETUP
+#ifndef CM_HAVE_HRTIMER_SETUP
 static inline void hrtimer_setup(struct hrtimer *timer,
 				 enum hrtimer_restart (*function)(struct hrtimer *),
 				 clockid_t clock, enum hrtimer_mode mode)
@@ -47,7 +47,7 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 }
 #endif
 
-#ifndef HAVE_RANGE_IDLE
+#ifndef CM_HAVE_RANGE_IDLE
 static inline void usleep_range_idle(unsigned long min, unsigned long max)
 {
 	ktime_t least = ns_to_ktime((u64)min * NSEC_PER_USEC);
@@ -57,7 +57,7 @@ static inline void usleep_range_idle(unsigned long min, unsigned long max)
 }
 #endif
 
-#ifndef HAVE_RB_FIND
+#ifndef CM_HAVE_RB_FIND
 static inline struct rb_node *rb_find(const void *key, const struct rb_root *root,
 				      int (*compare)(const void *, const struct rb_node *))
 {

@@ -9,10 +9,10 @@
 /* A driver's callbacks take a port's number in this type, which used to be u8. */
 #define ib_port_num_t	typeof_member(struct ib_qp_attr, port_num)
 
-#ifdef HAVE_PORT_GROUPS
+#ifdef CM_HAVE_PORT_GROUPS
 #include <rdma/ib_sysfs.h>
 
-/* rdmavt insists on a list in a driver's ops. */
+/* rdmavt insists on this member of a driver's ops. */
 #define IB_NO_PORT_GROUPS	.port_groups = (const struct attribute_group *[]){ NULL },
 #else
 struct ib_port_attribute {
@@ -26,7 +26,12 @@ int ib_port_register_module_stat(struct ib_device *ibdev, u8 port_num, struct ko
 				 const struct kobj_type *type, const char *name);
 void ib_port_unregister_module_stat(struct kobject *kobj);
 
-#define IB_NO_PORT_GROUPS
+static inline int ib_init_no_port_files(struct ib_device *ibdev, u8 port_num, struct kobject *kobj)
+{
+	return 0;
+}
+
+#define IB_NO_PORT_GROUPS	.init_port = ib_init_no_port_files,
 #endif
 
 /* ib_core declares these in a private header. If it lacks them, sysfs.c has them. */
@@ -35,14 +40,24 @@ int ib_port_register_client_groups(struct ib_device *ibdev, u32 port_num,
 void ib_port_unregister_client_groups(struct ib_device *ibdev, u32 port_num,
 				      const struct attribute_group **groups);
 
-#ifndef HAVE_IMMUTABLE_READ
+#ifndef CM_HAVE_IMMUTABLE_READ
 #define ib_port_immutable_read(ibdev, num)	(&(ibdev)->port_data[num].immutable)
+#endif
+
+/*
+ * Stock's destroy used to wait until the id's messages had left. One that does not wait ends a
+ * large job sooner, so we follow it. No header shows that change, and this is the next one.
+ */
+#ifdef CM_HAVE_PREPARE_MRA
+#define CM_DESTROY_AWAITS_SENDS	false
+#else
+#define CM_DESTROY_AWAITS_SENDS	true
 #endif
 
 /* Returns the path that data takes through a router in one direction, or NULL. */
 static inline struct sa_path_rec *cm_routed_path(const struct ib_cm_req_param *param, bool inbound)
 {
-#ifdef HAVE_INBOUND_PATH
+#ifdef CM_HAVE_INBOUND_PATH
 	return inbound ? param->primary_path_inbound : param->primary_path_outbound;
 #else
 	return NULL;
@@ -51,7 +66,7 @@ static inline struct sa_path_rec *cm_routed_path(const struct ib_cm_req_param *p
 
 static inline void cm_set_service_mask(struct ib_cm_id *cm_id, u64 mask)
 {
-#ifdef HAVE_SERVICE_MASK
+#ifdef CM_HAVE_SERVICE_MASK
 	cm_id->service_mask = cpu_to_be64(mask);
 #endif
 }
@@ -59,7 +74,7 @@ static inline void cm_set_service_mask(struct ib_cm_id *cm_id, u64 mask)
 /* Returns the access flags for RDMA FLUSH, if both kernel and device have it. */
 static inline int cm_flush_access(const struct ib_device *ibdev)
 {
-#ifdef HAVE_IB_FLUSH
+#ifdef CM_HAVE_IB_FLUSH
 	if (ibdev->attrs.device_cap_flags &
 	    (IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_FLUSH_PERSISTENT))
 		return IB_ACCESS_FLUSH_GLOBAL | IB_ACCESS_FLUSH_PERSISTENT;

@@ -46,13 +46,16 @@ static int add_folder(struct ib_device *ibdev, u32 port_num, const struct attrib
 	folder->port_num = port_num;
 	err = ib_port_register_module_stat(ibdev, port_num, &folder->kobj, &folder_type,
 					   group->name);
+	/* After a failure ib_core has put the kobject, which has freed the folder. */
+	if (err)
+		return err;
 	/* ib_core leaves the kobject alone if the port has no folder, and calls that a success. */
 	if (!folder->kobj.state_initialized) {
 		kfree(folder);
-		return err;
+		return 0;
 	}
 	list_add(&folder->link, &folders);
-	return err ?: sysfs_create_group(&folder->kobj, &files);
+	return sysfs_create_group(&folder->kobj, &files);
 }
 
 int ib_port_register_client_groups(struct ib_device *ibdev, u32 port_num,

@@ -180,7 +180,7 @@ void cm_id_disown(struct cm_id *id)
 	cm_id_put(id);
 }
 
-/* A destroy waits for a running handler. A consumer's call also waits for the id's sends. */
+/* A destroy waits for a running handler. A consumer's call may also wait for the id's sends. */
 void cm_id_destroy(struct cm_id *id, int handler_error)
 {
 	struct cm_id_input input = {
@@ -202,7 +202,8 @@ void cm_id_destroy(struct cm_id *id, int handler_error)
 	cm_deliver_cancel(id);
 	cm_linger_release_gids(id);
 	if (!handler_error && id->path.port) {
-		cm_tx_wait(&id->sender, id->path.port);
+		if (CM_DESTROY_AWAITS_SENDS)
+			cm_tx_wait(&id->sender, id->path.port);
 		cm_ah_cache_release_gids(id->path.port);
 	}
 	cm_id_disown(id);

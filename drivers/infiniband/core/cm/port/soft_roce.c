@@ -124,7 +124,7 @@ static struct dst_entry *find_route(const struct net_device *ndev, const struct 
 			.saddr = from->s6_addr32[3],
 			.daddr = to->s6_addr32[3],
 		};
-		struct rtable *route = ip_route_output_key(&init_net, &flow);
+		struct rtable *route = ip_route_output_key(dev_net(ndev), &flow);
 
 		return IS_ERR(route) ? NULL : &route->dst;
 	} else if (IS_REACHABLE(CONFIG_IPV6)) {
@@ -135,7 +135,7 @@ static struct dst_entry *find_route(const struct net_device *ndev, const struct 
 			.daddr = *to,
 		};
 
-		return ip6_route_output(&init_net, NULL, &flow);
+		return ip6_route_output(dev_net(ndev), NULL, &flow);
 	}
 	return NULL;
 }
