@@ -18,7 +18,8 @@ from .report import report
 from .results import Results, Series, load
 from .schedule import Runner, plan
 
-KERNELS = "6.1", "6.12"
+KERNELS = "5.10", "6.1", "6.12", "7.3"
+USUAL_KERNELS = "6.12,7.3"
 
 
 def positive(text: str) -> int:
@@ -40,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
                                      description=__doc__)
     add = parser.add_argument
     add("--kernels", default="", metavar="LIST",
-        help=f"{', '.join(KERNELS)} (default: both)")
+        help=f"{', '.join(KERNELS)} (default: {USUAL_KERNELS})")
     add("--cases", default="", metavar="LIST",
         help=f"{', '.join(CASES)}; or the groups {', '.join(GROUPS)} "
         "(default: counted)")
@@ -142,7 +143,8 @@ def show(args: argparse.Namespace, results: Results) -> None:
 def main() -> None:
     args = parse_arguments()
     cases = chosen_cases(args)
-    names = choose("kernel", args.kernels, KERNELS)
+    names = choose("kernel", args.kernels.strip(", ")
+                   or ("all" if args.load else USUAL_KERNELS), KERNELS)
     if args.profile:
         print_profiles(args, names, cases)
         return

@@ -14,7 +14,7 @@ from .qemu import Guest, Machine
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m vm", description=__doc__)
     parser.add_argument("-k", "--kernel", default="6.12",
-                        choices=kernels.NAMES)
+                        choices=kernels.BOOTABLE)
     parser.add_argument("--cm", default="ours", choices=["ours", "stock"])
     parser.add_argument("--build", action="append", default=[],
                         metavar="FOLDER", help="also build this source folder")

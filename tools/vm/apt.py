@@ -2,73 +2,83 @@
 """Unpack Debian packages into a folder, without installing them."""
 
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
-from .host import Failure, run
+from .arch import AMD64, Arch
+from .host import run
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+# The release of the guests' root, whichever the host runs
+GUESTS = "bookworm"
 
 
-def _mirror(archive: str) -> str:
-    """Return where this machine gets "debian" or "debian-security" from."""
-    listing = run("apt-get", "--print-uris", "update")
-    found = re.search(rf"^'(\S+/{archive})/dists/", listing, re.M)
-    if not found:
-        raise Failure(f"This machine's apt sources name no {archive} archive")
-    return found[1]
+def _mirror(label: str) -> str:
+    """Return where this machine gets an archive from, or else Debian's own."""
+    used = run("apt-get", "indextargets", "--format", "$(REPO_URI)",
+               f"Label: {label}").split()
+    return used[0] if used else f"http://deb.debian.org/{label.lower()}"
+
+
+def sources(suite: str) -> list[str]:
+    """Return the lines of a sources.list for a suite, such as trixie."""
+    release = suite.removesuffix("-backports")
+    labels = {release: "Debian", suite: "Debian",
+              f"{release}-security": "Debian-Security"}
+    # The lists of a release that has ended are not renewed.
+    return [f"deb [signed-by={KEYRING} check-valid-until=no] "
+            f"{_mirror(label)} {name} main" for name, label in labels.items()]
 
 
 class Archive:
     """Fresh package lists, which need no privilege."""
 
-    def __init__(self, suite: str | None = None) -> None:
-        """Without a suite, such as trixie-backports, use the host's."""
+    def __init__(self, suite: str = GUESTS, arch: Arch = AMD64,
+                 installed: Path | None = None) -> None:
+        """A package of another architecture is named as in libc6:arm64.
+
+        installed is a status file of dpkg, whose packages count as there.
+        """
         self._scratch = tempfile.TemporaryDirectory(prefix="ib-cm-apt-")
-        self._folder = Path(self._scratch.name)
+        self._folder = folder = Path(self._scratch.name)
         for part in "lists", "archives":
-            (self._folder / part / "partial").mkdir(parents=True)
-        self._options = ["-o", f"Dir::State::Lists={self._folder}/lists",
-                         "-o", f"Dir::Cache={self._folder}"]
-        if suite:
-            self._use(suite)
+            (folder / part / "partial").mkdir(parents=True)
+        (folder / "sources.list").write_text("\n".join([*sources(suite), ""]))
+        (folder / "status").write_bytes(
+            installed.read_bytes() if installed else b"")
+        self._options = [f"-o{option}" for option in (
+            f"Dir::State::Lists={folder}/lists", f"Dir::Cache={folder}",
+            f"Dir::State::status={folder}/status",
+            f"Dir::Etc::SourceList={folder}/sources.list",
+            "Dir::Etc::SourceParts=/dev/null", "Debug::NoLocking=true",
+            f"APT::Architectures={AMD64.name},{arch.name}")]
+        if suite.endswith("-backports"):
+            self._options.append(f"-oAPT::Default-Release={suite}")
         run("apt-get", *self._options, "update")
 
-    def _use(self, suite: str) -> None:
-        release = suite.removesuffix("-backports")
-        sources = {release: "debian", suite: "debian",
-                   f"{release}-security": "debian-security"}
-        # The lists of a release that has ended are not renewed.
-        (self._folder / "sources.list").write_text("".join(
-            f"deb [signed-by={KEYRING} check-valid-until=no] "
-            f"{_mirror(archive)} {name} main\n"
-            for name, archive in sources.items()))
-        (self._folder / "status").touch()
-        self._options += [
-            "-o", f"Dir::Etc::SourceList={self._folder}/sources.list",
-            "-o", "Dir::Etc::SourceParts=/dev/null",
-            "-o", f"Dir::State::status={self._folder}/status",
-            "-o", "Debug::NoLocking=true"]
-        if suite != release:
-            self._options += ["-o", f"APT::Default-Release={suite}"]
-
     def dependencies(self, package: str, pattern: str) -> list[str]:
-        """Return those dependencies of a package that match."""
+        """Return the dependencies that match, without an architecture."""
         listing = run("apt-cache", *self._options, "depends", package)
-        return re.findall(rf"Depends: ({pattern})$", listing, re.M)
+        return re.findall(rf"Depends: <?({pattern})(?::\w+)?>?$", listing,
+                          re.M)
 
-    def _extract(self, downloads: Path, folder: Path) -> None:
-        for deb in downloads.glob("*.deb"):
+    def _extract(self, folder: Path) -> None:
+        for deb in self._folder.glob("*.deb"):
             run("dpkg-deb", "-x", deb, folder)
             deb.unlink()
 
     def unpack(self, folder: Path, *packages: str) -> None:
         run("apt-get", *self._options, "download", *packages,
             cwd=self._folder)
-        self._extract(self._folder, folder)
+        self._extract(folder)
 
-    def unpack_with_dependencies(self, folder: Path, *packages: str) -> None:
-        """This needs a suite, since it leaves out what is installed."""
+    def download_with_dependencies(self, folder: Path, *packages: str) -> None:
         run("apt-get", *self._options, "install", "--yes", "--download-only",
             "--no-install-recommends", *packages)
-        self._extract(self._folder / "archives", folder)
+        for deb in self._folder.glob("archives/*.deb"):
+            shutil.move(deb, folder)
+
+    def unpack_with_dependencies(self, folder: Path, *packages: str) -> None:
+        self.download_with_dependencies(self._folder, *packages)
+        self._extract(folder)

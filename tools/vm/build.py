@@ -4,13 +4,15 @@
 import os
 from pathlib import Path
 
+from .arch import AMD64
 from .host import BUILD, CACHE, JOBS, SOURCE, run
-from .kernels import GCOV, Kernel, i386_headers
+from .kernels import GCOV, Kernel
+from .toolchain import make_for_guests
 
 PRODUCT = "."
 TESTS = "tools/testing/"
 SOURCES = ["Kbuild", "Makefile", "drivers", "include", "scripts", "tools"]
-SUFFIXES = {"", ".c", ".h", ".map"}
+SUFFIXES = {"", ".c", ".h", ".map", ".mk"}
 
 
 def _is_source(path: Path) -> bool:
@@ -43,6 +45,8 @@ def kbuild(kernel: Kernel, top: Path, folder: str, *options: str) -> str:
                 else "CC=ccache gcc")
     if kernel.name == GCOV and folder == PRODUCT:
         options += "GCOV_PROFILE=y",
+    if kernel.arch != AMD64:
+        options += f"CROSS_COMPILE={kernel.arch.triplet}-",
     # For make lint, whose objects the tests can then use
     if not folder.startswith(TESTS):
         options += "W=1",
@@ -53,16 +57,6 @@ def kbuild(kernel: Kernel, top: Path, folder: str, *options: str) -> str:
                f"KBUILD_EXTRA_SYMBOLS={symbols}", *options, "modules")
 
 
-def compile_for_i386(folder: Path, *objects: str) -> str:
-    """Compile afresh, since kbuild is silent about what is up to date."""
-    for built in folder.rglob("*.o"):
-        built.unlink()
-    # Kconfig allows rdmavt only on x86-64, but ibloop needs just its headers.
-    return run("env", f"CCACHE_DIR={CACHE}/ccache", "make", "-s", f"-j{JOBS}",
-               "-C", i386_headers(), f"M={folder}", "ARCH=i386", "W=1",
-               "CC=ccache gcc", "CONFIG_INFINIBAND_RDMAVT=m", *objects)
-
-
 def build(kernel: Kernel, *folders: str) -> str:
     """Build the product, then folders of modules (Kbuild) or programs."""
     top = mirror(kernel.name)
@@ -71,5 +65,6 @@ def build(kernel: Kernel, *folders: str) -> str:
         if (top / folder / "Kbuild").exists():
             output += kbuild(kernel, top, folder, "-s", f"-j{JOBS}")
         else:
-            output += run("make", "-s", f"-j{JOBS}", "-C", top / folder)
+            output += run(*make_for_guests(kernel.arch), "-s", f"-j{JOBS}",
+                          "-C", top / folder)
     return output

@@ -37,7 +37,9 @@ def progress(message: str) -> None:
 
 def choose(kind: str, text: str, known: Collection[str]) -> list[str]:
     """Return the names in a user's list. An empty list means all."""
-    names = list(dict.fromkeys(text.replace(",", " ").split()))
+    names = list(dict.fromkeys(text.lower().replace(",", " ").split()))
+    if names == ["all"]:
+        return list(known)
     for name in names:
         if name not in known:
             raise Failure(f"No {kind} '{name}': "
@@ -45,9 +47,9 @@ def choose(kind: str, text: str, known: Collection[str]) -> list[str]:
     return names or list(known)
 
 
-def run(*argv: str | Path, cwd: Path | None = None) -> str:
+def run(*argv: str | Path, cwd: Path | None = None, stdin: str = "") -> str:
     """Run a command and return its output, which a failure includes."""
-    done = subprocess.run(argv, cwd=cwd, stdin=subprocess.DEVNULL,
+    done = subprocess.run(argv, cwd=cwd, input=stdin,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                           text=True, errors="replace")
     if done.returncode:

@@ -6,29 +6,41 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from . import toolchain
 from .apt import Archive
-from .host import BUILD, CACHE, HERE, JOBS, SOURCE, Failure
-from .host import cached, progress, run
+from .arch import AMD64, ARM64, I386, S390X, Arch
+from .host import HERE, JOBS, Failure, cached, progress, run
 
-# Debian's metapackages, less the linux-image- or linux-headers- prefix.
-DEBIAN = {"5.10": "amd64", "6.1": "amd64", "6.12": "6.12-amd64",
-          "7.3": "amd64"}
-# These come from another release than the host's, and so do their compilers.
-SUITES = {"5.10": "bullseye", "7.3": "trixie-backports"}
-KBUILD_NEEDS = """make dash coreutils diffutils findutils grep sed mawk
-    binutils ccache""".split()
+
+@dataclass(frozen=True)
+class Packages:
+    suite: str
+    flavour: str    # what follows linux-headers- in the metapackage's name
+    arch: Arch = AMD64
+    # Without this the host's own compiler builds for it.
+    gcc: str | None = None
+
+
+DEBIAN = {
+    "5.10": Packages("bullseye", "amd64", AMD64, "gcc-10"),
+    "6.1": Packages("bookworm", "amd64"),
+    "6.12": Packages("bookworm", "6.12-amd64"),
+    "7.3": Packages("trixie-backports", "amd64", AMD64, "gcc-14"),
+    "arm64": Packages("trixie", "arm64", ARM64, "gcc-14"),
+    "i386": Packages("bookworm", "686-pae", I386, "gcc-12"),
+    "s390x": Packages("bookworm", "s390x", S390X, "gcc-12"),
+}
+# No guest boots these. They are for a 32-bit and a big-endian build.
+BUILD_ONLY = "i386", "s390x"
 DEBUG = "debug"
 KCSAN = "kcsan"
 # Built from source, with these arguments to make. Only our modules are
 # instrumented for KCSAN, so that the kernel's own races stay out of the log.
 BUILT: dict[str, list[str]] = {DEBUG: [], KCSAN: ["KCSAN_SANITIZE=n"]}
 NAMES = [*DEBIAN, *BUILT]
+BOOTABLE = [name for name in NAMES if name not in BUILD_ONLY]
 # The debug kernel again, with a build of our modules that counts for gcov
 GCOV = "gcov"
-# Enough to compile the modules for a 32-bit machine, with their tracepoints
-I386_CONFIG = "".join(f"CONFIG_{option}=y\n" for option in """
-    X86_32 SMP MODULES MODULE_UNLOAD NET INET IPV6 PCI INFINIBAND
-    INFINIBAND_USER_ACCESS DEBUG_FS FTRACE ENABLE_DEFAULT_TRACERS""".split())
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,8 @@ class Kernel:
     release: str
     root: Path      # holds boot/ and lib/modules/
     headers: Path   # holds .config and Module.symvers
+    arch: Arch = AMD64
+    has_compiler: bool = False
 
     @property
     def is_debians(self) -> bool:
@@ -55,55 +69,40 @@ class Kernel:
     @property
     def kdir(self) -> Path:
         """Return what make -C takes, as the toolchain sees it."""
-        if self.name not in SUITES:
+        if not self.has_compiler:
             return self.headers
         return "/" / self.headers.relative_to(self.root)
 
     @property
     def toolchain(self) -> list[str | Path]:
         """Return what goes before a command that needs its compiler."""
-        if self.name not in SUITES:
-            return []
-        argv: list[str | Path] = [
-            "bwrap", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp",
-            "--chdir", "/", "--clearenv", "--setenv", "HOME", "/tmp",
-            "--setenv", "PATH", "/usr/bin:/bin"]
-        for folder in "usr", "bin", "lib", "lib64":
-            argv += ["--ro-bind", self.root / folder, f"/{folder}"]
-        for shared in SOURCE, CACHE, BUILD:
-            argv += ["--bind", shared, shared]
-        return argv
+        return toolchain.inside(self.root) if self.has_compiler else []
 
 
 def _release(root: Path) -> str:
     return next((root / "lib/modules").iterdir()).name
 
 
-def _add_compiler(archive: Archive, headers: str, root: Path) -> None:
-    """Make a root that can run kbuild, doing what installing would."""
-    archive.unpack_with_dependencies(root, headers, *KBUILD_NEEDS)
-    (root / "usr/bin/awk").symlink_to("mawk")
-    for folder in "bin", "lib", "lib64":
-        if not (root / folder).exists():
-            (root / folder).symlink_to(f"usr/{folder}")
-
-
 def _fetch_debian(name: str, root: Path) -> None:
     progress(f"Fetching Debian's {name} kernel into {root}")
-    suite = SUITES.get(name)
-    archive = Archive(suite)
-    headers, = archive.dependencies(f"linux-headers-{DEBIAN[name]}",
-                                    "linux-headers-.*")
+    packages = DEBIAN[name]
+    archive = Archive(packages.suite, packages.arch)
+    arch = packages.arch.name
+    headers, = archive.dependencies(f"linux-headers-{packages.flavour}:{arch}",
+                                    "linux-headers-.*?")
     image = headers.replace("headers", "image")
     # The newest image is split into packages that name its release.
-    archive.unpack(root, image, *archive.dependencies(
-        image, ".*" + re.escape(headers.removeprefix("linux-headers"))))
-    if suite:
-        _add_compiler(archive, headers, root)
+    parts = archive.dependencies(
+        f"{image}:{arch}",
+        ".*" + re.escape(headers.removeprefix("linux-headers")))
+    common, = archive.dependencies(f"{headers}:{arch}", "linux-.*-common")
+    kbuild, = archive.dependencies(f"{headers}:{arch}", "linux-kbuild-.*?")
+    archive.unpack(root, common, kbuild,
+                   *(f"{part}:{arch}" for part in (image, headers, *parts)))
+    if packages.gcc:
+        toolchain.unpack(archive, root, kbuild, "binutils", "libelf-dev",
+                         packages.arch.compiler(packages.gcc))
     else:
-        common, = archive.dependencies(headers, "linux-headers-.*-common")
-        archive.unpack(root, headers, common,
-                       *archive.dependencies(headers, "linux-kbuild-.*"))
         # The Makefile names the common headers by their installed path.
         (root / "usr/src" / headers / "Makefile").write_text(
             f"include {root}/usr/src/{common}/Makefile\n")
@@ -138,16 +137,6 @@ def _configure(name: str, wanted: str, root: Path, *options: str) -> list[str]:
     return make
 
 
-def i386_headers() -> Path:
-    """Return what make -C takes to compile for i386. It cannot link."""
-    def prepare(root: Path) -> None:
-        progress(f"Preparing headers for i386 in {root}")
-        run(*_configure("i386", I386_CONFIG, root, "ARCH=i386"),
-            "modules_prepare")
-
-    return cached("headers-i386", I386_CONFIG, prepare) / "objects"
-
-
 def _build(name: str, wanted: str, root: Path) -> None:
     progress(f"Building the {name} kernel in {root} "
              "(once; up to twenty minutes on two cores)")
@@ -171,8 +160,10 @@ def get(name: str) -> Kernel:
         return Kernel(name, _release(root), root, root / "objects")
     if name not in DEBIAN:
         raise Failure(f"No kernel '{name}': choose from {', '.join(NAMES)}")
-    root = cached(f"kernel-{name}", DEBIAN[name],
+    packages = DEBIAN[name]
+    root = cached(f"kernel-{name}", packages.flavour,
                   lambda folder: _fetch_debian(name, folder))
     release = _release(root)
     return Kernel(name, release, root,
-                  root / f"usr/src/linux-headers-{release}")
+                  root / f"usr/src/linux-headers-{release}",
+                  packages.arch, bool(packages.gcc))

@@ -13,17 +13,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import root
+from .arch import AMD64
 from .host import BUILD, SOURCE, Failure
 from .kernels import Kernel
 
 END_OF_OUTPUT = "\036"
 
 
-def _accelerator(parallel: bool) -> str:
+def _accelerator(native: bool, parallel: bool) -> str:
     # Some virtual machines have a /dev/kvm that cannot boot a normal kernel.
     flags = set(Path("/proc/cpuinfo").read_text().split())
     usable = flags & {"vmx", "svm"} and os.access("/dev/kvm", os.W_OK)
-    if usable:
+    if native and usable:
         return "kvm"
     return "tcg,thread=multi" if parallel else "tcg,thread=single"
 
@@ -48,48 +49,60 @@ class Machine:
     # The debug kernel patches next to nothing, and is there to find races.
     parallel: bool = False
     boot_options: tuple[str, ...] = ()
-    packages: tuple[str, ...] = ()  # besides those of every root
+    # These replace the root and the initramfs that guests share.
+    disk: Path | None = None
+    initramfs: Path | None = None
+
+    def _x86(self) -> tuple[list[str], list[str]]:
+        """Return what this architecture adds to QEMU's and Linux's options."""
+        options = ["console=ttyS0", "no_timer_check"]
+        # Without RDRAND the guest's random pool is never ready.
+        cpu = "Nehalem,+rdrand"
+        if not self.counted_time:
+            # A busy host would make the guest distrust its clock, and warn.
+            options.append("tsc=nowatchdog")
+            # QEMU 7.2's CMPXCHG16B can leave rubbish in the flags, and an
+            # interrupt just then crashes the guest. The counted benchmark
+            # keeps it, because the allocator costs more without.
+            cpu += ",-cx16"
+            if not self.kernel.is_debians:
+                # With only the PIT, it calibrates wildly on a busy host.
+                options.append(f"tsc_early_khz={_tsc_khz()}")
+        return ["qemu-system-x86_64", "-cpu", cpu], options
+
+    def _arm(self) -> tuple[list[str], list[str]]:
+        # A newer CPU signs every return address, which is slow to emulate.
+        return (["qemu-system-aarch64", "-machine", "virt",
+                 "-cpu", "neoverse-n1"], ["console=ttyAMA0"])
 
     def command(self, *boot_options: str) -> list[str]:
         def escape(path: Path) -> str:
             return str(path).replace(",", ",,")
 
-        options = ["console=ttyS0", "quiet", "panic=-1", "oops=panic",
-                   "mitigations=off", "cryptomgr.notests", "no_timer_check",
-                   # At a new address, QEMU must translate a program anew.
-                   "norandmaps", "log_buf_len=4M", f"CM={self.cm}",
-                   *self.boot_options, *boot_options]
+        arch = self.kernel.arch
+        argv, options = self._x86() if arch == AMD64 else self._arm()
+        options += ["quiet", "panic=-1", "oops=panic",
+                    "mitigations=off", "cryptomgr.notests",
+                    # At a new address, QEMU must translate a program anew.
+                    "norandmaps", "log_buf_len=4M", f"CM={self.cm}",
+                    *self.boot_options, *boot_options]
         if self.slab_checks:
             # Recording a stack for every object would triple the boot time.
             options.append("slub_debug=FZPU,ib_cm*;ZP,kmalloc-*")
-        if not self.counted_time:
-            # A busy host would make the guest distrust its clock, and warn.
-            options.append("tsc=nowatchdog")
-        debug = not self.kernel.is_debians
-        if debug and not self.counted_time:
-            # With only the PIT, it calibrates wildly on a busy host.
-            options.append(f"tsc_early_khz={_tsc_khz()}")
-        # Without RDRAND the guest's random pool is never ready.
-        cpu = "Nehalem,+rdrand"
-        if not self.counted_time:
-            # QEMU 7.2's CMPXCHG16B can leave rubbish in the flags, and an
-            # interrupt just then crashes the guest. The counted benchmark
-            # keeps it, because the allocator costs more without.
-            cpu += ",-cx16"
-        argv = ["qemu-system-x86_64", "-nodefaults", "-display", "none",
-                "-no-reboot", "-m", str(self.memory_mib),
-                "-cpu", cpu,
-                "-kernel", str(self.kernel.image),
-                "-initrd", str(root.initramfs(self.kernel)),
-                "-append", " ".join(options),
-                "-drive",
-                f"file={escape(root.disk(self.packages))},format=raw,"
-                "if=virtio,snapshot=on"]
+        disk = self.disk or root.disk(arch)
+        argv += ["-nodefaults", "-display", "none",
+                 "-no-reboot", "-m", str(self.memory_mib),
+                 "-kernel", str(self.kernel.image),
+                 "-initrd", str(self.initramfs or root.initramfs(self.kernel)),
+                 "-append", " ".join(options),
+                 "-drive",
+                 f"file={escape(disk)},format=raw,if=virtio,snapshot=on"]
         if self.counted_time:
             argv += ["-accel", "tcg", "-icount", "shift=0,sleep=off"]
         else:
+            parallel = self.parallel or not self.kernel.is_debians
             # Without ACPI a kernel finds only one CPU in each socket.
-            argv += ["-accel", _accelerator(self.parallel or debug),
+            argv += ["-accel", _accelerator(arch == AMD64, parallel),
                      "-smp", f"{self.cpus},sockets={self.cpus}"]
         for tag, path in (("src", SOURCE), ("modules", self.kernel.modules),
                           ("build", BUILD / self.kernel.name)):

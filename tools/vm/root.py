@@ -5,27 +5,40 @@ import os
 import shutil
 from pathlib import Path
 
-from .apt import Archive
+from .apt import GUESTS, Archive, sources
+from .arch import Arch
 from .host import HERE, cached, progress, run
 from .kernels import Kernel
 
 BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "ext4",
                 "9pnet_virtio", "9p"]
+PACKAGES = """mount kmod procps iproute2 iputils-ping e2fsprogs less python3
+    rdma-core ibverbs-providers ibverbs-utils rdmacm-utils python3-pyverbs
+    perftest dapl2-utils nvme-cli nfs-kernel-server nfs-common sg3-utils
+    opensm infiniband-diags libjson-c5 libmnl0 libpcap0.8""".split()
 
 
-def disk(packages: tuple[str, ...] = ()) -> Path:
-    """Return the root file system. Guests write to a throw-away overlay."""
+def bootstrap(file: str, release: str, arch: Arch,
+              packages: list[str]) -> Path:
+    """Return a Debian root in the cache. file is root.img or root.tar."""
     script = HERE / "make-root"
+    arguments = [release, arch.name, ",".join(packages)]
 
     def make(folder: Path) -> None:
         sudo = ["sudo"] if os.getuid() else []
-        progress(f"Making the guests' Debian root in {folder}"
+        progress(f"Making a Debian root for guests in {folder}"
                  + (", through sudo" if sudo else ""))
-        (folder / "root.img").touch()
-        run(*sudo, script, folder / "root.img", *packages)
+        (folder / file).touch()
+        run(*sudo, script, folder / file, *arguments,
+            stdin="\n".join([*sources(release), ""]))
 
-    recipe = script.read_text() + " ".join(packages)
-    return cached("root", recipe, make) / "root.img"
+    return cached("root", f"{script.read_text()}{file}{arguments}",
+                  make) / file
+
+
+def disk(arch: Arch) -> Path:
+    """Return the root file system. Guests write to a throw-away overlay."""
+    return bootstrap("root.img", GUESTS, arch, PACKAGES)
 
 
 def initramfs(kernel: Kernel) -> Path:
@@ -33,7 +46,8 @@ def initramfs(kernel: Kernel) -> Path:
 
     def make(folder: Path) -> None:
         tree = folder / "tree"
-        Archive().unpack(tree, "busybox-static")
+        Archive(GUESTS, kernel.arch).unpack(
+            tree, f"busybox-static:{kernel.arch.name}")
         shutil.rmtree(tree / "usr")
         shutil.copy(script, tree / "init")
         listing = run("modprobe", "-C", "/dev/null", "-d", kernel.root,

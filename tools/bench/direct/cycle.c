@@ -4,8 +4,6 @@
  * connects, disconnects and destroys. Like IPoIB and SRP, it uses one path
  * record for all connections to a peer.
  */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include <linux/completion.h>
 #include <linux/slab.h>
 #include <rdma/ib_cache.h>
