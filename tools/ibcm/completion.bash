@@ -25,10 +25,11 @@ _ibcm() {
 	dev)		choices=$(command ls /sys/class/infiniband 2>/dev/null) ;;
 	state | cause)	choices=$(_ibcm_values "$program" "$previous") ;;
 	show | id)	choices=$(_ibcm_ids "$program") ;;
+	switch)		choices='ours stock' ;;
 	peer | port | service | count | buffer) ;;
 	*)
 		case $command in
-		'')	 choices='list why show watch capture stats status help' ;;
+		'')	 choices='list why show watch capture stats status switch help' ;;
 		list)	 choices="$filters state" ;;
 		why)	 choices="$filters cause" ;;
 		watch)	 choices="$filters state cause count buffer" ;;

@@ -20,6 +20,10 @@
 #define PRINTF_LIKE(n)		__attribute__((format(printf, n, n + 1)))
 #define EXIT_USAGE		2
 #define US_PER_SECOND		1000000
+#define MODULE			"/sys/module/ib_cm"
+#define SCRIPTS			"/usr/lib/ib-cm"
+/* This goes before a command, since Debian keeps kmod's programs out of a user's PATH. */
+#define WITH_SBIN		"PATH=/usr/sbin:/sbin:/usr/bin:/bin; "
 
 /* Returned by value, so that a call can be an argument: words(...).text */
 struct words {
@@ -45,7 +49,7 @@ struct filter {
 };
 
 extern struct options {
-	bool json, pretty, colour, prometheus;
+	bool json, pretty, colour, prometheus, to_stock;
 	const char *file;
 	uint64_t count;			/* 0 for no limit */
 	unsigned int buffer_kib;
@@ -63,6 +67,7 @@ int run_watch(void);
 int run_capture(void);
 int run_stats(void);
 int run_status(void);
+int run_switch(void);
 
 /* parse.c. All but the first exit if the text is no good. */
 bool read_ip(const char *text, struct in6_addr *address);
@@ -136,6 +141,16 @@ extern const struct percentile {
 
 /* prometheus.c */
 void print_prometheus(json_object *ports);
+
+/* modules.c */
+struct words read_file(const char *path);
+json_object *names_of(const char *pattern);
+json_object *loaded_module(void);
+json_object *next_module(void);
+bool has_new_stack(void);
+
+/* holders.c */
+void add_with_holders(json_object *modules, const char *module);
 
 /* status.c */
 void exit_unless_ours_is_loaded(void);

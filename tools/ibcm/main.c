@@ -31,6 +31,7 @@ static const struct command {
 	{ "capture", run_capture, TAKES(DEV) | TAKES(PEER) | TAKES(WRITE) | FOLLOWING },
 	{ "stats", run_stats, TAKES(DEV) | TAKES(PROMETHEUS) },
 	{ "status", run_status },
+	{ "switch", run_switch },
 };
 
 /* Each keyword is a long option too. */
@@ -65,6 +66,7 @@ static const char *const usage[] = {
 	"  capture -w FILE      CM messages as a pcap file; takes those too",
 	"  stats [prometheus]   counters and connect times of each port",
 	"  status               which ib_cm is loaded, which would be, and its settings",
+	"  switch {ours|stock}  use that ib_cm from the next boot, and now if nothing needs RDMA",
 	"",
 	"FILTER   dev NAME[/PORT]   peer {IP[/BITS] | GID | GUID | LID}   port IP-PORT",
 	"         service SERVICE-ID   id ID   state STATE   cause CAUSE",
@@ -175,6 +177,19 @@ static const struct command *find_command(const char *word)
 	refuse("unknown command", word);
 }
 
+/* Returns the words that are left. */
+static char **parse_module(char **rest)
+{
+	if (!*rest)
+		errx(EXIT_USAGE, "switch to which? Give ours or stock");
+	if (!strcmp(*rest, "help"))
+		exit_with_usage();
+	options.to_stock = !strcasecmp(*rest, "stock");
+	if (!options.to_stock && strcasecmp(*rest, "ours"))
+		errx(EXIT_USAGE, "no module '%s': give ours or stock", words("%s", *rest).text);
+	return rest + 1;
+}
+
 static void parse_keywords(const struct command *command, char **rest)
 {
 	for (; *rest; rest++) {
@@ -206,7 +221,8 @@ int main(int argc, char **argv)
 	parse_options(argc, argv);
 	if (argv[optind])
 		command = find_command(argv[optind++]);
-	parse_keywords(command, argv + optind);
+	parse_keywords(command, command->run == run_switch ? parse_module(argv + optind) :
+							     argv + optind);
 	status = command->run();
 	if (fflush(stdout) || ferror(stdout))
 		err(EXIT_FAILURE, "cannot write");

@@ -1,110 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /* ibcm status: which ib_cm is loaded, which would be, and its settings. */
 
-#include <glob.h>
-#include <libgen.h>
 #include <unistd.h>
 
 #include "ibcm.h"
 
-#define MODULE		"/sys/module/ib_cm"
-/* No other ib_cm has this parameter. */
-#define HALLMARK	"max_closings"
-/* Debian keeps these programs out of a user's PATH. */
-#define KMOD(command)	"PATH=/usr/sbin:/sbin:/usr/bin:/bin; { " command "; } 2>/dev/null"
-
-static struct words first_line(FILE *file)
-{
-	struct words line = {};
-
-	if (file && fgets(line.text, sizeof(line.text), file))
-		line.text[strcspn(line.text, "\n")] = '\0';
-	return words("%s", line.text);
-}
-
-static struct words read_file(const char *path)
-{
-	FILE *file = fopen(path, "re");
-	struct words line = first_line(file);
-
-	if (file)
-		fclose(file);
-	return line;
-}
-
-static struct words output_of(const char *command)
-{
-	FILE *pipe = popen(command, "re");
-	struct words line = first_line(pipe);
-
-	if (pipe)
-		pclose(pipe);
-	return line;
-}
-
-static void set_unless_empty(json_object *object, const char *name, struct words value)
-{
-	if (*value.text)
-		set_string(object, name, value.text);
-}
-
-static const char *loaded_kind(void)
-{
-	if (access(MODULE, F_OK))
-		return "none";
-	if (!access(MODULE "/parameters/" HALLMARK, F_OK))
-		return "ours";
-	return strchr(read_file(MODULE "/taint").text, 'O') ? "other" : "stock";
-}
-
-static void add_names(json_object *array, const char *pattern)
-{
-	glob_t found;
-
-	if (!glob(pattern, 0, NULL, &found))
-		for (size_t i = 0; i < found.gl_pathc; i++)
-			json_object_array_add(array,
-					      json_object_new_string(basename(found.gl_pathv[i])));
-	globfree(&found);
-}
-
-static json_object *loaded_module(void)
-{
-	json_object *module = new_object();
-
-	set_string(module, "module", loaded_kind());
-	set_unless_empty(module, "version", read_file(MODULE "/version"));
-	set_unless_empty(module, "srcversion", read_file(MODULE "/srcversion"));
-	add_names(child(module, "used_by", json_type_array), MODULE "/holders/*");
-	return module;
-}
-
-static json_object *next_module(void)
-{
-	struct words action = output_of(KMOD("modprobe --show-depends ib_cm | tail -n 1"));
-	struct words file = output_of(KMOD("modinfo -F filename ib_cm"));
-	json_object *module = new_object();
-
-	/* A rule in modprobe.d can load anything. */
-	if (!strncmp(action.text, "install ", strlen("install "))) {
-		set_string(module, "module", "unknown");
-		set_string(module, "command", action.text + strlen("install "));
-		return module;
-	}
-	set_string(module, "module", !*file.text ? "none" :
-		   *output_of(KMOD("modinfo -F parm ib_cm | grep ^" HALLMARK)).text ? "ours" :
-		   *output_of(KMOD("modinfo -F intree ib_cm")).text ? "stock" : "other");
-	set_unless_empty(module, "version", output_of(KMOD("modinfo -F version ib_cm")));
-	set_unless_empty(module, "srcversion", output_of(KMOD("modinfo -F srcversion ib_cm")));
-	set_unless_empty(module, "file", file);
-	return module;
-}
+#define USE_STOCK	"/etc/ib-cm/use-stock"
 
 static json_object *settings(void)
 {
-	json_object *names = json_object_new_array(), *values = new_object();
+	json_object *names = names_of(MODULE "/parameters/*"), *values = new_object();
 
-	add_names(names, MODULE "/parameters/*");
 	for (size_t i = 0; i < length(names); i++) {
 		const char *name = json_object_get_string(element(names, i));
 		struct words value = read_file(words(MODULE "/parameters/%s", name).text);
@@ -121,16 +27,20 @@ static json_object *settings(void)
 /* Returns NULL if there is nothing to do. */
 static const char *advice(json_object *loaded, json_object *next)
 {
+	if (!access(USE_STOCK, F_OK))
+		return is(loaded, "module", "ours") ?
+		       "stock has been chosen: reboot, or run \"sudo ibcm switch stock\"" :
+		       "stock has been chosen: \"sudo ibcm switch ours\" undoes that";
 	if (is(loaded, "module", "ours") && is(next, "module", "ours") &&
 	    !is(loaded, "srcversion", string(next, "srcversion")))
-		return "another version is installed: reboot, or reload ib_cm";
+		return "another version is installed: reboot, or run \"sudo ibcm switch ours\"";
 	if (is(loaded, "module", "ours"))
 		return is(next, "module", "ours") || is(next, "module", "unknown") ? NULL :
 		       "ours is not installed for this kernel, so a reboot ends it";
 	if (!is(next, "module", "ours") && !is(next, "module", "unknown"))
 		return "install ours for this kernel (ib-cm-dkms, or \"make install\"), then reboot";
 	return is(loaded, "module", "none") ? "run \"sudo modprobe ib_cm\"" :
-	       "reboot, or stop what uses RDMA, unload ib_cm and run \"sudo modprobe ib_cm\"";
+	       "run \"sudo ibcm switch ours\", which says if a reboot is needed";
 }
 
 void exit_unless_ours_is_loaded(void)

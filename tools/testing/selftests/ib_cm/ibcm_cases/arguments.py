@@ -39,6 +39,9 @@ BAD = {
     "capture": "capture needs -w FILE",
     "-j capture -w -": "needs a pipe",
     "-j stats prometheus": "not both",
+    "switch": "switch to which. Give ours or stock",
+    "switch theirs": "no module 'theirs': give ours or stock",
+    "switch stock now": "unknown word 'now'",
 }
 
 
