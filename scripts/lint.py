@@ -68,7 +68,7 @@ def main() -> int:
     python = files(r"\.py$")
     checks: dict[str, Callable[[], None]] = {
         **{f"sparse, W=1 and the layers on {name}": partial(sparse, name)
-           for name in kernels.DEBIAN if name not in kernels.SUITES},
+           for name, packages in kernels.DEBIAN.items() if not packages.gcc},
         "checkpatch on kernel code":
             partial(checkpatch, *filter(in_kernel, c_files)),
         "checkpatch on user programs":

@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Build the Debian packages and look at them. install.py tries them out.
+"""Build the packages and look at them. install.py tries them out.
 
 Usage: packages.py KERNEL CM
 """
 
+import re
 import shutil
+import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 from ktap import expect, run_cases
 from vm import kernels
@@ -15,11 +18,24 @@ from vm.host import BUILD, CACHE, SOURCE, run
 FOLDER = BUILD / "packages"
 
 
-def builds(folder=FOLDER):
-    shutil.rmtree(folder, ignore_errors=True)
-    run(SOURCE / "scripts/make-debs", folder)
-    for deb in folder.glob("*.deb"):
-        run("dpkg-deb", "-x", deb, folder / deb.name.split("_")[0])
+def builds():
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    run(SOURCE / "packaging/make-debs", FOLDER)
+    for deb in FOLDER.glob("*.deb"):
+        run("dpkg-deb", "-x", deb, FOLDER / deb.name.split("_")[0])
+
+
+def rpms_build():
+    """The module's has the files of Debian's, but for those of its hooks."""
+    run(SOURCE / "packaging/make-rpms", FOLDER / "rpm")
+    rpm, = FOLDER.glob("rpm/ib-cm-dkms-*.rpm")
+    listed = set(run("rpm", f"--dbpath={FOLDER}/rpm", "-qlp", rpm).split())
+    root = FOLDER / "ib-cm-dkms"
+    wanted = {f"/{file.relative_to(root)}" for file in root.glob("usr/**/*")
+              if file.is_file() and not {"doc", "initramfs-tools"}
+              & set(file.relative_to(root).parts)}
+    expect("/usr/lib/ib-cm/load" in wanted and wanted <= listed,
+           f"it lacks {wanted - listed}")
 
 
 def has_the_command():
@@ -46,7 +62,7 @@ def example_builds():
 
 def units_are_sound():
     root = FOLDER / "ibcm-proxy"
-    units = sorted(root.glob("lib/systemd/system/*"))
+    units = sorted(root.rglob("systemd/system/*"))
     expect(len(units) == 2, f"the units are {units}")
     expect("ExecStart=/usr/sbin/ibcm-proxyd\n" in units[0].read_text(),
            "the service runs something else")
@@ -55,16 +71,27 @@ def units_are_sound():
     expect("ibcm" not in complaints, complaints)
 
 
-def sources_build(kernel, folder=FOLDER):
-    """With the kernel's own flags, unlike the tests' builds. Returns M=."""
-    top, = folder.glob("ib-cm-dkms/usr/src/ib-cm-*")
-    output = run("env", "DEBIAN_KERNEL_USE_CCACHE=1",
-                 f"CCACHE_DIR={CACHE}/ccache", "make", "-C", kernel.headers,
-                 f"M={top}", "IB_CM_ONLY=y", "modules")
+def sources_build(kernel):
+    """With the kernel's own flags, unlike the tests' builds"""
+    top, = FOLDER.glob("ib-cm-dkms/usr/src/ib-cm-*")
+    output = run(*kernel.toolchain, "env", "DEBIAN_KERNEL_USE_CCACHE=1",
+                 f"CCACHE_DIR={CACHE}/ccache", "make", "-C", kernel.kdir,
+                 f"M={top}", "modules")
     expect("warning" not in output.lower(), output)
     run(SOURCE / "scripts/check-crcs", kernel.headers / "Module.symvers",
         top / "Module.symvers")
-    return top
+
+def other_distribution_is_told():
+    release = FOLDER / "os-release"
+    release.write_text('ID=rhel\nVERSION_ID=9.4\nPRETTY_NAME="RHEL 9.4"\n')
+    done = subprocess.run(
+        ["bwrap", "--dev-bind", "/", "/", "--ro-bind", release,
+         Path("/etc/os-release").resolve(), "--ro-bind", "/dev/null",
+         shutil.which("mmdebstrap"), "make", "-sC", SOURCE, "demo"],
+        capture_output=True, text=True)
+    expect(done.returncode and re.search(
+        "needs Debian 12 or 13.*has RHEL 9.4.*missing here: mmdebstrap",
+        done.stderr, re.S), done.stderr)
 
 
 def main():
@@ -73,11 +100,14 @@ def main():
         ("lintian has no error or warning",
          lambda: run("lintian", "--fail-on", "error,warning",
                      *FOLDER.glob("*.changes"))),
+        ("the RPMs build", rpms_build),
         ("ibcm comes with its manual and completion", has_the_command),
         ("the proxy's example builds with pkg-config", example_builds),
         ("systemd finds the proxy's units sound", units_are_sound),
         ("plain kbuild builds the packaged sources",
          partial(sources_build, kernels.get(sys.argv[1]))),
+        ("on another distribution make demo says what is missing",
+         other_distribution_is_told),
     ])
 
 
