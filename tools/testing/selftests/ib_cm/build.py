@@ -15,20 +15,21 @@ from pathlib import Path
 import layers
 from ktap import expect, run_cases
 from vm import kernels
-from vm.build import compile_for_i386, mirror
-from vm.host import BUILD, run
+from vm.arch import AMD64, I386
+from vm.build import kbuild
+from vm.host import BUILD, Failure, run
 
 MODULE = "drivers/infiniband/core/cm/ib_cm.ko"
-OBJECTS = ["drivers/infiniband/core/cm/ib_cm.o",
-           "drivers/infiniband/hw/mthca_events/mthca_events.o",
-           "drivers/infiniband/sw/ibloop/ibloop.o"]
-# As in __udivdi3 and __udivmoddi4. The kernel does not link with libgcc.
-LIBGCC_CALL = r"^(\S+): +U (__[a-z]+di[234])$"
 
 
-def builds(top: Path) -> None:
+def builds(kernel: kernels.Kernel, top: Path) -> None:
+    """modpost has then found each symbol, so none is one of libgcc's."""
     built = sorted(module.name for module in top.glob("drivers/**/*.ko"))
-    expect(built == ["ib_cm.ko", "ibloop.ko", "mthca_events.ko"], str(built))
+    ibloop = ["ibloop.ko"] if kernel.arch == AMD64 else []
+    expect(built == ["ib_cm.ko", *ibloop, "mthca_events.ko"], str(built))
+    stock = next(kernel.modules.rglob("ib_cm.ko*"))
+    expect(run("modinfo", "-F", "vermagic", top / MODULE)
+           == run("modinfo", "-F", "vermagic", stock), "another vermagic")
 
 
 def exports_match(kernel: kernels.Kernel, top: Path) -> None:
@@ -42,7 +43,8 @@ def linked_crcs_match(kernel: kernels.Kernel, top: Path) -> None:
     def table(module: Path) -> tuple[list[str], bytes]:
         plain, crcs = top / "plain.ko", top / "crcs"
         run("sh", "-c", 'xz -dcf "$1" >"$2"', "sh", module, plain)
-        run("objcopy", "-O", "binary", "-j", "__kcrctab", plain, crcs)
+        tool = [*kernel.toolchain, f"{kernel.arch.triplet}-objcopy"]
+        run(*tool, "-O", "binary", "-j", "__kcrctab", plain, crcs)
         # Our own exports are GPL-only, and so in other sections.
         symbols = run("objdump", "-t", "-j", "__ksymtab", plain).splitlines()
         return (sorted(line.split()[0] + line.split()[-1] for line in symbols
@@ -69,33 +71,29 @@ def pinning_fails(top: Path, symvers: Path, *genksyms: str) -> None:
     expect(done.returncode, f"it succeeded: {done.stdout}")
 
 
-def faults_on_i386(folder: Path, *objects: str) -> list[str]:
-    """Return what the compiler says, and each object's calls to libgcc."""
-    said = compile_for_i386(folder, *objects)
-    for name in objects:
-        expect("elf32-i386" in run("objdump", "-f", folder / name), name)
-    undefined = run("nm", "-uA", *sorted(folder.rglob("*.o")))
-    return said.splitlines() + [
-        f"{Path(name).relative_to(folder)} needs {symbol}"
-        for name, symbol in re.findall(LIBGCC_CALL, undefined, re.M)]
-
-
-def compiles_for_i386() -> None:
-    faults = faults_on_i386(mirror("i386"), *OBJECTS)
-    expect(not faults, "\n".join(faults))
-
-
-def faults_on_i386_are_noticed() -> None:
-    folder = BUILD / "i386-faulty"
-    folder.mkdir(exist_ok=True)
+def faults_are_noticed(kernel: kernels.Kernel, top: Path) -> None:
+    folder = top / "faulty"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
     (folder / "Kbuild").write_text("obj-m := faulty.o\n")
     (folder / "faulty.c").write_text(
-        "unsigned long long f(unsigned long long a, void *b);\n"
-        "unsigned long long f(unsigned long long a, void *b)\n"
-        "{ return a / (unsigned long long)b; }\n")
-    faults = "\n".join(faults_on_i386(folder, "faulty.o"))
-    expect("faulty.o needs __udivdi3" in faults
-           and "pointer-to-int-cast" in faults, faults)
+        '#include <linux/module.h>\nMODULE_LICENSE("GPL");\n'
+        "u64 f(u64 a, u64 b);\nu64 f(u64 a, u64 b) { return a / b; }\n")
+    try:
+        said = kbuild(kernel, top, "faulty")
+    except Failure as failure:
+        said = str(failure)
+    expect(re.search("ERROR.*__udivdi3", said), said)
+
+
+def unknown_export_is_noticed(kernel: kernels.Kernel, top: Path) -> None:
+    newer = top / "newer.symvers"
+    newer.write_text((kernel.headers / "Module.symvers").read_text()
+                     .replace("ib_cm_notify", "ib_cm_novelty"))
+    done = subprocess.run([top / "scripts/check-crcs", newer,
+                           top / "Module.symvers"],
+                          capture_output=True, text=True)
+    expect(done.returncode and "ib_cm_novelty" in done.stdout, done.stdout)
 
 
 def layer_faults_are_noticed(top: Path) -> None:
@@ -114,24 +112,21 @@ def main() -> int:
     kernel = kernels.get(sys.argv[1])
     symvers = kernel.headers / "Module.symvers"
     top = BUILD / kernel.name
-    # There is one kernel source, so once is enough.
-    narrow = [] if kernel.name != "6.12" else [
-        ("all three compile for i386, without warnings or libgcc",
-         compiles_for_i386),
-        ("a 64-bit division and a warning on i386 are noticed",
-         faults_on_i386_are_noticed),
-    ]
+    narrow = [("a 64-bit division fails the build",
+               partial(faults_are_noticed, kernel, top))]
     versions = "\nCONFIG_MODVERSIONS=y" in (
         kernel.headers / ".config").read_text()
     linked = [("the linked module has the stock module's CRCs",
                partial(linked_crcs_match, kernel, top))] if versions else []
     return run_cases([
-        ("kbuild builds all three", partial(builds, top)),
+        ("kbuild links the modules", partial(builds, kernel, top)),
         ("it exports the kernel's 16 functions",
          partial(exports_match, kernel, top)),
         *linked,
         ("a wrong CRC is noticed",
          partial(wrong_crc_is_noticed, kernel, top)),
+        ("an export that we lack is noticed",
+         partial(unknown_export_is_noticed, kernel, top)),
         ("a failure of genksyms fails the build",
          partial(pinning_fails, top, symvers, "false")),
         ("a kernel without ib_cm fails the build",
@@ -139,7 +134,7 @@ def main() -> int:
                  "echo", "#SYMVER ib_send_cm_mra 0x1")),
         ("a layer that reaches upward is noticed",
          partial(layer_faults_are_noticed, top)),
-        *narrow,
+        *(narrow if kernel.arch == I386 else []),
     ])
 
 

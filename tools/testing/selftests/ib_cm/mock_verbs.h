@@ -5,8 +5,39 @@
 
 #include <rdma/ib_verbs.h>
 
-/* Whoever includes this defines it. */
+/* Whoever includes this defines these. */
 static void init_cq(struct ib_cq *cq);
+static int create_qp(struct ib_qp *qp, struct ib_qp_init_attr *init, struct ib_udata *udata);
+static int destroy_qp(struct ib_qp *qp, struct ib_udata *udata);
+
+struct mock_qp {
+	struct ib_qp ib;
+	u32 port;	/* An older ib_core leaves its own at 0. */
+};
+
+#define port_of(qp)	(container_of(qp, struct mock_qp, ib)->port)
+
+#ifndef CM_HAVE_QP_SIZE
+/* Here a QP's memory is the driver's. */
+static struct ib_qp *allocate_qp(struct ib_pd *pd, struct ib_qp_init_attr *init,
+				 struct ib_udata *udata)
+{
+	struct ib_qp *qp = kzalloc(sizeof(struct mock_qp), GFP_KERNEL);
+
+	if (!qp)
+		return ERR_PTR(-ENOMEM);
+	qp->device = pd->device;
+	create_qp(qp, init, udata);
+	return qp;
+}
+
+static int free_qp(struct ib_qp *qp, struct ib_udata *udata)
+{
+	destroy_qp(qp, udata);
+	kfree(qp);
+	return 0;
+}
+#endif
 
 static int create_cq_udata(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
 			   struct ib_udata *udata)
@@ -38,8 +69,11 @@ static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
 	return ERR_PTR(-EOPNOTSUPP);
 }
 
-static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				 int access, struct ib_udata *udata)
+static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+#ifdef CM_HAVE_DMAH
+				 struct ib_dmah *dmah,
+#endif
+				 struct ib_udata *udata)
 {
 	return ERR_PTR(-EOPNOTSUPP);
 }
@@ -51,10 +85,6 @@ static int dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
 
 struct mock_pd {
 	struct ib_pd ib;
-};
-
-struct mock_qp {
-	struct ib_qp ib;
 };
 
 struct mock_ah {
@@ -79,8 +109,15 @@ static const struct ib_device_ops idle_ops = {
 	.reg_user_mr = reg_user_mr,
 	.dereg_mr = dereg_mr,
 	INIT_RDMA_OBJ_SIZE(ib_pd, mock_pd, ib),
-	INIT_RDMA_OBJ_SIZE(ib_qp, mock_qp, ib),
 	INIT_RDMA_OBJ_SIZE(ib_ah, mock_ah, ib),
+#ifdef CM_HAVE_QP_SIZE
+	.create_qp = create_qp,
+	.destroy_qp = destroy_qp,
+	INIT_RDMA_OBJ_SIZE(ib_qp, mock_qp, ib),
+#else
+	.create_qp = allocate_qp,
+	.destroy_qp = free_qp,
+#endif
 };
 
 static void init_device(struct ib_device *device, u32 nr_ports,

@@ -20,6 +20,7 @@ from vm.qemu import Guest, Machine
 
 HERE = Path(__file__).resolve().parent.relative_to(SOURCE)
 TOOL = "tools/ibcm"
+SAMPLE = "tools/samples"
 SUITE_TIMEOUT = 7200 if SOAK else 3600
 
 
@@ -37,36 +38,39 @@ class Suite:
 
 Job = tuple[Suite, kernels.Kernel]
 ANY = "6.12",
-OLD = "6.1",
 OLDEST = "5.10",
 NEWEST = "7.3",
 DEBUG = kernels.DEBUG,
+OTHER_X86 = *OLDEST, "6.1", *NEWEST
+OTHERS = *OTHER_X86, "arm64"
 API = f"{HERE}/api"
 PEER = f"{HERE}/peer"
+# The suites that use ibloop can run only on x86-64.
 SUITES = [
-    Suite("build", "build.py", OLDEST + OLD + ANY + NEWEST),
+    Suite("build", "build.py", (*ANY, *OTHER_X86, "i386"), ("arm64", "s390x")),
     Suite("scenarios", "scenarios.py", ANY),
     Suite("simulation", "simulation.py", ANY),
     Suite("fuzz", "fuzz.py", ANY),
-    Suite("api", "api.sh", ANY + DEBUG, OLD + NEWEST, (API,)),
-    Suite("workloads", "workloads.sh", OLDEST + ANY + NEWEST, OLD + DEBUG),
-    Suite("fabric", "fabric.sh", ANY, OLD + DEBUG),
-    Suite("events", "events.sh", ANY, OLD + DEBUG, (f"{HERE}/events",)),
-    Suite("sample", "sample.sh", ANY, OLD + DEBUG, ("tools/samples", TOOL)),
-    Suite("interop", "interop.py", ANY, OLD, (PEER,)),
-    Suite("stock", "stock.py", ANY, OLD, (API,)),
-    Suite("differential", "differential.py", ANY, OLD + DEBUG,
+    Suite("demo", "demo.sh", (), ANY + OTHERS, (SAMPLE, TOOL)),
+    Suite("api", "api.sh", ANY + DEBUG, OTHERS, (API,)),
+    Suite("workloads", "workloads.sh", OLDEST + ANY + NEWEST, OTHERS + DEBUG),
+    Suite("fabric", "fabric.sh", ANY, OTHER_X86 + DEBUG),
+    Suite("events", "events.sh", ANY, OTHER_X86 + DEBUG, (f"{HERE}/events",)),
+    Suite("sample", "sample.sh", ANY, OTHER_X86 + DEBUG, (SAMPLE, TOOL)),
+    Suite("interop", "interop.py", ANY, OTHERS, (PEER,)),
+    Suite("stock", "stock.py", ANY, ("6.1",), (API,)),
+    Suite("differential", "differential.py", ANY, OTHERS + DEBUG,
           (f"{HERE}/differential/rig", f"{HERE}/differential/player")),
-    Suite("ibcm", "ibcm.py", ANY, OLD + DEBUG, (TOOL, API, PEER)),
-    Suite("hostile", "hostile.sh", ANY, OLD + DEBUG, (TOOL, API), 512),
+    Suite("ibcm", "ibcm.py", ANY, OTHERS + DEBUG, (TOOL, API, PEER)),
+    Suite("hostile", "hostile.sh", ANY, OTHERS + DEBUG, (TOOL, API), 512),
     Suite("faults", "faults.sh", (), DEBUG, (TOOL, API, f"{HERE}/events")),
     Suite("races", "races.sh", DEBUG, (kernels.KCSAN,), (TOOL, API)),
-    Suite("proxy", "proxy.sh", ANY, OLD,
+    Suite("proxy", "proxy.sh", ANY, OTHER_X86,
           (TOOL, "tools/proxy", f"{HERE}/proxy")),
     Suite("packages", "packages.py", ANY),
-    Suite("install", "install.py", (), OLD + ANY),
+    Suite("install", "install.py", (), ANY),
 ]
-# Half an hour each, so naming a kernel is not enough.
+# These have kernels of their own, so naming one is not enough.
 BY_NAME_ONLY = "install",
 SOAK_SUITES = "simulation fuzz hostile faults races differential"
 
@@ -146,7 +150,7 @@ def select(suite_names: str, kernel_names: str) -> list[Job]:
         suite_names = suite_names or SOAK_SUITES
     suites = choose("suite", suite_names, [suite.name for suite in SUITES])
     names = choose("kernel", kernel_names, kernels.NAMES)
-    if not suite_names:
+    if not suite_names and kernel_names.lower() != "all":
         suites = [name for name in suites if name not in BY_NAME_ONLY]
     if not kernel_names and not SOAK:
         # It would have to be built first.
@@ -154,8 +158,8 @@ def select(suite_names: str, kernel_names: str) -> list[Job]:
     asked = suite_names or kernel_names
     jobs = [(suite, kernels.get(name)) for suite in SUITES
             if suite.name in suites
-            for name in suite.kernels + (suite.if_asked if asked else ())
-            if name in names]
+            for name in names
+            if name in suite.kernels + (suite.if_asked if asked else ())]
     if not jobs:
         raise Failure(f"No suite among {', '.join(suites)} runs on "
                       + ", ".join(names))
@@ -163,12 +167,16 @@ def select(suite_names: str, kernel_names: str) -> list[Job]:
 
 
 def run_jobs(jobs: list[Job], cm: str) -> int:
-    root.disk()
     for kernel in dict.fromkeys(kernel for _, kernel in jobs):
+        if kernel.name in kernels.BOOTABLE:
+            root.disk(kernel.arch)
         progress(f"Building for {kernel.release}")
         folders = [folder for suite, its in jobs if its == kernel
                    for folder in suite.folders]
-        print(build(kernel, *folders), end="", file=sys.stderr)
+        said = build(kernel, *folders)
+        if "warning:" in said.lower():
+            raise Failure(f"{said}The build for {kernel.name} has warnings")
+        print(said, end="", file=sys.stderr)
 
     print(f"KTAP version 1\n1..{len(jobs)}", flush=True)
     passed = failed = 0

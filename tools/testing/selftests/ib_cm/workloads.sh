@@ -34,4 +34,7 @@ if [ ! -e /sys/kernel/debug/kmemleak ]; then
 	run_case "the device goes and returns under live connections" replug
 	run_case "ib_cm reloads while the device stays" reload
 fi
+if rxe_has_namespaces && [ "$(</run/cm)" = ours ]; then
+	run_case "a REQ is repeated early in a namespace too" early_repeat_in_a_namespace
+fi
 ktap_end

@@ -88,11 +88,11 @@ static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 	attr->local_ca_ack_delay = MOCK_ACK_DELAY;
 	attr->device_cap_flags = to_mock(device)->cap_flags;
 	attr->max_ah = to_mock(device)->max_ah;
-	attr->kernel_cap_flags = IBK_LOCAL_DMA_LKEY;
+	offer_local_dma_lkey(attr);
 	return 0;
 }
 
-static int query_port(struct ib_device *device, u32 port, struct ib_port_attr *attr)
+static int query_port(struct ib_device *device, ib_port_num_t port, struct ib_port_attr *attr)
 {
 	attr->state = IB_PORT_ACTIVE;
 	attr->lid = MOCK_LID(port);
@@ -106,7 +106,7 @@ static int query_port(struct ib_device *device, u32 port, struct ib_port_attr *a
 	return 0;
 }
 
-static int get_port_immutable(struct ib_device *device, u32 port,
+static int get_port_immutable(struct ib_device *device, ib_port_num_t port,
 			      struct ib_port_immutable *immutable)
 {
 	static const u32 caps[] = {
@@ -125,25 +125,25 @@ static int get_port_immutable(struct ib_device *device, u32 port,
 	return 0;
 }
 
-static enum rdma_link_layer get_link_layer(struct ib_device *device, u32 port)
+static enum rdma_link_layer get_link_layer(struct ib_device *device, ib_port_num_t port)
 {
 	return to_mock(device)->flavour == MOCK_ROCE ? IB_LINK_LAYER_ETHERNET :
 						       IB_LINK_LAYER_INFINIBAND;
 }
 
-static int query_gid(struct ib_device *device, u32 port, int index, union ib_gid *gid)
+static int query_gid(struct ib_device *device, ib_port_num_t port, int index, union ib_gid *gid)
 {
 	*gid = mock_gid(to_mock(device), port, index);
 	return 0;
 }
 
-static int query_pkey(struct ib_device *device, u32 port, u16 index, u16 *pkey)
+static int query_pkey(struct ib_device *device, ib_port_num_t port, u16 index, u16 *pkey)
 {
 	*pkey = pkeys[port][index];
 	return 0;
 }
 
-static int modify_port(struct ib_device *device, u32 port, int mask,
+static int modify_port(struct ib_device *device, ib_port_num_t port, int mask,
 		       struct ib_port_modify *change)
 {
 	struct mock *hca = to_mock(device);
@@ -204,6 +204,7 @@ static int destroy_cq(struct ib_cq *cq, struct ib_udata *udata)
 static int create_qp(struct ib_qp *qp, struct ib_qp_init_attr *init,
 		     struct ib_udata *udata)
 {
+	port_of(qp) = init->port_num;
 	if (init->qp_type == IB_QPT_GSI) {
 		qp->qp_num = 1;
 		to_cq(init->recv_cq)->qp = qp;
@@ -218,7 +219,7 @@ static int destroy_qp(struct ib_qp *qp, struct ib_udata *udata)
 	unsigned long flags;
 
 	spin_lock_irqsave(&hca->lock, flags);
-	hca->cq[qp->port] = NULL;
+	hca->cq[port_of(qp)] = NULL;
 	to_cq(qp->recv_cq)->closed = true;
 	spin_unlock_irqrestore(&hca->lock, flags);
 	/* The MAD layer would post a receive on this QP for each late arrival. */
@@ -297,7 +298,7 @@ static int post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
 	if (hca->loopback && packet->route.grh)
 		with_grh(packet, packet->ah.grh.sgid_attr->gid, packet->ah.grh.dgid);
 	CHECK_PTR(ud_wr(wr)->ah->pd, qp->pd);
-	CHECK_EQ(packet->route.port, qp->port);
+	CHECK_EQ(packet->route.port, port_of(qp));
 	done->cqe = wr->wr_cqe;
 	done->ah = to_ah(ud_wr(wr)->ah);
 	done->status = fails_later ? IB_WC_LOC_PROT_ERR : READ_ONCE(hca->send_status);
@@ -407,8 +408,6 @@ static const struct ib_device_ops mock_ops = {
 	.destroy_cq = destroy_cq,
 	.poll_cq = poll_cq,
 	.req_notify_cq = req_notify_cq,
-	.create_qp = create_qp,
-	.destroy_qp = destroy_qp,
 	.post_send = post_send,
 	.post_recv = post_recv,
 	INIT_RDMA_OBJ_SIZE(ib_cq, mock_cq, ib),

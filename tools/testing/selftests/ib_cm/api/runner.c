@@ -4,8 +4,6 @@
  * to "run" runs it, and fails if it does. The reasons go to the kernel log,
  * and what a case has to tell besides to "remarks".
  */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include <linux/debugfs.h>
 #include <linux/irq_work.h>
 #include <linux/llist.h>

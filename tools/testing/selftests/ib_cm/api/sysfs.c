@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Counters, module parameters and the log, as an administrator sees them. */
 #include <linux/fs.h>
+#include <linux/fs_struct.h>
 #include <linux/kmsg_dump.h>
+#include <linux/pid_namespace.h>
 
 #include "selftest.h"
 
@@ -10,9 +12,21 @@ struct setting {
 	char text[24];
 };
 
+/* A kernel thread of the newest kernels has no files of its own. */
+static struct file *open_as_init(const char *path, int flags)
+{
+	struct file *file;
+	struct path root;
+
+	get_fs_root(init_pid_ns.child_reaper->fs, &root);
+	file = file_open_root(&root, path, flags, 0);
+	path_put(&root);
+	return file;
+}
+
 static ssize_t access_file(const char *path, char *text, size_t len, bool write)
 {
-	struct file *file = filp_open(path, write ? O_WRONLY : O_RDONLY, 0);
+	struct file *file = open_as_init(path, write ? O_WRONLY : O_RDONLY);
 	loff_t pos = 0;
 	ssize_t done;
 

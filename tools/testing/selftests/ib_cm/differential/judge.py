@@ -151,8 +151,13 @@ def judge_ends(stock, ours, client, active):
 
 def judge_connections(stock, ours):
     for client in ours.script.servers:
+        # Stock is sooner done with a burst if it refuses most of it.
+        does_more = (stock.refused(client) - ours.refused(client)
+                     > len(stock.of(client)) / 2)
         for active in True, False:
-            yield from judge_ends(stock, ours, client, active)
+            yield from (finding for finding
+                        in judge_ends(stock, ours, client, active)
+                        if finding.kind != "later" or not does_more)
         yield from fewer(
             f"lasting connections of {client}",
             lasting(stock, client) - made_too_soon(stock, ours, client),

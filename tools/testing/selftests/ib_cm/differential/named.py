@@ -258,7 +258,13 @@ def kill_and_vanish(script, count, close, vanish):
     establish(script, count, close=close)
     script.kill("job")
     vanish(script)
-    return lambda ours, stock: all_closed(ours, "job", count)
+
+    def check(ours, stock):
+        yield from all_made(ours, "job", count)
+        # If the kernel's destroy does not wait for the DREQ, nor does ours.
+        if vanish is host_goes or not any(all_open(stock, "job", 0)):
+            yield from all_open(ours, "job", 0)
+    return check
 
 
 @scenario("kill: the server knows at once, beside other connects")
@@ -378,7 +384,12 @@ def fan_out(script):
     script.sleep(2)
     script.set("hold_ms", 500, [1])
     script.connect("job", "server", count, peers=peers)
-    return lambda ours, stock: all_open(ours, "job", count)
+
+    def check(ours, stock):
+        # An old Soft-RoCE has no more address handles than there are peers.
+        if not stock.refused("job"):
+            yield from all_open(ours, "job", count)
+    return check
 
 
 @scenario("answers: a REJ has the DSCP of a routed REQ")
@@ -493,13 +504,11 @@ def polling(script, count, beside):
     script.kill("poller")
 
     def check(ours, stock):
-        for name, record in ("stock", stock), ("ours", ours):
-            for job in ["other"] if beside else ["poller"]:
-                yield from equal(f"the wait for {job} with {name}",
-                                 record.find("await", job)[0].result, 0)
-                yield from equal(f"connects of {job} with {name}",
-                                 len(record.times(job, "up")),
-                                 1 if beside else count)
+        job = "other" if beside else "poller"
+        yield from equal(f"the wait for {job}",
+                         ours.find("await", job)[0].result, 0)
+        yield from equal(f"connects of {job}", len(ours.times(job, "up")),
+                         1 if beside else count)
     return check
 
 

@@ -108,6 +108,11 @@ class Record:
     def watched_until(self, end):
         return min(self.end, self.exited[end.job])
 
+    def refused(self, client):
+        """Count the client's calls that failed for want of memory."""
+        return sum(end.cause == (CALL_FAILED, -errno.ENOMEM)
+                   for end in self.of(client))
+
     def is_open(self, end):
         return bool(end.up and not end.down
                     and self.exited[end.job] > self.end)

@@ -7,8 +7,6 @@
  * seen    hands out the events of all devices since it was last read
  * inject  gives a real device an SMP; see inject.c
  */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include <linux/debugfs.h>
 #include <linux/module.h>
 

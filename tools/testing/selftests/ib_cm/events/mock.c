@@ -81,7 +81,7 @@ static int firmware(struct mock *hca, u32 port, struct ib_smp *smp)
 	       IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 }
 
-static int process_mad(struct ib_device *device, int flags, u32 port,
+static int process_mad(struct ib_device *device, int flags, ib_port_num_t port,
 		       const struct ib_wc *in_wc, const struct ib_grh *in_grh,
 		       const struct ib_mad *in, struct ib_mad *out,
 		       size_t *out_size, u16 *out_pkey_index)
@@ -106,11 +106,11 @@ static int query_error(struct ib_device *device)
 static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 			struct ib_udata *udata)
 {
-	attr->kernel_cap_flags = IBK_LOCAL_DMA_LKEY;
+	offer_local_dma_lkey(attr);
 	return 0;
 }
 
-static int query_port(struct ib_device *device, u32 port, struct ib_port_attr *attr)
+static int query_port(struct ib_device *device, ib_port_num_t port, struct ib_port_attr *attr)
 {
 	const struct ib_port_info *info = &to_mock(device)->ports[port].info;
 
@@ -124,14 +124,14 @@ static int query_port(struct ib_device *device, u32 port, struct ib_port_attr *a
 	return query_error(device);
 }
 
-static int query_gid(struct ib_device *device, u32 port, int index, union ib_gid *gid)
+static int query_gid(struct ib_device *device, ib_port_num_t port, int index, union ib_gid *gid)
 {
 	gid->global.subnet_prefix = to_mock(device)->ports[port].info.gid_prefix;
 	gid->global.interface_id = cpu_to_be64(port);
 	return 0;
 }
 
-static int query_pkey(struct ib_device *device, u32 port, u16 index, u16 *pkey)
+static int query_pkey(struct ib_device *device, ib_port_num_t port, u16 index, u16 *pkey)
 {
 	if (!CHECK(index < MOCK_PKEYS))
 		return -EINVAL;
@@ -139,7 +139,7 @@ static int query_pkey(struct ib_device *device, u32 port, u16 index, u16 *pkey)
 	return query_error(device);
 }
 
-static int get_port_immutable(struct ib_device *device, u32 port,
+static int get_port_immutable(struct ib_device *device, ib_port_num_t port,
 			      struct ib_port_immutable *immutable)
 {
 	*immutable = (struct ib_port_immutable){
@@ -202,7 +202,7 @@ static void capture(struct mock *hca, struct ib_qp *qp, const struct ib_ud_wr *w
 	CHECK(wr->ah->pd == qp->pd);
 	hca->last_sent.to = to_ah(wr->ah)->attr;
 	hca->last_sent.qp_type = qp->qp_type;
-	hca->last_sent.port = qp->port;
+	hca->last_sent.port = port_of(qp);
 	hca->last_sent.remote_qpn = wr->remote_qpn;
 	hca->nr_sent++;
 }
@@ -271,6 +271,7 @@ static int req_notify_cq(struct ib_cq *cq, enum ib_cq_notify_flags notify)
 static int create_qp(struct ib_qp *qp, struct ib_qp_init_attr *init,
 		     struct ib_udata *udata)
 {
+	port_of(qp) = init->port_num;
 	qp->qp_num = init->qp_type == IB_QPT_GSI;
 	return 0;
 }
@@ -301,8 +302,6 @@ static const struct ib_device_ops mock_ops = {
 	.poll_cq = poll_cq,
 	.destroy_cq = destroy_cq,
 	.req_notify_cq = req_notify_cq,
-	.create_qp = create_qp,
-	.destroy_qp = destroy_qp,
 	.post_recv = post_recv,
 	INIT_RDMA_OBJ_SIZE(ib_cq, mock_cq, ib),
 };

@@ -206,12 +206,12 @@ new_addresses() {
 	# ib_core takes GID_CHANGE for itself, and shows it only in the table.
 	saw ibloop0 2 LID_CHANGE SM_CHANGE CLIENT_REREGISTER
 	[[ $(port_gid ibloop0 2) = fec0:0000:0000:0001:* ]]
+	[[ $(port_gid ibloop1 1) = fe80:* ]]
 
 	# Events keep their order, so this one shows that none came before it.
 	cable ibloop1 1 0
 	cable ibloop1 2 0
 	saw ibloop1 1 PORT_ERR
-	[[ $(port_gid ibloop1 1) = fe80:* ]]
 	put ibloop1/events hook
 	# opensm asks only a port that is new to it to register again.
 	wait_for "$PATIENCE" grep -q "Removed port with GUID:$(port_guid ibloop1 1)" "$SM_DIR/log"

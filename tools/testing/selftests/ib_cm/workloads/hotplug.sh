@@ -33,3 +33,23 @@ reload() {
 	cm_load
 	rping_verified "$RXE_ADDR"
 }
+
+rxe_has_namespaces() {
+	rxe_load && grep -q rxe_ns_pernet /proc/kallsyms
+}
+
+# The connect fails before its first interval ends. The peer is only a neighbour entry.
+early_repeat_in_a_namespace() {
+	modprobe dummy numdummies=0
+	ip netns add pod
+	defer ip netns del pod
+	ip -n pod link add roce0 type dummy
+	ip -n pod addr add "$RXE_ADDR/24" dev roce0
+	ip -n pod link set roce0 up
+	ip -n pod neigh add "$RXE_PEER_ADDR" dev roce0 lladdr 02:00:00:00:00:02
+	ip netns exec pod rdma link add rxe0 type rxe netdev roce0
+	defer ip netns exec pod rdma link del rxe0
+	echo 4000 >/sys/module/ib_cm/parameters/connect_timeout_ms
+	fails limited ip netns exec pod rping -c -a "$RXE_PEER_ADDR"
+	counter_reached cm_tx_retries req 1
+}

@@ -112,6 +112,8 @@ make_store() {
 	make_node $TARGET/srpt
 	# 6.12's disk driver asks for a page that its target lacks.
 	expect_log '^MODE SENSE: unimplemented page/subpage: 0x0a/0x05$'
+	# Older targets lack REPORT SUPPORTED OPERATION CODES, for which sd asks.
+	expect_log '^srpt/[0-9a-fx]+: Unsupported SCSI Opcode 0xa3,'
 	# The target reports each receive that a closing channel flushes.
 	expect_log '^srpt_recv_done: [0-9]+ callbacks suppressed$'
 }
@@ -139,8 +141,6 @@ srp_with_reset() {
 	make_store fileio fd_dev_name=/tmp/srp-backing,fd_dev_size=$((16 << 20))
 	echo 5555 >$TARGET/srpt/discovery_auth/rdma_cm_port
 	srp_export "$(port_gid rxe0 1)" "$guid"
-	# Older targets lack REPORT SUPPORTED OPERATION CODES, for which sd asks.
-	expect_log '^srpt/[0-9a-fx]+: Unsupported SCSI Opcode 0xa3,'
 	modprobe -a sd_mod ib_srp
 	defer rmmod ib_srp
 	echo "id_ext=$guid,ioc_guid=$guid,dest=$RXE_ADDR:5555,ch_count=2" \

@@ -108,6 +108,7 @@ static void addressing__one_hop_has_a_grh_and_real_lids(void)
 	advance(c, IB_CM_ESTABLISHED);
 }
 
+#ifdef CM_HAVE_INBOUND_PATH
 static void addressing__inbound_path_gives_the_local_lid(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
@@ -124,6 +125,7 @@ static void addressing__inbound_path_gives_the_local_lid(void)
 	CHECK_EQ(call(c, REQ), 0);
 	expect_sent(want);
 }
+#endif
 
 static void addressing__permissive_lids_come_from_the_completion(void)
 {
@@ -483,7 +485,9 @@ static const struct test_case addressing_cases[] = {
 	CASE(addressing__full_membership_is_preferred),
 	CASE(addressing__paths_that_differ_in_one_field),
 	CASE(addressing__one_hop_has_a_grh_and_real_lids),
+#ifdef CM_HAVE_INBOUND_PATH
 	CASE(addressing__inbound_path_gives_the_local_lid),
+#endif
 	CASE(addressing__permissive_lids_come_from_the_completion),
 	CASE(addressing__hop_limit_comes_from_the_completion),
 	CASE(addressing__bth_pkey),

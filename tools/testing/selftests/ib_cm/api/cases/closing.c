@@ -84,7 +84,7 @@ static void closing__what_ends_it(void)
 	sent_next(disconnected, DREQ);
 }
 
-/* The address may go next, so the DREQ must have left the device. */
+/* The address may go next, so the DREQ must have left the device, if stock's would have. */
 static void closing__destroy_waits_for_the_send(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
@@ -93,7 +93,10 @@ static void closing__destroy_waits_for_the_send(void)
 
 	mock_hold_completions(hca, true);
 	abandon(c);
-	CHECK_TOOK(start, jiffies, 5000);
+	if (CM_DESTROY_AWAITS_SENDS)
+		CHECK_TOOK(start, jiffies, 5000);
+	else
+		CHECK(time_before(jiffies, start + 5 * HZ));
 	/* But a device that is stuck does not hold up each of a job's ids. */
 	destroy_in_background(next);
 	CHECK(!READ_ONCE(next->id));

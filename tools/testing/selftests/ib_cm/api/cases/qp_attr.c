@@ -230,6 +230,7 @@ static void qp_attr__passive_timeout_is_at_least_one(void)
 }
 
 /* The QP may use another DLID than the CM's messages do. */
+#ifdef CM_HAVE_INBOUND_PATH
 static void qp_attr__dlid_overrides(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
@@ -253,6 +254,7 @@ static void qp_attr__dlid_overrides(void)
 		CHECK_EQ(ask(c, IB_QPS_RTR)->attr.ah_attr.ib.dlid, row->used);
 	}
 }
+#endif
 
 static void qp_attr__after_a_lap(void)
 {
@@ -290,7 +292,7 @@ static void qp_attr__roce_address(void)
 	}
 }
 
-#ifdef HAVE_IB_FLUSH
+#ifdef CM_HAVE_IB_FLUSH
 static void qp_attr__flush_access(void)
 {
 	static const u64 caps[] = { IB_DEVICE_FLUSH_GLOBAL, IB_DEVICE_FLUSH_PERSISTENT };
@@ -319,10 +321,12 @@ static const struct test_case qp_attr_cases[] = {
 	CASE(qp_attr__other_targets),
 	CASE(qp_attr__timeout_covers_the_target_ack_delay),
 	CASE(qp_attr__passive_timeout_is_at_least_one),
+#ifdef CM_HAVE_INBOUND_PATH
 	CASE(qp_attr__dlid_overrides),
+#endif
 	CASE(qp_attr__after_a_lap),
 	CASE(qp_attr__roce_address),
-#ifdef HAVE_IB_FLUSH
+#ifdef CM_HAVE_IB_FLUSH
 	CASE(qp_attr__flush_access),
 #endif
 	{}

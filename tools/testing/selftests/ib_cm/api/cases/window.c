@@ -2,7 +2,7 @@
 /* Requests that wait for a slot of their peer, or for room in the send queue. */
 #include "selftest.h"
 
-static const struct request {
+static const struct request_kind {
 	enum message msg, answer;
 	enum ib_cm_event_type error;
 } requests[] = {

@@ -265,7 +265,14 @@ static long rxe_del(char **words)
 		return result ?: search.index;
 	msg = begin_rdma(RDMA_NLDEV_CMD_DELLINK, 0);
 	mnl_attr_put_u32(msg, RDMA_NLDEV_ATTR_DEV_INDEX, search.index);
-	return ask(NETLINK_RDMA, msg, NULL, NULL);
+	/*
+	 * rdma_cm wakes the remover just before it drops its last GID entry. With any CM,
+	 * a kernel that lets the remover preempt it there then frees the table too soon.
+	 */
+	take_priority(false);
+	result = ask(NETLINK_RDMA, msg, NULL, NULL);
+	take_priority(true);
+	return result;
 }
 
 /* await-removal DEVICE: returns once the kernel has removed it in the background. */

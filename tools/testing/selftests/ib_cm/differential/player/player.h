@@ -66,6 +66,7 @@ long now(void);
 struct timespec span(long us);
 long number(const char *word);
 struct in_addr address(const char *word);
+void take_priority(bool take);
 void play(char *script);
 
 /* network.c, jobs.c */

@@ -159,16 +159,23 @@ static long run_line(char *line)
 	errx(1, "'%s' is no step, or has the wrong number of words", words[0]);
 }
 
+/* The steps run above any job, so that they keep their times. */
+void take_priority(bool take)
+{
+	const struct sched_param priority = { .sched_priority = take ? 50 : 0 };
+
+	if (sched_setscheduler(0, (take ? SCHED_FIFO : SCHED_BATCH) | SCHED_RESET_ON_FORK,
+			       &priority))
+		err(1, "sched_setscheduler");
+}
+
 void play(char *script)
 {
-	/* Above any job, so that the steps keep their times. */
-	const struct sched_param priority = { .sched_priority = 50 };
 	static struct { long began, ended, result; } steps[MAX_STEPS];
 	int count = 0;
 	char *line;
 
-	if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &priority))
-		err(1, "sched_setscheduler");
+	take_priority(true);
 	jobs_init();
 	origin = now();
 	while ((line = strsep(&script, "\n")) && *line) {
