@@ -255,14 +255,16 @@ def address_goes(script):
 @scenario("kill: then the link goes", 300, 2, link_goes)
 @scenario("kill: the host goes 1 s later", size(10000, 3000), 2, host_goes)
 def kill_and_vanish(script, count, close, vanish):
+    # The newest stock does not wait for its DREQs, and nor do we there. Which
+    # are still unsent then depends on when a time slice ends, so replays vary.
+    count += 23 * script.shift.luck
     establish(script, count, close=close)
     script.kill("job")
     vanish(script)
 
     def check(ours, stock):
         yield from all_made(ours, "job", count)
-        # If the kernel's destroy does not wait for the DREQ, nor does ours.
-        if vanish is host_goes or not any(all_open(stock, "job", 0)):
+        if vanish is host_goes:
             yield from all_open(ours, "job", 0)
     return check
 
