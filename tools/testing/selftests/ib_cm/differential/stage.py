@@ -57,6 +57,9 @@ NO_THROTTLING = [
     "[ ! -e $file ] || echo 0 >$file; done",
     "echo 1 >/sys/devices/virtual/workqueue/cpumask",
 ]
+# Before Linux 6.5 no softirq runs on a CPU whose ksoftirqd waits to.
+URGENT_SOFTIRQS = ["pgrep ^ksoftirqd/ | xargs -n 1 chrt --fifo --pid 60"]
+SOFTIRQS_CAN_STARVE = "5.10", "6.1"
 EXPECTED = re.compile("|".join([
     # ib_core, for each query of a port on a virtual interface
     r"^\w+ speed is unknown, defaulting to",
@@ -93,8 +96,10 @@ class Stage:
     def _boot(self):
         machine = self.machine
         guest = self._cleanup.enter_context(Guest(machine))
-        commands = (SET_UP + LAYERS * machine.kernel.is_debians
-                    + NO_THROTTLING * (not machine.counted_time))
+        commands = SET_UP + LAYERS * machine.kernel.is_debians
+        if not machine.counted_time:
+            commands += NO_THROTTLING + URGENT_SOFTIRQS * (
+                machine.kernel.name in SOFTIRQS_CAN_STARVE)
         guest.run(f"{LIB}; {' && '.join(commands)}")
         guest.converse("taskset 1 /run/player <&1\n", "done")
         self._guest = guest

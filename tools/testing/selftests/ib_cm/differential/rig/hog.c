@@ -7,12 +7,14 @@
 
 #include <linux/gfp.h>
 #include <linux/mm.h>
+#include <linux/oom.h>
 #include <linux/shrinker.h>
 #include <linux/swap.h>
 
 #include "rig.h"
 
 #define LARGEST_ORDER	6
+#define OOM_PAGES	256
 
 /* Guards the list and the count. Each block's order is in its first page. */
 static DEFINE_SPINLOCK(hog_lock);
@@ -78,6 +80,15 @@ static unsigned long scan_pages(struct shrinker *shrinker, struct shrink_control
 	return SHRINK_STOP;
 }
 
+/* Reclaim gives up if the reserves are too low for one scan to fill them. */
+static int avert_oom(struct notifier_block *block, unsigned long unused, void *freed)
+{
+	*(unsigned long *)freed += give_back(OOM_PAGES);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block oom_block = { .notifier_call = avert_oom };
+
 static int hog(void *unused, u64 on)
 {
 	if (on)
@@ -103,7 +114,7 @@ static int add_shrinker(void)
 	return 0;
 }
 
-void hog_exit(void)
+static void remove_shrinker(void)
 {
 	shrinker_free(shrinker);
 }
@@ -119,7 +130,7 @@ static int add_shrinker(void)
 	return register_shrinker(&shrinker, KBUILD_MODNAME);
 }
 
-void hog_exit(void)
+static void remove_shrinker(void)
 {
 	unregister_shrinker(&shrinker);
 }
@@ -128,5 +139,11 @@ void hog_exit(void)
 int hog_init(struct dentry *top)
 {
 	debugfs_create_file_unsafe("hog", 0200, top, NULL, &hog_fops);
-	return add_shrinker();
+	return add_shrinker() ?: register_oom_notifier(&oom_block);
+}
+
+void hog_exit(void)
+{
+	unregister_oom_notifier(&oom_block);
+	remove_shrinker();
 }
