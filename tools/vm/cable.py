@@ -20,6 +20,10 @@ ROCE_V2_PORT = 4791
 UD_SEND_ONLY = 0x64
 CM_QP = 1
 CM_CLASS = 0x07
+QUERY_TID = b"QUER"
+FENCE_IDS = {"DREQ": bytes(4) + b"\xff" * 4, "DREP": b"\xff" * 4 + bytes(4)}
+PROBES = {"REQ": "query", "REJ": "refused query",
+          "DREQ": "fence", "DREP": "answered fence"}
 
 
 @dataclass(frozen=True)
@@ -113,8 +117,11 @@ class Cable:
             return True
         attribute = int.from_bytes(mad[16:18], "big")
         kind = KINDS.get(attribute, hex(attribute))
+        body = mad[MAD_HEADER_SIZE:]
+        if mad[8:12] == QUERY_TID or body[:8] == FENCE_IDS.get(kind):
+            kind = PROBES.get(kind, kind)
         with self._changed:
-            port = self._port(sender, kind, mad[MAD_HEADER_SIZE:])
+            port = self._port(sender, kind, body)
             lost = False
             if port and (port, kind) in self._to_lose:
                 self._to_lose.remove((port, kind))

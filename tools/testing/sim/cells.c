@@ -89,7 +89,7 @@ static bool is_fence(const struct mad *mad)
 {
 	struct cm_msg msg;
 
-	return cm_msg_decode(&msg, mad, CM_MAD_SIZE) && msg.remote_id == CM_FENCE_REMOTE_ID;
+	return cm_msg_decode(&msg, mad, CM_MAD_SIZE) && cm_msg_is_fence(&msg);
 }
 
 static void check_cell(enum cm_input_type input, enum cm_state state, int variant)

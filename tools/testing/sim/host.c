@@ -22,7 +22,6 @@ void host_init(struct host *host)
 	host->settings.window = 0;
 	host->settings.early_repeats = 0;
 	host->settings.max_closings = 0;
-	cm_window_init(&host->window);
 }
 
 struct sim_id *host_new_id(struct host *host)
@@ -55,7 +54,7 @@ static void send_fence(struct host *host, const struct sim_id *id)
 {
 	struct cm_msg fence;
 
-	cm_make_fence(&id->conn, &fence);
+	cm_make_fence(id->conn.local_id, id->conn.retry.first_number, &fence);
 	cm_msg_encode(&fence, &add_output(host, OUT_SENT)->mad);
 }
 
@@ -77,10 +76,14 @@ static void carry_out(struct host *host, struct sim_id *id,
 		if (fx->send == CM_SEND_REPEAT || fx->send == CM_SEND_HELD) {
 			out->mad = id->request;
 			id->copies += !cm_conn_sent_extra(&id->conn);
+		} else if (fx->send == CM_SEND_QUERY) {
+			cm_make_query(&id->request, &out->mad);
 		} else {
 			assert(cm_msg_fits(&fx->msg));
 			cm_msg_encode(&fx->msg, &out->mad);
 		}
+		if (fx->twice)
+			add_output(host, OUT_SENT)->mad = out->mad;
 		if (fx->send == CM_SEND_REQUEST) {
 			id->request = out->mad;
 			id->copies = 1;
@@ -119,6 +122,7 @@ static void refuse_stale(struct host *host, const struct cm_msg *msg, struct cm_
 static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	       bool send_fails)
 {
+	struct cm_recovery recovery = host->recovery;
 	struct cm_window window = host->window;
 	struct cm_conn next = id->conn, was = id->conn;
 	enum cm_cause conflict;
@@ -127,7 +131,8 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	in->now = host->now;
 	in->local = &local;
 	in->settings = host->settings;
-	in->window = !host->past_max_peers && cm_step_uses_peer(&next, in->type) ? &window : NULL;
+	in->window = !host->past_max_peers && cm_step_uses_peer(&next, in) ? &window : NULL;
+	in->recovery = in->window ? &recovery : NULL;
 	in->closings = in->window ? &host->closings : NULL;
 	in->nr_closings = host->tables.nr_closings;
 	in->copy_pending = host->copy_pending;
@@ -156,6 +161,9 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 		id->postponements += next.retry.interval_end > id->conn.retry.interval_end;
 	id->conn = next;
 	host->window = window;
+	host->recovery = recovery;
+	if (cm_recovery_moves(&was, &next))
+		id->turn = ++host->turns;
 	if (fx.remember_ms) {
 		id->remember_ms = fx.remember_ms;
 		if (cm_answer_to_remember(&fx))
@@ -288,24 +296,52 @@ void host_receive(struct host *host, const struct mad *mad, size_t len)
 	}
 }
 
-static struct sim_id *first_due(struct host *host, u64 time)
+static void find_ends(const struct host *host, u8 lane, enum cm_watch watch,
+		      struct cm_lane_ends *ends)
 {
-	struct sim_id *id, *first = NULL;
+	u64 least = UINT64_MAX, most = 0;
 
-	for (id = host->ids; id < host->ids + host->nr_ids; id++)
-		if (id->conn.deadline && id->conn.deadline <= time &&
-		    (!first || id->conn.deadline < first->conn.deadline))
-			first = id;
-	return first;
+	for (const struct sim_id *id = host->ids; id < host->ids + host->nr_ids; id++) {
+		if (id->conn.retry.watch != watch || id->conn.retry.lane != lane)
+			continue;
+		if (id->turn < least)
+			ends->oldest[watch] = &id->conn;
+		if (id->turn > most)
+			ends->newest[watch] = &id->conn;
+		least = min_t(u64, least, id->turn);
+		most = max_t(u64, most, id->turn);
+	}
+}
+
+/* Returns the first of all timers. It is the peer's unless it is its connection's deadline. */
+struct cm_due host_next_due(const struct host *host)
+{
+	struct cm_due due = { .at = CM_NEVER };
+
+	for (const struct sim_id *id = host->ids; id < host->ids + host->nr_ids; id++)
+		if (id->conn.deadline && id->conn.deadline < due.at)
+			due = (struct cm_due){ &id->conn, id->conn.deadline };
+	for (u8 lane = 0; lane < CM_LANES; lane++) {
+		struct cm_lane_ends ends = {};
+
+		find_ends(host, lane, CM_WATCH_FIRST, &ends);
+		find_ends(host, lane, CM_WATCH_REPEATED, &ends);
+		cm_recovery_next(&host->recovery, &ends, &host->settings, host->now, &due);
+	}
+	return due;
 }
 
 void host_advance(struct host *host, u64 time)
 {
-	struct cm_input in = { .type = CM_IN_TIMER };
-	struct sim_id *id;
+	struct cm_due due;
 
-	while ((id = first_due(host, time))) {
-		host->now = id->conn.deadline;
+	while (due = host_next_due(host), due.at <= time) {
+		struct sim_id *id = container_of(due.conn, struct sim_id, conn);
+		struct cm_input in = {
+			.type = due.at == id->conn.deadline ? CM_IN_TIMER : CM_IN_RECOVER,
+		};
+
+		host->now = max_t(u64, host->now, due.at);
 		host_input(host, id, &in, false);
 	}
 	host->now = time;

@@ -6,12 +6,12 @@
 #include "sim.h"
 
 /* Each of an id's timeouts uses something up, so this many end any exchange. */
-#define MAX_TIMEOUTS	(200 * MAX_IDS)
+#define MAX_TIMEOUTS	(500 * MAX_IDS)
 
 void host_check(const struct host *host)
 {
 	const struct cm_window *window = &host->window;
-	u32 held = 0;
+	u32 held = 0, watched[CM_LANES] = {};
 
 	for (const struct sim_id *id = host->ids; id < host->ids + host->nr_ids; id++) {
 		const struct cm_conn *conn = &id->conn;
@@ -27,20 +27,14 @@ void host_check(const struct host *host)
 		assert(!waits || cm_conn_awaits_slot(conn) || id->postponements <= conn->max_retries + 1U);
 		assert(cm_remote_ids_claimed(&id->keys.remote) == cm_conn_knows_peer(conn));
 		assert(waits == (conn->retry.phase != CM_RETRY_NONE));
+		assert(!conn->retry.watch || (waits && !cm_conn_awaits_slot(conn)));
+		watched[conn->retry.lane] += !!conn->retry.watch;
 		held += cm_conn_awaits_slot(conn);
 	}
+	for (int lane = 0; lane < CM_LANES; lane++)
+		assert(host->recovery.lanes[lane].nr_watched == watched[lane]);
 	assert(window->nr_held == held);
 	assert((s32)(window->taken - window->freed) >= 0);
-}
-
-static u64 next_deadline(const struct host *host)
-{
-	u64 first = 0;
-
-	for (const struct sim_id *id = host->ids; id < host->ids + host->nr_ids; id++)
-		if (id->conn.deadline && (!first || id->conn.deadline < first))
-			first = id->conn.deadline;
-	return first;
 }
 
 /* The peer falls silent, and the consumers leave: nothing may remain. */
@@ -51,10 +45,10 @@ void host_finish(struct host *host)
 
 	for (struct sim_id *id = host->ids; id < host->ids + host->nr_ids; id++)
 		host_input(host, id, &(struct cm_input){ .type = CM_IN_DESTROY }, false);
-	while ((deadline = next_deadline(host))) {
+	while ((deadline = host_next_due(host).at) != CM_NEVER) {
 		assert(++timeouts < MAX_TIMEOUTS);
 		host->nr_taken = host->nr_made;
-		host_advance(host, deadline);
+		host_advance(host, max_t(u64, deadline, host->now));
 	}
 	for (struct sim_id *id = host->ids; id < host->ids + host->nr_ids; id++) {
 		assert(id->conn.state == CM_DESTROYED);

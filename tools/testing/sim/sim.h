@@ -7,6 +7,7 @@
 #include "diag/names.h"
 #include "proto/admit.h"
 #include "proto/linger.h"
+#include "proto/recovery.h"
 #include "proto/table.h"
 
 #define MAX_IDS		16
@@ -49,7 +50,7 @@ struct sim_id {
 	struct mad request;
 	struct cm_saved *saved;		/* what conn.saved points to */
 	u64 listens_on;
-	u64 turn;			/* while it is held */
+	u64 turn;			/* while it is held or watched */
 	unsigned int copies;		/* of @request so far, less the extra ones */
 	unsigned int postponements;	/* of its interval's end, since the first copy */
 	/* What the protocol last asked to have remembered */
@@ -80,8 +81,9 @@ struct host {
 	bool copy_pending;		/* the send queue is stuck */
 	bool past_max_peers;		/* so the peer has no window */
 	struct cm_window window;	/* of the one peer */
+	struct cm_recovery recovery;	/* likewise */
 	struct rb_root closings;	/* likewise */
-	u64 turns;			/* in its queue, so far */
+	u64 turns;			/* in its lists, so far */
 	struct sim_id ids[MAX_IDS];
 	unsigned int nr_ids;
 	unsigned int nr_made, nr_taken;
@@ -94,6 +96,7 @@ struct sim_id *host_new_id(struct host *host);
 int host_input(struct host *host, struct sim_id *id, struct cm_input *in,
 	       bool send_fails);
 void host_receive(struct host *host, const struct mad *mad, size_t len);
+struct cm_due host_next_due(const struct host *host);
 void host_advance(struct host *host, u64 time);
 const struct output *host_take_output(struct host *host);
 

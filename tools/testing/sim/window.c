@@ -6,7 +6,7 @@
 #define LIMIT		240
 #define MS		((u64)NSEC_PER_MSEC)
 
-static const struct cm_settings settings = { .window = LIMIT, .early_repeat_ms = 100 };
+static const struct cm_settings settings = { .window = LIMIT };
 
 static u32 take(struct cm_window *window, u32 count, u64 now)
 {
@@ -33,10 +33,9 @@ static void answer_fence(struct cm_window *window, u32 slot, u32 ahead, u64 roun
 
 static void check_size(u32 first_slot)
 {
-	struct cm_window window;
+	struct cm_window window = {};
 	u32 slot;
 
-	cm_window_init(&window);
 	window.taken = first_slot;
 	window.freed = first_slot;
 	slot = take(&window, 60, 0);
@@ -70,10 +69,9 @@ static void check_size(u32 first_slot)
 
 static void check_fences(void)
 {
-	struct cm_window window;
+	struct cm_window window = {};
 	u32 i;
 
-	cm_window_init(&window);
 	for (i = 1; i <= 200; i++) {
 		take(&window, 1, 0);
 		assert(cm_window_fence(&window, LIMIT) == (i % 60 ? 0 : i));
@@ -85,69 +83,19 @@ static void check_fences(void)
 	}
 }
 
-static void check_timeout(void)
+/* After a migration, an answer may be for another window's slot. */
+static void check_foreign_slot(void)
 {
-	struct cm_window window;
-	int i;
+	struct cm_window window = {};
 
-	cm_window_init(&window);
-	assert(cm_window_timeout(&window, 100 * MS) == 300 * MS);
-	cm_window_measure(&window, 80 * MS);
-	assert(cm_window_timeout(&window, 100 * MS) == 240 * MS);
-	for (i = 0; i < 100; i++)
-		cm_window_measure(&window, 80 * MS);
-	assert(cm_window_timeout(&window, 100 * MS) == 160 * MS);
-	for (i = 0; i < 100; i++)
-		cm_window_measure(&window, 0);
-	assert(cm_window_timeout(&window, 100 * MS) == 100 * MS);
-
-	cm_window_init(&window);
-	cm_window_measure(&window, 5000000 * MS);
-	assert(cm_window_timeout(&window, 100 * MS) == 180000 * MS);
-}
-
-/* After a migration, an answer may be to a copy that another window numbered. */
-static void check_foreign_number(void)
-{
-	struct cm_window window;
-
-	cm_window_init(&window);
-	cm_window_arrived(&window, cm_window_sent(&window) + 1);
-	assert(!cm_window_has_overtaken(&window, 1));
 	cm_window_free(&window, take(&window, 1, 0) + 1, 0);
 	assert(!window.freed);
-}
-
-static u32 spend_all(struct cm_window *window)
-{
-	u32 count;
-
-	for (count = 0; cm_window_has_credit(window); count++)
-		cm_window_spend_credit(window);
-	return count;
-}
-
-static void check_credit(void)
-{
-	struct cm_window window;
-	int i;
-
-	cm_window_init(&window);
-	assert(spend_all(&window) == 32);
-	for (i = 0; i < 10; i++)
-		cm_window_answered(&window, 0);
-	assert(spend_all(&window) == 5);
-	for (i = 0; i < 10000; i++)
-		cm_window_answered(&window, 0);
-	assert(spend_all(&window) == 256);
 }
 
 void window_check(void)
 {
 	check_size(0);
 	check_size(UINT32_MAX - 100);
-	check_timeout();
-	check_foreign_number();
+	check_foreign_slot();
 	check_fences();
-	check_credit();
 }

@@ -5,10 +5,12 @@
 
 #include "conn/deliver.h"
 #include "conn/dispatch.h"
+#include "conn/recovery.h"
 #include "conn/remote_ids.h"
 #include "conn/request.h"
 #include "diag/failures.h"
 #include "netlink/family.h"
+#include "params.h"
 #include "peer/peer.h"
 #include "port/ah.h"
 #include "port/device.h"
@@ -38,6 +40,7 @@ static const struct {
 	{ cm_ids_init,		cm_ids_exit },
 	{ cm_deliver_init,	cm_deliver_exit },
 	{ cm_nexthops_init,	cm_nexthops_exit },
+	{ cm_intakes_init,	cm_intakes_exit },
 	{ cm_netlink_init,	cm_netlink_exit },
 	{ cm_devices_init,	cm_devices_exit },
 };
@@ -54,11 +57,14 @@ static int __init cm_init(void)
 	size_t i;
 	int err;
 
+	cm_params_init();
 	cm_upcalls = (struct cm_upcalls){
 		.received = cm_dispatch,
 		.send_copy = cm_request_send_copy,
 		.send_done = cm_request_send_done,
 		.slot_released = cm_request_slot_released,
+		.peer_timer = cm_recovery_timer,
+		.peer_work = cm_recovery_work,
 		.device_stopped = cm_ids_detach,
 		.get = get_sender,
 		.put = put_sender,

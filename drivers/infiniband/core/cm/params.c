@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A numeric parameter refuses any value outside its range. */
 
+#include <linux/mm.h>
 #include <linux/moduleparam.h>
+#include <linux/sizes.h>
 
 #include "params.h"
 
@@ -42,24 +44,27 @@ static const struct kernel_param_ops range_ops = {
 
 struct cm_settings cm_settings = CM_DEFAULT_SETTINGS;
 unsigned int cm_max_peers = 16384;
-unsigned int cm_max_backlog = 16384;
+unsigned int cm_max_backlog;
 unsigned int cm_max_remembered = 65536;
 unsigned int cm_max_idle_ahs = 1024;
 unsigned int cm_max_failures = 256;
 bool cm_strict_source;
+bool cm_like_stock;
 static unsigned int gather_us = 250;
+
+module_param_named(like_stock, cm_like_stock, bool, 0644);
+MODULE_PARM_DESC(like_stock, "Send what the stock module would, whatever the other settings say");
 
 RANGE_PARAM(window, cm_settings.window, 0, 4096);
 MODULE_PARM_DESC(window,
 		 "Most REQs and SIDR_REQs to let wait in one peer's receive queue; 0 for no limit");
 
-RANGE_PARAM(early_repeats, cm_settings.early_repeats, 0, 4);
+RANGE_PARAM(early_repeats, cm_settings.early_repeats, 0, CM_MAX_EARLY_REPEATS);
 MODULE_PARM_DESC(early_repeats,
-		 "Repeats of a message that may come before its interval ends, 0 to 4");
+		 "Repeats of a message that may come before its interval ends; 0 for none");
 
-RANGE_PARAM(early_repeat_ms, cm_settings.early_repeat_ms, 10, 10000);
-MODULE_PARM_DESC(early_repeat_ms,
-		 "Least wait before an early repeat, and most for a slot of a silent peer");
+RANGE_PARAM(early_repeat_ms, cm_settings.early_repeat_ms, 1, 10000);
+MODULE_PARM_DESC(early_repeat_ms, "Least wait before an early repeat or a probe");
 
 RANGE_PARAM(connect_timeout_ms, cm_settings.connect_timeout_ms, 0, 3600000);
 MODULE_PARM_DESC(connect_timeout_ms,
@@ -77,7 +82,7 @@ MODULE_PARM_DESC(max_peers, "Peers of a port that have a window and early repeat
 
 RANGE_PARAM(max_backlog, cm_max_backlog, 1, MAX_LIMIT);
 MODULE_PARM_DESC(max_backlog,
-		 "Messages that may wait for a listener, for a port's route lookups or in its send queue");
+		 "Messages that may wait for a listener, or in each of a port's queues");
 
 RANGE_PARAM(max_remembered, cm_max_remembered, 1, MAX_LIMIT);
 MODULE_PARM_DESC(max_remembered, "Finished requests whose late copies are recognised");
@@ -96,3 +101,10 @@ MODULE_PARM_DESC(strict_source,
 /* Options that were saved with this name must still load. */
 RANGE_PARAM(gather_us, gather_us, 0, 10000);
 MODULE_PARM_DESC(gather_us, "Has no effect");
+
+/* The stock module keeps any number of requests. By default we give them 1% of the memory. */
+void cm_params_init(void)
+{
+	if (!cm_max_backlog)
+		cm_max_backlog = clamp(totalram_pages() / (SZ_512K / PAGE_SIZE), 16384UL, 262144UL);
+}

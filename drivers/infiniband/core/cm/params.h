@@ -14,11 +14,15 @@ extern unsigned int cm_max_remembered;
 extern unsigned int cm_max_idle_ahs;
 extern unsigned int cm_max_failures;
 extern bool cm_strict_source;
+extern bool cm_like_stock;
+
+void cm_params_init(void);
 
 static inline struct cm_settings cm_read_settings(void)
 {
 	/* Each setting stands alone, so any mix of old and new ones will do. */
-	return data_race(cm_settings);
+	return READ_ONCE(cm_like_stock) ? (struct cm_settings)CM_STOCK_SETTINGS :
+					  data_race(cm_settings);
 }
 
 #endif /* CM_PARAMS_H */

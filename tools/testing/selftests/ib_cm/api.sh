@@ -24,8 +24,8 @@ bad_settings_are_refused() {
 		refused $limit 0 -1 16777217 many || return
 	done
 	refused gather_us -1 10001 1ms && refused strict_source maybe &&
-	refused window -1 4097 && refused early_repeats -1 5 &&
-	refused early_repeat_ms 0 9 10001 && refused replay maybe &&
+	refused window -1 4097 && refused early_repeats -1 16 &&
+	refused early_repeat_ms 0 10001 && refused replay maybe && refused like_stock maybe &&
 	refused connect_timeout_ms -1 3600001 1s &&
 	refused max_closings -1 16777217 && refused max_failures -1 4097
 }

@@ -9,9 +9,8 @@ import sys
 from collections import Counter, defaultdict
 
 import gcov
-import programs
 import run as runner
-from vm import kernels
+from vm import kernels, programs
 from vm.host import BUILD, SOURCE, Failure, choose, run
 
 PROTO = "core/cm/proto/"

@@ -10,8 +10,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import programs
 from ktap import SOAK, expect, remark, run_cases
+from vm import programs
 from vm.host import BUILD, choose, run
 
 # The longest input, the runs of a batch, the minutes of a soak, and how many

@@ -31,7 +31,7 @@ start_bystander() {
 	rxe_single
 	load
 	cm_load
-	echo 4 >$PARAMETERS/early_repeats
+	echo 15 >$PARAMETERS/early_repeats
 	: >/run/pings
 	(rping -s -a $RXE_ADDR -S 4000 &>/run/server & echo $! >/run/server-pid)
 	wait_for 120 listening 7174

@@ -159,12 +159,15 @@ class Trial:
         messages = self.cable.messages(self.port)
         expect("lost", [each.kind for each in messages if each.lost],
                case.lost.split())
-        # On a busy host any answer may be slow enough to draw an MRA.
+        # On a busy host any answer may be slow enough to draw a query or MRA.
         passed = [each for each in self.wire() if not each.startswith("lost")
-                  and (each[1:] != "MRA" or each in case.wire)]
+                  and (each[1:] != "MRA" or each in case.wire)
+                  and not each.endswith("query")]
         expect("messages", " ".join(dict.fromkeys(passed)), case.wire)
-        if case.repeated and [each.kind for each in messages].count(
-                case.repeated) < 2:
+        # A query stands for the REQ, and an RTU may have gone twice at once.
+        kinds = [each.kind.replace("query", "REQ") for each in messages]
+        if case.repeated and max(map(kinds.count,
+                                     (case.repeated, case.lost))) < 2:
             raise Failure(f"the {case.repeated} was not repeated")
 
 
@@ -239,28 +242,27 @@ SERVED = "CONNECT_REQUEST", "ESTABLISHED"
 UNHURRIED_MS = 2000
 
 
-def call_until_repeated_early(scene: Scene, server: Peer) -> Peer:
-    """The interval outlasts our patience, so any repeat is an early one."""
+def call_until_queried(scene: Scene, server: Peer) -> Peer:
+    """The interval outlasts our patience, so only a query draws an MRA."""
     client = scene.client("-l -q 100")
     scene.wait_for("MRA")
-    expect("messages", list(dict.fromkeys(scene.wire())), ["REQ", "MRA"])
-    if scene.wire().count("REQ") < 2:
-        raise Failure("the REQ was not repeated")
+    expect("messages", list(dict.fromkeys(scene.wire())),
+           ["REQ", "query", "MRA"])
     server.go_ahead()
     return client
 
 
 def slow_listener(scene: Scene) -> None:
-    """a slow listener hears once of a REQ that is repeated early"""
+    """a slow listener hears once of a REQ that it is queried about"""
     server = scene.server("-w -q 200")
-    scene.expect_events(call_until_repeated_early(scene, server), CALLED)
+    scene.expect_events(call_until_queried(scene, server), CALLED)
     scene.expect_events(server, *SERVED, "DISCONNECTED")
 
 
 def slow_rejection(scene: Scene) -> None:
     """a listener that rejects slowly hears once of a REQ"""
     server = scene.server("-w -r")
-    client = call_until_repeated_early(scene, server)
+    client = call_until_queried(scene, server)
     client.wait_for(REFUSED)
     # A copy that followed the REJ would reach the server before this one.
     second = scene.client("-q 101 -p second")
@@ -313,13 +315,23 @@ def reused_qpn_and_lost_dreq(scene: Scene) -> None:
     expect("losses", scene.wire().count("lost DREQ"), 1)
 
 
+def lost_req(scene: Scene) -> None:
+    """a lost REQ is repeated once stock has refused a query"""
+    server = scene.server("-q 230")
+    scene.cable.lose(scene.port, "REQ")
+    scene.expect_events(scene.client("-l -q 135"), CALLED)
+    scene.expect_events(server, *SERVED, "DISCONNECTED")
+    expect("messages", list(dict.fromkeys(scene.wire()))[:4],
+           ["lost REQ", "query", "refused query", "REQ"])
+
+
 def fence(scene: Scene) -> None:
     """a fence is answered, and no consumer hears of it"""
     server = scene.server("-q 240")
     with scene.settings(window=1):
         client = scene.client("-q 140")
         server.wait_for("ESTABLISHED")
-    scene.cable.wait_for(None, "DREP", PATIENCE)
+    scene.cable.wait_for(None, "answered fence", PATIENCE)
     scene.expect_events(client, CALLED)
     scene.expect_events(server, *SERVED, "DISCONNECTED")
 
@@ -349,7 +361,7 @@ def unloading(scene: Scene) -> None:
 
 
 STORIES = [slow_listener, slow_rejection, prompt_rejection, killed_process,
-           reused_qpn, reused_qpn_and_lost_dreq, fence, unloading]
+           reused_qpn, reused_qpn_and_lost_dreq, lost_req, fence, unloading]
 
 
 def set_up(guest: Guest, address: str) -> None:
@@ -375,10 +387,11 @@ def checks(cable: Cable, guests: list[Guest]
     for story in STORIES if names[0] == "ours" else ():
         yield (f"ours to stock: {story.__doc__}",
                partial(Scene(cable, guests, next(ports)).play, story))
-    yield ("every message but that fence belongs to a connection",
+    yield ("every message but the fences belongs to a connection",
            lambda: expect("strays",
-                          [each.kind for each in cable.messages(None)],
-                          ["DREQ", "DREP"] if names[0] == "ours" else []))
+                          {each.kind for each in cable.messages(None)},
+                          {"fence", "answered fence"} if names[0] == "ours"
+                          else set()))
     for guest, address in zip(guests, ADDRESSES):
         yield (f"{address} unloads ib_cm, with a clean log",
                partial(guest.run, f"{LIB}; unloads_cleanly"))

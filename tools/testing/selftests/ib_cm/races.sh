@@ -41,11 +41,12 @@ any_of() {
 }
 
 change_a_setting() {
-	any_of window=0 window=2 window=240 early_repeats=0 early_repeats=4 \
+	any_of window=0 window=2 window=240 early_repeats=0 early_repeats=15 \
 	       replay=N replay=Y max_closings=2 max_closings=1000 \
 	       max_idle_ahs=1 max_idle_ahs=1024 \
 	       max_backlog=4 max_backlog=1000 max_failures=2 max_failures=256 \
-	       early_repeat_ms=10 connect_timeout_ms=0 connect_timeout_ms=100
+	       like_stock=1 like_stock=0 like_stock=0 early_repeat_ms=1 \
+	       connect_timeout_ms=0 connect_timeout_ms=100
 	echo "${choice#*=}" >"$PARAMETERS/${choice%=*}"
 }
 

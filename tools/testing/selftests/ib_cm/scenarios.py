@@ -9,8 +9,8 @@ import sys
 import tempfile
 from functools import partial
 
-import programs
 from ktap import expect, run_cases
+from vm import programs
 from vm.host import SOURCE, run
 
 SCENARIOS = SOURCE / programs.FOLDER / "scenarios"
@@ -60,12 +60,12 @@ def main() -> int:
         ("every cell of the state table is decided, once",
          partial(run, SIM, "check-table")),
         ("every cell runs, and leaves nothing behind",
-         lambda: expect(run(SIM, "check-cells") == "1144 cells\n",
+         lambda: expect(run(SIM, "check-cells") == "1188 cells\n",
                         "the table has another size")),
         ("an undecided cell is noticed",
          partial(expect_complaint, "RX_RTU in REP_SENT is undecided",
                  "check-damaged-table")),
-        ("the window shuts only on a queue, and measures",
+        ("the window shuts only on a queue",
          partial(run, SIM, "check-window")),
         ("a history keeps its times, and what matters most",
          partial(run, SIM, "check-history")),

@@ -9,14 +9,18 @@ import subprocess
 import sys
 from functools import partial
 
-import programs
 from ktap import SOAK, expect, remark, run_cases
+from vm import programs
 from vm.host import run
 
 WAY = "fast" if SOAK else "checked"
 NET = programs.folder(WAY) / "cm-net"
 CONNECTIONS = 10_000_000 if SOAK else 40_000
-HOSTS, EACH = (1000, 100) if SOAK else (100, 200)
+HOSTS, EACH = (1000, 100) if SOAK else (200, 50)
+MS = 1e6
+OUR_CLIENT = "ours/ours", "ours/stock"
+QUIRKS = ["ignores probes", "ignores queries", "zeroes transaction ids",
+          "zeroes those of queries", "accepts queries"]
 
 
 def batch() -> None:
@@ -37,27 +41,69 @@ def replays() -> None:
     expect(set(part) < set(ladder.splitlines()), "it is not a part")
 
 
-def crowd_rows(hosts: int, each: int) -> list[list[float]]:
-    """Return (established, failed, seconds, packets, overruns) with stock's
-    timing, without the window, and with the defaults."""
-    report = run(NET, "crowd", str(hosts), str(each))
-    remark(report)
-    return [list(map(float, line.split()[-5:]))
-            for line in report.splitlines()[1:]]
+def load(sides: str, options: str, shape: str = "crowd") -> dict[str, int]:
+    report = run(NET, "load", shape, sides, *options.split())
+    return {name: int(value) for name, value
+            in re.findall(r"connect\.(\w+) (\d+)", report)}
 
 
-def crowd() -> None:
-    stock, _, default = crowd_rows(HOSTS, EACH)
-    expect(default[1] <= stock[1], "more connects failed than with stock's")
-    expect(default[2] <= stock[2], "it took longer than with stock's")
+def at_most(figures: dict[str, int], **limits: float) -> None:
+    for name, limit in {"failed": 0, **limits}.items():
+        expect(figures[name] <= limit, f"{name} is over {limit}: {figures}")
+
+
+def gains(options: str, figure: str, ratios: dict[str, float]) -> None:
+    stock = load("stock/stock", options)
+    for sides, ratio in ratios.items():
+        at_most(load(sides, options), failed=stock["failed"],
+                **{figure: stock[figure] / ratio})
 
 
 def fast_caller() -> None:
-    _, without, default = crowd_rows(1, 20_000)
-    expect(without[-1], "the caller is not faster than the listener")
-    expect(default[0] == 20_000 and not default[-1], "the window did not help")
+    expect(load("stock/stock", "each=5000")["overruns"],
+           "the caller is not faster than the listener")
     # The listener takes 20 us for the REQ and for the RTU.
-    expect(default[2] <= 1.1 * 20_000 * 40e-6, "the listener was left idle")
+    at_most(load("ours/ours", "each=5000"), overruns=0,
+            elapsed_ns=1.1 * 5000 * 40e3)
+
+
+def any_one_loss() -> None:
+    for packet in 1, 2, 3:
+        at_most(load("ours/ours", f"warm_up=1 lose={packet}"), worst_ns=3 * MS)
+    for sides in OUR_CLIENT:
+        at_most(load(sides, "lose=1"), worst_ns=100 * MS)
+
+
+def no_storm(options: str, extra_packets: int) -> None:
+    stock = load("stock/stock", options)
+    for sides in *OUR_CLIENT, "stock/ours":
+        at_most(load(sides, options), failed=stock["failed"],
+                packets=stock["packets"] + extra_packets,
+                requests_heard=stock["requests_heard"])
+
+
+def beside_a_slow_service() -> None:
+    options = "each=500 gap_us=100 loss=10 warm_up=1"
+    at_most(load("ours/ours", f"{options} slow=500 slow_ms=3000"),
+            worst_ns=5 * MS)
+
+
+def rejections() -> None:
+    """Without loss no listener hears twice, whenever it rejects."""
+    for time in range(8):
+        figures = load("ours/stock", "warm_up=1 each=0 slow=50 gap_us=7000 "
+                       f"rtt_us=2000 rejects=1 slow_ms={time * time}")
+        expect(figures["requests_heard"] == 50, str(figures))
+
+
+def quirky_peer(quirk: int) -> None:
+    options = "each=2000 gap_us=3000 loss=50"
+    stock = load("stock/stock", options)
+    figures = load("ours/stock", f"{options} quirk={quirk}")
+    expect(figures["fences"], "it was never probed")
+    # The two runs lose different packets.
+    at_most(figures, mean_ns=1.15 * stock["mean_ns"], requests_heard=2000,
+            packets=(1.4 if figures["queries"] else 1.05) * stock["packets"])
 
 
 def refuses(*argv: str) -> None:
@@ -70,8 +116,30 @@ if __name__ == "__main__":
         ("the simulation builds", partial(programs.build, WAY)),
         (f"{CONNECTIONS:,} connections keep every promise", batch),
         ("a seed replays its run as a ladder", replays),
-        (f"{HOSTS:,} hosts connect to one, no worse than stock", crowd),
+        (f"{HOSTS:,} hosts connect to one sooner than with stock",
+         partial(gains, f"hosts={HOSTS} each={EACH}", "elapsed_ns",
+                 {"ours/ours": 10, "ours/stock": 5 if SOAK else 1.5})),
+        ("under loss one end of ours shortens the mean connect",
+         partial(gains, "each=5000 gap_us=4000 loss=50", "mean_ns",
+                 {"ours/ours": 1000, "ours/stock": 2, "stock/ours": 2})),
+        ("any one lost message costs a few round trips", any_one_loss),
+        ("a fan of connects does not overrun its caller", lambda: at_most(
+            load("ours/ours", "hosts=1000 each=3 gap_us=0", "fan"),
+            overruns=0)),
+        *((f"{what} draws no storm", partial(no_storm, options, extra))
+          for what, options, extra in [
+              ("a steady load", "each=1000 gap_us=500", 0),
+              ("a slow service", "each=0 slow=400 slow_ms=3000", 60),
+              ("a round trip of 200 ms", "each=400 rtt_us=200000", 30),
+              ("a dead peer", "each=400 dead_ms=600000", 30)]),
+        ("a slow service does not slow recovery for another",
+         beside_a_slow_service),
+        ("a stock listener that rejects hears of a REQ once", rejections),
+        *((f"a peer that {what} fares as with stock",
+           partial(quirky_peer, quirk))
+          for quirk, what in enumerate(QUIRKS, 1)),
         ("the window keeps a fast caller from overrunning", fast_caller),
         *((f"'{line}' is refused", partial(refuses, *line.split()))
-          for line in ("run", "run -1 5", "ladder 1x", "crowd 0 1")),
+          for line in ("run", "run -1 5", "ladder 1x", "load crowd ours/ours "
+                       "hosts=0", "load crowd ours", "load fan ours/ours x")),
     ]))

@@ -18,7 +18,9 @@ from vm.qemu import Guest, Machine
 
 MANUAL = SOURCE / "Documentation/generated/stock-cells.md"
 MODULE = f"{LIB}; . /src/{HERE}/api/module.sh"
-DEFAULTS = "echo 4 >$PARAMETERS/early_repeats"
+# A probe would make the results depend on the speed of the guest.
+DEFAULTS = ("echo 15 >$PARAMETERS/early_repeats && "
+            "echo 10000 >$PARAMETERS/early_repeat_ms")
 
 
 def transcript(kernel_name, cm):

@@ -35,6 +35,6 @@ if [ ! -e /sys/kernel/debug/kmemleak ]; then
 	run_case "ib_cm reloads while the device stays" reload
 fi
 if rxe_has_namespaces && [ "$(</run/cm)" = ours ]; then
-	run_case "a REQ is repeated early in a namespace too" early_repeat_in_a_namespace
+	run_case "a silent peer is probed in a namespace too" probe_in_a_namespace
 fi
 ktap_end

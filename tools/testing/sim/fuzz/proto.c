@@ -149,10 +149,23 @@ static void answer_fence(void)
 	struct cm_effects fx;
 	struct cm_msg fence;
 
-	cm_make_fence(&take_id()->conn, &fence);
+	cm_make_fence(take_id()->conn.local_id, host.recovery.copies - take(1) % 4, &fence);
 	cm_refuse(&fence, CM_CAUSE_NO_CONNECTION, &host.settings, &fx);
 	last_received = (struct mad){};
 	cm_msg_encode(&fx.msg, &last_received);
+	receive_again();
+}
+
+static void refuse_query(void)
+{
+	struct cm_msg rej = {
+		.type = CM_MSG_REJ,
+		.tid = (u64)CM_QUERY_HI_TID << 32,
+		.remote_id = take_id()->conn.local_id,
+	};
+
+	last_received = (struct mad){};
+	cm_msg_encode(&rej, &last_received);
 	receive_again();
 }
 
@@ -185,8 +198,8 @@ static void change_settings(void)
 
 	host.settings = (struct cm_settings){
 		.window = take(1) % 8,
-		.early_repeats = flags % 5,
-		.early_repeat_ms = 10 + 39 * take(1),
+		.early_repeats = flags % (CM_MAX_EARLY_REPEATS + 1),
+		.early_repeat_ms = 1 + 39 * take(1),
 		.connect_timeout_ms = flags & 0x20 ? 55 * take(2) % 3600001 : 0,
 		.replay = flags & 0x40,
 		.max_closings = flags & 0x80 ? 1 + flags % MAX_IDS : 0,
@@ -216,7 +229,7 @@ int LLVMFuzzerTestOneInput(const u8 *input, size_t size)
 {
 	static void (*const operations[])(void) = {
 		call, receive, wait, notify, receive_again, receive_raw, change_settings,
-		record, answer_fence,
+		record, answer_fence, refuse_query,
 	};
 
 	while (msg_fields[nr_msg_fields].name)

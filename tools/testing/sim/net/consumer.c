@@ -18,7 +18,10 @@ static void later(struct endpoint *ep, enum cm_input_type type)
 {
 	u64 delay = chance(900) ? about(US, 10 * MS) : about(10 * MS, 20 * SECOND);
 
-	after(ep->orderly ? 0 : delay, call, ep, type);
+	if (ep->orderly)
+		delay = ep->conn.passive && ep->conn.service_id == SLOW_SERVICE ?
+			world.answer_time : 0;
+	after(delay, call, ep, type);
 }
 
 /* As hardware does, a host hands out the QPN that was freed last. */
@@ -115,13 +118,21 @@ static u64 some_service(void)
 	return chance(970) ? LISTENED_SERVICE : UNLISTENED_SERVICE;
 }
 
-void consumer_dial(struct node *from, struct node *to, bool orderly)
+void consumer_dial(struct node *from, struct node *to)
 {
 	struct endpoint *ep = node_new_end(from, to);
 
-	ep->orderly = orderly;
 	may_leave_at_any_moment(ep);
-	request(ep, CM_IN_SEND_REQ, orderly ? LISTENED_SERVICE : some_service());
+	request(ep, CM_IN_SEND_REQ, some_service());
+}
+
+struct attempt *consumer_dial_orderly(struct node *from, struct node *to, u64 service_id)
+{
+	struct endpoint *ep = node_new_end(from, to);
+
+	ep->orderly = true;
+	request(ep, CM_IN_SEND_REQ, service_id);
+	return ep->attempt;
 }
 
 void consumer_look_up(struct node *from, struct node *to)
@@ -239,13 +250,40 @@ static void call(void *object, u32 type)
 	plan_life(ep);
 }
 
+/* As rdma_cm does, a listener that has yet to answer prepares an MRA. */
+static void handle_orderly_request(void *object, u32 unused)
+{
+	struct endpoint *ep = object;
+	struct cm_msg mra = { .type = CM_MSG_MRA, .service_timeout = 24 };
+
+	ep->node->backlog--;
+	if (ep->phase == ASKED && ep->conn.service_id == SLOW_SERVICE)
+		node_call(ep, &(struct cm_input){ .type = CM_IN_SEND_MRA, .msg = &mra, .delay = true });
+	later(ep, world.rejects ? CM_IN_SEND_REJ : CM_IN_SEND_REP);
+}
+
+static void handle_established(void *object, u32 unused)
+{
+	struct attempt *attempt = object;
+
+	attempt->took = world.now - attempt->began;
+	world.last_established = world.now;
+}
+
 void consumer_event(struct endpoint *ep, enum cm_event_type event)
 {
+	if (event == CM_EV_RTU_RECEIVED)
+		wire_defer(ep->node, handle_established, ep->attempt, 0);
 	switch (event) {
 	case CM_EV_REQ_RECEIVED:
 		ep->orderly = ep->attempt->caller->orderly;
+		if (ep->orderly) {
+			ep->node->backlog++;
+			wire_defer(ep->node, handle_orderly_request, ep, 0);
+			break;
+		}
 		may_leave_at_any_moment(ep);
-		if (!ep->orderly && chance(20))
+		if (chance(20))
 			call(ep, CM_IN_FORGET);
 		plan_answer(ep, CM_IN_SEND_REP);
 		break;

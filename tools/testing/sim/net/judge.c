@@ -256,6 +256,7 @@ void judge_event(struct endpoint *ep, const struct cm_input *in, enum cm_event_t
 	if (next == ASKED || next == QUERIED) {
 		begin_connection(ep);
 		ep->attempt = packet->attempt;
+		ep->attempt->events++;
 	}
 	ladder_note(ep->node, ep->attempt, "%s", event_words.names[event]);
 	if (packet)
@@ -269,16 +270,15 @@ void judge_event(struct endpoint *ep, const struct cm_input *in, enum cm_event_t
 		/* However many copies of the REQ have raised an event */
 		PROMISE(ep, !ep->attempt->established);
 		ep->attempt->established = true;
-		world.last_established = world.now;
 		totals.established++;
 	}
 }
 
-static bool answers_fence(const struct packet *packet)
+static bool answers_probe(const struct packet *packet)
 {
 	struct cm_msg msg;
 
-	return cm_msg_decode(&msg, &packet->mad, CM_MAD_SIZE) && cm_msg_answers_fence(&msg);
+	return cm_msg_decode(&msg, &packet->mad, CM_MAD_SIZE) && cm_msg_answers_probe(&msg);
 }
 
 /* Each step that stands, before its message is sent */
@@ -297,8 +297,8 @@ void judge_step(struct endpoint *ep, const struct cm_effects *fx, const struct p
 	PROMISE(ep, !cm_conn_awaits_answer(conn) || conn->deadline);
 	PROMISE(ep, !window->nr_held == TAILQ_EMPTY(&ep->peer->line));
 
-	/* The answer to a fence says nothing of the connection. */
-	if (!packet || answers_fence(packet))
+	/* The answer to a probe says nothing of the connection. */
+	if (!packet || answers_probe(packet))
 		return;
 	/* A message that comes too soon is as good as lost. */
 	if (fx->cause == CM_CAUSE_WRONG_STATE || fx->cause == CM_CAUSE_NO_CONNECTION)

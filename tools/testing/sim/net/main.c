@@ -11,11 +11,12 @@ static void show_usage(void)
 {
 	fputs("usage: cm-net run FIRST_SEED CONNECTIONS   seeds until so many were established\n"
 	      "       cm-net ladder SEED [ATTEMPT]        print one run, or one attempt's part\n"
-	      "       cm-net crowd HOSTS EACH             many hosts connect to one\n", stderr);
+	      "       cm-net load LOAD CLIENT/SERVER [NAME=NUMBER]...\n"
+	      "                                           measure a crowd or a fan\n", stderr);
 	exit(2);
 }
 
-static u64 to_number(const char *text, u64 least, u64 most)
+u64 to_number(const char *text, u64 least, u64 most)
 {
 	char *ep;
 	u64 value;
@@ -50,35 +51,7 @@ static void run_seeds(u64 first, u64 connections)
 	       totals.overruns, totals.duplicated);
 	printf("repeats=%lu held=%lu stale=%lu reboots=%lu\n", totals.repeats, totals.held,
 	       totals.stale, totals.reboots);
-}
-
-static void use_no_window(struct node *node)
-{
-	node_use_defaults(node);
-	node->settings.window = 0;
-}
-
-static void compare_crowds(u32 hosts, u32 each)
-{
-	static const struct {
-		const char *name;
-		void (*configure)(struct node *node);
-	} rows[] = {
-		{ "stock's timing", node_use_stock_timing },
-		{ "window=0", use_no_window },
-		{ "defaults", node_use_defaults },
-	};
-
-	printf("%-14s %11s %8s %9s %9s %9s\n", "", "established", "failed", "seconds", "packets",
-	       "overruns");
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		struct totals counts;
-		u64 took = run_crowd(hosts, each, rows[i].configure, &counts);
-
-		printf("%-14s %11lu %8lu %9.1f %9lu %9lu\n", rows[i].name, counts.established,
-		       counts.connections - counts.established, (double)took / SECOND,
-		       counts.packets, counts.overruns);
-	}
+	printf("fences=%lu queries=%lu\n", totals.fences, totals.queries);
 }
 
 int main(int argc, char **argv)
@@ -90,10 +63,8 @@ int main(int argc, char **argv)
 	} else if (argc <= 4 && !strcmp(command, "ladder")) {
 		ladder_show(argc == 4 ? to_number(argv[3], 0, UINT32_MAX) : 0);
 		run_mishaps(to_number(argv[2], 0, UINT64_MAX));
-	} else if (argc == 4 && !strcmp(command, "crowd")) {
-		u32 hosts = to_number(argv[2], 1, 4000);
-
-		compare_crowds(hosts, to_number(argv[3], 1, 2000000 / hosts));
+	} else if (argc >= 4 && !strcmp(command, "load")) {
+		measure_load(argv[2], argv[3], argc - 4, argv + 4);
 	} else {
 		show_usage();
 	}

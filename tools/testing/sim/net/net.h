@@ -11,6 +11,7 @@
 #define MS		((u64)NSEC_PER_MSEC)
 #define SECOND		((u64)NSEC_PER_SEC)
 #define LISTENED_SERVICE 0x1234
+#define SLOW_SERVICE	0x1235
 
 /* How a request ends for its caller */
 enum outcome {
@@ -22,7 +23,8 @@ struct attempt {
 	u32 number;
 	struct cm_msg request;		/* as its consumer gave it */
 	struct endpoint *caller;
-	u64 began;
+	u64 began, took;
+	u32 events;			/* at the listener */
 	enum outcome outcome;
 	bool established;		/* on both sides */
 	bool disturbed;			/* so one side may miss the other's leaving */
@@ -37,12 +39,14 @@ enum phase {
 };
 
 struct peer {
-	struct node *node;
+	struct node *owner, *node;
 	struct cm_window window;
+	struct cm_recovery recovery;
 	struct rb_root closings;
 	bool releasing;
+	u64 timer_at;
 
-	TAILQ_HEAD(, endpoint) line;
+	TAILQ_HEAD(line, endpoint) line, firsts[CM_LANES], repeated[CM_LANES];
 	LIST_HEAD(, endpoint) p2p_callers;	/* that have ever made that call */
 };
 
@@ -57,7 +61,7 @@ struct endpoint {
 	u32 timer_settings;
 	u32 alternate, proposal;	/* paths, by their flow labels */
 
-	TAILQ_ENTRY(endpoint) in_line;
+	TAILQ_ENTRY(endpoint) in_line;		/* or in a lane */
 	LIST_ENTRY(endpoint) in_p2p_callers;
 
 	/* The consumer's */
@@ -74,6 +78,12 @@ struct endpoint {
 	bool mra_sent, mra_received, close_confirmed, unsure_of_path;
 };
 
+/* How a CM that is not ours may treat probes */
+enum quirk {
+	NO_QUIRK, IGNORES_PROBES, IGNORES_QUERIES, ZEROES_TIDS, ZEROES_QUERY_TIDS, ACCEPTS_QUERIES,
+	QUIRKS
+};
+
 struct node {
 	u32 index;
 	struct cm_local local;
@@ -81,7 +91,13 @@ struct node {
 	u64 uptime;			/* when the run began */
 	struct peer **peers;		/* by their index */
 	struct tables tables;
+	enum quirk quirk;
 	u64 busy_until;			/* with its receive queue */
+	u64 handlers_busy_until;
+	u32 backlog;			/* requests that wait for those */
+	u32 nr_posted;			/* REQs whose completion is still to come */
+	STAILQ_HEAD(, packet) unposted;
+	u64 overruns;
 	u32 next_qpn, spare_qpn;
 };
 
@@ -91,20 +107,27 @@ struct packet {
 	/* Only the judge and the ladder may look at these. */
 	struct attempt *attempt;
 	struct endpoint *sender;		/* NULL if no id is behind it */
+
+	STAILQ_ENTRY(packet) in_unposted;
 };
 
 /* Chances are in thousandths. */
 struct weather {
 	u32 loss, duplication, long_delay, send_failure;
 	u64 latency, jitter;
+	u64 clump;			/* Packets to host 0 wait for a multiple of this. */
 	u64 time_per_packet;
+	/* If it is not 0, a packet leaves the receive queue after this, and the rest is deferred. */
+	u64 time_to_drain;
 	u32 receive_slots;
+	u32 send_slots;			/* for REQs; 0 for no limit */
+	u64 lose_packet;		/* the one that makes totals.packets this */
 	struct node *cut_off;
 };
 
 struct totals {
 	u64 connections, established, outcomes[OUTCOMES];
-	u64 packets, repeats, held, lost, overruns, duplicated, stale, reboots;
+	u64 packets, repeats, held, lost, overruns, duplicated, stale, reboots, fences, queries;
 };
 
 struct world {
@@ -119,6 +142,10 @@ struct world {
 	SLIST_HEAD(, attempt) attempts;
 	u32 nr_attempts;
 	u64 last_established;
+	/* These say what orderly consumers do. */
+	u64 answer_time;		/* of SLOW_SERVICE */
+	bool rejects;
+	u32 max_backlog;
 };
 
 extern struct world world;
@@ -138,6 +165,10 @@ u64 about(u64 least, u64 most);
 
 /* wire.c */
 void wire_send(const struct packet *packet);
+void wire_defer(struct node *node, action *fn, void *object, u32 argument);
+
+/* quirks.c */
+bool quirk_takes(const struct packet *packet, const struct cm_msg *msg);
 
 /* node.c */
 void node_use_defaults(struct node *node);
@@ -147,9 +178,16 @@ int node_call(struct endpoint *ep, struct cm_input *in);
 void node_receive(struct packet *packet);
 void node_forget_all(struct node *node);
 void node_reboot(struct node *node);
+bool node_is_stock(const struct node *node);
+
+/* lanes.c */
+void lanes_init(struct peer *peer);
+void lanes_leave(struct endpoint *ep, const struct cm_conn *was);
+void lanes_enter(struct endpoint *ep, const struct cm_conn *was);
 
 /* consumer.c */
-void consumer_dial(struct node *from, struct node *to, bool orderly);
+void consumer_dial(struct node *from, struct node *to);
+struct attempt *consumer_dial_orderly(struct node *from, struct node *to, u64 service_id);
 void consumer_look_up(struct node *from, struct node *to);
 void consumers_call_each_other(struct node *one, struct node *other);
 void consumer_event(struct endpoint *ep, enum cm_event_type event);
@@ -175,6 +213,11 @@ ladder_note(const struct node *node, const struct attempt *attempt, const char *
 
 /* runs.c */
 void run_mishaps(u64 seed);
-u64 run_crowd(u32 hosts, u32 each, void (*configure)(struct node *node), struct totals *counts);
+void run_clear_up(void);
+extern const struct weather calm;
+
+/* loads.c */
+void measure_load(const char *load, const char *sides, int argc, char **argv);
+u64 to_number(const char *text, u64 least, u64 most);
 
 #endif /* SIM_NET_H */

@@ -21,13 +21,18 @@ void node_use_defaults(struct node *node)
 
 void node_use_stock_timing(struct node *node)
 {
-	node_use_defaults(node);
-	node->settings = (struct cm_settings){ .early_repeat_ms = node->settings.early_repeat_ms };
+	node->settings = (struct cm_settings)CM_STOCK_SETTINGS;
+}
+
+bool node_is_stock(const struct node *node)
+{
+	return !node->settings.replay && !node->settings.early_repeats;
 }
 
 static void init_peer(struct peer *peer)
 {
-	cm_window_init(&peer->window);
+	peer->window = (struct cm_window){};
+	lanes_init(peer);
 	TAILQ_INIT(&peer->line);
 	LIST_INIT(&peer->p2p_callers);
 	tree_clear(&peer->closings);
@@ -40,6 +45,7 @@ struct endpoint *node_new_end(struct node *node, struct node *to)
 
 	if (!*peer) {
 		*peer = allocate(sizeof(**peer));
+		(*peer)->owner = node;
 		(*peer)->node = to;
 		init_peer(*peer);
 	}
@@ -126,14 +132,24 @@ static void answer(const struct packet *packet, struct endpoint *sender, const s
 				    sender ? sender->attempt : packet->attempt, sender });
 }
 
-static void send_fence(struct endpoint *ep)
+static void send_probe(struct endpoint *ep, const struct cm_msg *fence)
 {
 	struct packet packet = { {}, ep->node, ep->peer->node, ep->attempt };
+
+	if (fence)
+		cm_msg_encode(fence, &packet.mad);
+	else
+		cm_make_query(&ep->request, &packet.mad);
+	++*(fence ? &totals.fences : &totals.queries);
+	wire_send(&packet);
+}
+
+static void send_fence(struct endpoint *ep)
+{
 	struct cm_msg fence;
 
-	cm_make_fence(&ep->conn, &fence);
-	cm_msg_encode(&fence, &packet.mad);
-	wire_send(&packet);
+	cm_make_fence(ep->conn.local_id, ep->conn.retry.first_number, &fence);
+	send_probe(ep, &fence);
 }
 
 static void transmit(struct endpoint *ep, const struct cm_effects *fx, const struct packet *packet)
@@ -141,6 +157,10 @@ static void transmit(struct endpoint *ep, const struct cm_effects *fx, const str
 	bool kept = fx->send == CM_SEND_HELD || fx->send == CM_SEND_REPEAT;
 	struct mad mad = {};
 
+	if (fx->send == CM_SEND_FENCE || fx->send == CM_SEND_QUERY) {
+		send_probe(ep, fx->send == CM_SEND_FENCE ? &fx->msg : NULL);
+		return;
+	}
 	if (kept)
 		mad = ep->request;
 	else
@@ -155,7 +175,8 @@ static void transmit(struct endpoint *ep, const struct cm_effects *fx, const str
 		if (!cm_conn_sent_extra(&ep->conn))
 			after(0, give, ep, CM_IN_SEND_FAILED);
 	} else if (fx->send != CM_SEND_LATER) {
-		wire_send(&(struct packet){ mad, ep->node, ep->peer->node, ep->attempt, ep });
+		for (int copies = 1 + fx->twice; copies; copies--)
+			wire_send(&(struct packet){ mad, ep->node, ep->peer->node, ep->attempt, ep });
 		if (fx->send != CM_SEND_ONCE && fx->send != CM_SEND_REPEAT &&
 		    ep->conn.retry.fence_ahead)
 			send_fence(ep);
@@ -215,6 +236,7 @@ static bool fails_to_send(const struct cm_effects *fx)
 static int step(struct endpoint *ep, struct cm_input *in, struct packet *packet)
 {
 	struct cm_window *window = &ep->peer->window, window_was = *window;
+	struct cm_recovery *recovery = &ep->peer->recovery, recovery_was = *recovery;
 	struct tables *tables = &ep->node->tables;
 	const struct cm_conn was = ep->conn;
 	enum cm_cause conflict = CM_CAUSE_NONE;
@@ -226,7 +248,8 @@ static int step(struct endpoint *ep, struct cm_input *in, struct packet *packet)
 	in->local = &ep->node->local;
 	in->settings = ep->node->settings;
 	in->nr_closings = tables->nr_closings;
-	in->window = cm_step_uses_peer(&was, in->type) ? window : NULL;
+	in->window = cm_step_uses_peer(&was, in) ? window : NULL;
+	in->recovery = in->window ? recovery : NULL;
 	in->closings = in->window ? &ep->peer->closings : NULL;
 	cm_step(&ep->conn, in, &fx);
 	err = fx.error ?: fails_to_send(&fx) ? -EIO : 0;
@@ -238,6 +261,7 @@ static int step(struct endpoint *ep, struct cm_input *in, struct packet *packet)
 
 		ep->conn = was;
 		*window = window_was;
+		*recovery = recovery_was;
 		if (conflict == CM_CAUSE_STALE)
 			refuse_stale(packet, in->msg,
 				     cm_match_qpn(&tables->remote_ids, in->msg, qpn));
@@ -251,7 +275,9 @@ static int step(struct endpoint *ep, struct cm_input *in, struct packet *packet)
 	else if (packet && fx.cause)
 		note_cause(packet, fx.cause);
 	tables_release(tables, &ep->keys, &ep->conn, &fx, world.now);
+	lanes_leave(ep, &was);
 	follow_window(ep, &was);
+	lanes_enter(ep, &was);
 	follow_paths(ep, in, fx.paths);
 	if (ep->conn.deadline != was.deadline)
 		set_timer(ep);
@@ -299,7 +325,9 @@ static void admit(struct packet *packet, struct cm_input *in)
 	struct endpoint *p2p = find_p2p(packet, in->msg);
 	struct cm_receivers receivers = {
 		.p2p = p2p,
-		.listener = in->msg->service_id == LISTENED_SERVICE,
+		.listener = in->msg->service_id == LISTENED_SERVICE ||
+			    in->msg->service_id == SLOW_SERVICE,
+		.listener_is_full = packet->to->backlog >= world.max_backlog,
 	};
 	enum cm_cause cause = cm_admit(&receivers, in);
 
@@ -318,6 +346,8 @@ void node_receive(struct packet *packet)
 
 	if (!cm_msg_decode(&msg, &packet->mad, CM_MAD_SIZE))
 		violation(packet->sender, "has sent a malformed message");
+	if (quirk_takes(packet, &msg))
+		return;
 	in.digest = mad_digest(&packet->mad);
 	if (msg.type == CM_MSG_SIDR_REQ)
 		msg.ca_guid = packet->from->local.ca_guid;

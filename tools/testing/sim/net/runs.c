@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What happens in a run: bad weather that clears, or a crowd that calls one host. */
+/* What happens in a seed's run: mishaps, in bad weather that clears. */
 
 #include "net.h"
 
@@ -11,7 +11,7 @@
 #define RECEIVE_SLOTS	512
 #define TIME_PER_PACKET	(20 * US)
 
-static const struct weather calm = {
+const struct weather calm = {
 	.latency = 5 * US, .time_per_packet = TIME_PER_PACKET, .receive_slots = RECEIVE_SLOTS,
 };
 
@@ -25,14 +25,16 @@ static void configure_at_random(struct node *node)
 	u32 kind = below(10);
 
 	node_use_defaults(node);
-	if (kind < 3)
+	if (kind < 3) {
 		node_use_stock_timing(node);
+		node->quirk = chance(500) ? below(QUIRKS) : NO_QUIRK;
+	}
 	if (kind < 7)
 		return;
 	node->settings = (struct cm_settings){
 		.window = below(9),
-		.early_repeats = below(5),
-		.early_repeat_ms = about(10, 1000),
+		.early_repeats = below(CM_MAX_EARLY_REPEATS + 1),
+		.early_repeat_ms = about(1, 1000),
 		.connect_timeout_ms = chance(300) ? about(100, 10000) : 0,
 		.replay = chance(500),
 	};
@@ -68,7 +70,7 @@ static void start_one(void *from, u32 to)
 	else if (kind == 1)
 		consumers_call_each_other(from, &world.nodes[to]);
 	else
-		consumer_dial(from, &world.nodes[to], false);
+		consumer_dial(from, &world.nodes[to]);
 }
 
 static void plan_burst(u64 span)
@@ -114,13 +116,14 @@ static void probe(void)
 		for (u32 i = 0; i < PROBES; i++)
 			for (u32 to = 0; to < world.nr_nodes; to++)
 				if (to != from->index)
-					consumer_dial(from, &world.nodes[to], true);
+					consumer_dial_orderly(from, &world.nodes[to],
+							      LISTENED_SERVICE);
 	world_run();
 	if (totals.established - established != PROBES * world.nr_nodes * (world.nr_nodes - 1))
 		violation(NULL, "a connect fails on the healed network");
 }
 
-static void clear_up(void)
+void run_clear_up(void)
 {
 	judge_rest();
 	for (u32 i = 0; i < world.nr_endpoints; i++)
@@ -157,34 +160,6 @@ void run_mishaps(u64 seed)
 	judge_rest();
 
 	probe();
-	clear_up();
+	run_clear_up();
 	world_end();
-}
-
-static void dial_host_0(void *from, u32 left)
-{
-	consumer_dial(from, world.nodes, true);
-	if (left > 1)
-		after(TIME_PER_PACKET, dial_host_0, from, left - 1);
-}
-
-/* Within 10 ms, all hosts start to connect to host 0. Returns when the last one was. */
-u64 run_crowd(u32 hosts, u32 each, void (*configure)(struct node *node), struct totals *counts)
-{
-	u64 took;
-
-	world_begin(0, hosts + 1);
-	world.weather = calm;
-	totals = (struct totals){};
-	for (u32 i = 0; i <= hosts; i++) {
-		configure(&world.nodes[i]);
-		if (i)
-			after(below(10000) * US, dial_host_0, &world.nodes[i], each);
-	}
-	world_run();
-	took = world.last_established;
-	*counts = totals;
-	clear_up();
-	world_end();
-	return took;
 }

@@ -106,7 +106,7 @@ void world_begin(u64 seed, u32 nr_nodes)
 	for (int i = 0; i < 3; i++)
 		dice[i] = mixed >> 16 * i;
 	appointments_made = 0;
-	world = (struct world){ .seed = seed, .nr_nodes = nr_nodes };
+	world = (struct world){ .seed = seed, .nr_nodes = nr_nodes, .max_backlog = 16384 };
 	world.nodes = allocate(nr_nodes * sizeof(*world.nodes));
 	for (u32 i = 0; i < nr_nodes; i++) {
 		world.nodes[i] = (struct node){
@@ -114,6 +114,7 @@ void world_begin(u64 seed, u32 nr_nodes)
 			.local = { .ca_guid = 0x1000 + i, .hi_tid = i, .ack_delay = below(16) },
 			.peers = allocate(nr_nodes * sizeof(struct peer *)),
 		};
+		STAILQ_INIT(&world.nodes[i].unposted);
 		world.nodes[i].uptime = below(1000000000) * US;
 	}
 }

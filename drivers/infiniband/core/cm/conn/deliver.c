@@ -97,7 +97,7 @@ static bool keep_for_another_offer(struct cm_id *id, struct cm_event *event)
 
 	spin_lock_irq(&id->lock);
 	limit_ms = min_t(u32, cm_timeout_ms(id->conn.peer_timeout), MAX_OFFER_MS);
-	keep = READ_ONCE(cm_settings.early_repeats) && !id->cancelled &&
+	keep = cm_read_settings().early_repeats && !id->cancelled &&
 	       id->conn.state == CM_REQ_RCVD &&
 	       cm_history_age(&id->history, ktime_get_ns()) < limit_ms * NSEC_PER_MSEC;
 	if (keep) {

@@ -2,7 +2,7 @@
 /*
  * The engine runs the protocol for an id, and carries out what it decides.
  *
- * The protocol steps the connection and its peer's window. Everything that can fail comes
+ * The protocol steps the connection and its peer's state. Everything that can fail comes
  * next, and if it does, both are put back as they were.
  */
 
@@ -20,6 +20,7 @@
 #include "port/device.h"
 #include "port/record.h"
 #include "record.h"
+#include "recovery.h"
 #include "remote_ids.h"
 #include "request.h"
 
@@ -34,6 +35,7 @@ struct step {
 	struct cm_event *event;
 	bool may_address;
 	bool needs_handle;
+	bool relists;
 };
 
 static struct cm_path *path_of(struct cm_id *id, const struct cm_id_input *input)
@@ -127,6 +129,20 @@ static int get_buffer(struct cm_id *id, struct step *step)
 	return step->needs_handle ? -EAGAIN : 0;
 }
 
+/* The second copy is only a precaution, so its failure is none. */
+static int post_twice(struct cm_id *id, struct ib_mad_send_buf *buf)
+{
+	struct ib_mad_send_buf *second = cm_buffer_get_like(buf);
+	int err;
+
+	if (!IS_ERR(second))
+		memcpy(second->mad, buf->mad, CM_MAD_SIZE);
+	err = cm_tx_post(buf, &id->sender, CM_COPY_FIRST);
+	if (!IS_ERR(second) && (err || cm_tx_post(second, &id->sender, CM_COPY_EXTRA)))
+		cm_buffer_put(second);
+	return err;
+}
+
 static int send_message(struct cm_id *id, struct step *step)
 {
 	const struct cm_effects *fx = &step->result->fx;
@@ -135,8 +151,12 @@ static int send_message(struct cm_id *id, struct step *step)
 	if (err)
 		return err;
 	cm_msg_encode(&fx->msg, step->buf->mad);
-	err = fx->send == CM_SEND_ONCE ? cm_tx_post(step->buf, &id->sender, CM_COPY_FIRST) :
-					 cm_request_start(id, step->buf);
+	if (fx->send != CM_SEND_ONCE)
+		err = cm_request_start(id, step->buf);
+	else if (fx->twice)
+		err = post_twice(id, step->buf);
+	else
+		err = cm_tx_post(step->buf, &id->sender, CM_COPY_FIRST);
 	if (!err)
 		step->buf = NULL;
 	return err;
@@ -225,6 +245,8 @@ static void update_request(struct cm_id *id, struct step *step, const struct cm_
 		result->copy_failed = !cm_request_queue(id, CM_COPY_REPEAT);
 	else if (fx->send == CM_SEND_HELD)
 		result->copy_failed = !cm_request_queue(id, CM_COPY_FIRST);
+	else if (fx->send == CM_SEND_FENCE || fx->send == CM_SEND_QUERY)
+		cm_request_probe(id, fx);
 	else if (fx->send == CM_SEND_ANSWER && !WARN_ON_ONCE(!step->input->pkt))
 		cm_packet_answer(step->input->pkt, &fx->msg, fx->cause);
 
@@ -295,6 +317,7 @@ static bool try_step(struct cm_id *id, struct step *step)
 		id->conn = was;
 		return false;
 	}
+	step->relists = cm_recovery_moves(&was, &id->conn);
 	commit_step(id, step, &was);
 	return true;
 }
@@ -302,18 +325,45 @@ static bool try_step(struct cm_id *id, struct step *step)
 static void try_step_with_peer(struct cm_id *id, struct step *step, struct cm_peer *peer)
 {
 	struct cm_input *in = &step->input->in;
-	struct cm_window was;
+	struct cm_recovery recovery;
+	struct cm_window window;
+	bool listed = id->path.peer == peer;
 
 	spin_lock(&peer->lock);
-	was = peer->window;
+	window = peer->window;
+	recovery = peer->recovery;
 	in->window = &peer->window;
+	in->recovery = &peer->recovery;
 	in->closings = &peer->closings;
-	if (try_step(id, step))
+	if (try_step(id, step)) {
+		if (listed && step->relists)
+			cm_recovery_relist(id, peer);
+		if (listed)
+			cm_recovery_schedule(peer, in->now);
 		cm_peer_release_later(peer);
-	else
-		peer->window = was;
+	} else {
+		peer->window = window;
+		peer->recovery = recovery;
+	}
 	in->window = NULL;
+	in->recovery = NULL;
 	in->closings = NULL;
+	spin_unlock(&peer->lock);
+}
+
+/* The old path is the input's or the alternate now, so its peer is still held. */
+static void change_peer(struct cm_id *id, struct cm_peer *old_peer, u64 now)
+{
+	struct cm_peer *peer = id->path.peer;
+
+	cm_peer_remove_connection(old_peer, &id->on_peer);
+	if (!peer)
+		return;
+	INIT_LIST_HEAD(&id->on_peer);
+	spin_lock(&peer->lock);
+	cm_recovery_relist(id, peer);
+	if (id->conn.retry.watch)
+		cm_recovery_schedule(peer, now);
 	spin_unlock(&peer->lock);
 }
 
@@ -327,13 +377,12 @@ static void step_locked(struct cm_id *id, struct step *step)
 	step->result->superseded = false;
 	/* An unanswered request is in the window of the path that it has. */
 	peer = cm_conn_awaits_answer(&id->conn) ? old_peer : path_of(id, step->input)->peer;
-	if (peer && cm_step_uses_peer(&id->conn, step->input->in.type))
+	if (peer && cm_step_uses_peer(&id->conn, &step->input->in))
 		try_step_with_peer(id, step, peer);
 	else
 		try_step(id, step);
-	/* The old path is the input's or the alternate now, so its peer is still held. */
 	if (id->path.peer != old_peer)
-		cm_peer_move_connection(&id->on_peer, old_peer, id->path.peer);
+		change_peer(id, old_peer, step->input->in.now);
 }
 
 /* An id takes one input, in any context. Returns @result->error. */

@@ -144,7 +144,7 @@ static void detach_from_device(struct cm_id *id)
 	cm_request_end(id);
 	cm_remote_release(id, NULL);
 	cm_p2p_remove(id);
-	cm_peer_move_connection(&id->on_peer, id->path.peer, NULL);
+	cm_peer_remove_connection(id->path.peer, &id->on_peer);
 	cm_path_release(&id->path);
 	if (id->alt_path)
 		cm_path_release(id->alt_path);

@@ -183,6 +183,7 @@ static void record_output(struct cm_id *id, const struct cm_effects *fx, enum cm
 
 	switch (fx->send) {
 	case CM_SEND_NOTHING:
+	case CM_SEND_FENCE:
 		break;
 	case CM_SEND_ONCE:
 	case CM_SEND_REQUEST:
@@ -195,6 +196,7 @@ static void record_output(struct cm_id *id, const struct cm_effects *fx, enum cm
 		add_to_history(id, CM_DIAG_SENT, open_request(before), 0);
 		break;
 	case CM_SEND_REPEAT:
+	case CM_SEND_QUERY:
 		add_to_history(id, CM_DIAG_REPEATED, open_request(before), 0);
 		break;
 	case CM_SEND_ANSWER:
@@ -222,9 +224,11 @@ void cm_record_step(struct cm_id *id, const struct cm_id_input *input,
 
 	lockdep_assert_held(&id->lock);
 
-	/* A fence is about the peer's queue, and not about this id. */
-	if (input->in.type == CM_IN_MESSAGE && cm_msg_answers_fence(input->in.msg))
+	/* The answer to a probe is no part of the connection, but the copy that it draws is. */
+	if (input->in.type == CM_IN_MESSAGE && cm_msg_answers_probe(input->in.msg)) {
+		record_output(id, &result->fx, before);
 		return;
+	}
 	/* The message has only reached this id by chance: its sender means another connection. */
 	if (result->fx.cause && input->in.type == CM_IN_MESSAGE && id->conn.state == before &&
 	    (result->fx.cause == CM_CAUSE_NO_CONNECTION ||

@@ -51,7 +51,7 @@ static void post_fence(struct cm_id *id)
 	buf = cm_buffer_get_like(id->request);
 	if (IS_ERR(buf))
 		return;
-	cm_make_fence(&id->conn, &fence);
+	cm_make_fence(id->conn.local_id, id->conn.retry.first_number, &fence);
 	cm_msg_encode(&fence, buf->mad);
 	if (cm_tx_post(buf, &id->sender, CM_COPY_FIRST))
 		cm_buffer_put(buf);
@@ -100,6 +100,29 @@ bool cm_request_queue(struct cm_id *id, enum cm_copy_kind copy)
 		kind = lingers ? CM_QUEUE_UNADDRESSED : CM_QUEUE_REPEATS;
 	cm_queue_add(port, kind, &id->sender);
 	return true;
+}
+
+/* A probe goes where the request does. If it cannot, it counts as lost. */
+void cm_request_probe(struct cm_id *id, const struct cm_effects *fx)
+{
+	struct ib_mad_send_buf *buf;
+
+	lockdep_assert_held(&id->lock);
+
+	if (cm_tx_is_full(id->path.port))
+		return;
+	buf = id->conn.state == CM_LINGERING ? cm_linger_buffer(id) :
+					       cm_buffer_get_like(id->request);
+	if (IS_ERR_OR_NULL(buf))
+		return;
+	memset(buf->mad, 0, CM_MAD_SIZE);
+	if (fx->send == CM_SEND_QUERY)
+		cm_make_query(id->request->mad, buf->mad);
+	else
+		cm_msg_encode(&fx->msg, buf->mad);
+	/* Like any extra copy, it goes through the worker, which looks for a route. */
+	buf->ah = NULL;
+	cm_tx_post(buf, NULL, fx->send == CM_SEND_QUERY ? CM_COPY_EXTRA : CM_COPY_FIRST);
 }
 
 /*

@@ -7,6 +7,7 @@
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
 
+#include "compat/kernel.h"
 #include "params.h"
 #include "peer.h"
 #include "port/device.h"
@@ -51,6 +52,9 @@ static void free_unused_peers(struct work_struct *work)
 
 	list_for_each_entry_safe(peer, next, &unused, in_all) {
 		WARN_ON_ONCE(!list_empty(&peer->connections) || !RB_EMPTY_ROOT(&peer->closings));
+		/* With no request left, neither of these starts the other. */
+		hrtimer_cancel(&peer->timer);
+		cancel_work_sync(&peer->work);
 		cancel_work_sync(&peer->held.work);
 		cm_device_put(peer->key.port->dev);
 		call_rcu(&peer->rcu, free_peer);
@@ -74,6 +78,7 @@ static struct cm_peer *find_peer(const struct cm_peer_key *key)
 static struct cm_peer *add_peer(const struct cm_peer_key *key)
 {
 	struct cm_peer *peer;
+	int lane;
 
 	lockdep_assert_held(&peers_lock);
 
@@ -85,9 +90,14 @@ static struct cm_peer *add_peer(const struct cm_peer_key *key)
 	memcpy(&peer->key, key, sizeof(*key));
 	refcount_set(&peer->ref, 2);
 	spin_lock_init(&peer->lock);
-	cm_window_init(&peer->window);
 	cm_peer_queue_init(&peer->held);
 	INIT_LIST_HEAD(&peer->connections);
+	for (lane = 0; lane < CM_LANES; lane++) {
+		INIT_LIST_HEAD(&peer->firsts[lane]);
+		INIT_LIST_HEAD(&peer->repeated[lane]);
+	}
+	hrtimer_setup(&peer->timer, cm_upcalls.peer_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+	INIT_WORK(&peer->work, cm_upcalls.peer_work);
 	if (rhashtable_insert_fast(&table, &peer->in_table, table_params)) {
 		kmem_cache_free(peer_slab, peer);
 		return NULL;
@@ -141,21 +151,16 @@ void cm_peer_put(struct cm_peer *peer)
 		queue_delayed_work(cm_wq, &expiry_work, EXPIRY_DELAY);
 }
 
-/* Either peer may be NULL. The connection's id is locked, and no peer is. */
-void cm_peer_move_connection(struct list_head *link, struct cm_peer *from, struct cm_peer *to)
+/* @peer may be NULL. The connection's id is locked, and no peer is. */
+void cm_peer_remove_connection(struct cm_peer *peer, struct list_head *link)
 {
 	lockdep_assert_irqs_disabled();
 
-	if (from) {
-		spin_lock(&from->lock);
-		list_del(link);
-		spin_unlock(&from->lock);
-	}
-	if (to) {
-		spin_lock(&to->lock);
-		list_add_tail(link, &to->connections);
-		spin_unlock(&to->lock);
-	}
+	if (!peer)
+		return;
+	spin_lock(&peer->lock);
+	list_del(link);
+	spin_unlock(&peer->lock);
 }
 
 int cm_peers_init(void)

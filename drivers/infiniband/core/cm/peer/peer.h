@@ -6,7 +6,7 @@
 #include <linux/rhashtable-types.h>
 
 #include "port/gid.h"
-#include "proto/window.h"
+#include "proto/recovery.h"
 #include "queue.h"
 
 /* The key is hashed and compared as bytes. */
@@ -24,12 +24,19 @@ struct cm_peer_key {
 struct cm_peer {
 	struct cm_peer_key key;
 	refcount_t ref;
-	/* This lock guards @window, @held, @closings and @connections. */
+	/* This lock guards the members down to @timer_at. */
 	spinlock_t lock;
 	struct cm_window window;
+	struct cm_recovery recovery;
 	struct cm_peer_queue held;
 	struct rb_root closings;
-	struct list_head connections;	/* the ids whose primary path leads here */
+	/* Each id whose primary path leads here is in one of these, by its enum cm_watch. */
+	struct list_head connections;
+	struct list_head firsts[CM_LANES];
+	struct list_head repeated[CM_LANES];
+	u64 timer_at;
+	struct hrtimer timer;		/* starts @work */
+	struct work_struct work;	/* sends what recovery asks for */
 	struct rhash_head in_table;
 	union {
 		struct list_head in_all;
@@ -41,6 +48,6 @@ int cm_peers_init(void);
 void cm_peers_exit(void);
 struct cm_peer *cm_peer_get(struct cm_port *port, const struct rdma_ah_attr *attr, u16 pkey);
 void cm_peer_put(struct cm_peer *peer);
-void cm_peer_move_connection(struct list_head *link, struct cm_peer *from, struct cm_peer *to);
+void cm_peer_remove_connection(struct cm_peer *peer, struct list_head *link);
 
 #endif /* CM_PEER_PEER_H */

@@ -12,7 +12,7 @@ static bool can_release(const struct cm_peer *peer)
 	lockdep_assert_held(&peer->lock);
 
 	return peer->window.nr_held &&
-	       cm_window_is_open(&peer->window, READ_ONCE(cm_settings.window));
+	       cm_window_is_open(&peer->window, cm_read_settings().window);
 }
 
 /* Returns a reference, or NULL if none may go. */

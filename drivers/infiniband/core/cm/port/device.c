@@ -175,6 +175,7 @@ remove_counters:
 	cm_sysfs_remove(port);
 unregister:
 	ib_unregister_mad_agent(port->agent);
+	cm_intake_flush(&port->intake);
 	return err;
 }
 
@@ -190,6 +191,7 @@ static void stop_port(struct cm_port *port)
 	cm_queues_stop(port);
 	cm_soft_roce_stop(port);
 	ib_unregister_mad_agent(port->agent);
+	cm_intake_flush(&port->intake);
 	cm_nexthop_cache_drain(port);
 	cancel_delayed_work_sync(&port->expiry);
 	cm_nexthop_cache_flush(port);
@@ -208,6 +210,7 @@ static int add_port(struct cm_device *dev, u32 num)
 	port->local.ca_guid = be64_to_cpu(dev->ibdev->node_guid);
 	port->local.ack_delay = dev->ibdev->attrs.local_ca_ack_delay;
 	INIT_DELAYED_WORK(&port->expiry, expire_caches);
+	cm_intake_init(&port->intake);
 	read_lid(port);
 
 	dev->ports[num] = port;

@@ -8,6 +8,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "diag/counters.h"
+#include "intake.h"
 #include "tx.h"
 
 /* Cached address handles and next hops are dropped at this interval. */
@@ -26,6 +27,7 @@ struct cm_port {
 	u32 lid;			/* only to show it */
 	bool roce;
 	unsigned int nr_peers;		/* under the lock of the peers' table */
+	struct cm_intake intake;
 	struct cm_tx tx;
 	struct cm_queues *queues;
 	struct cm_ah_cache *ahs;

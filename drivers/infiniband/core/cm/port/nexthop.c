@@ -294,7 +294,7 @@ void cm_nexthop_keep_order(struct cm_packet *pkt, void (*resume)(struct cm_packe
 	struct cm_nexthop *hop;
 	bool parked = false;
 
-	/* Only the port's receive callback, our caller, raises this count. */
+	/* Our callers take turns, and only they raise this count. */
 	if (READ_ONCE(cache->nr_resolving)) {
 		spin_lock(&cache->lock);
 		hop = find_hop(cache, &pkt->flow);

@@ -2,8 +2,8 @@
 /*
  * A received message is decoded, passed up and answered, in that order. On RoCE it
  * may be parked before the last two steps, until the way back is known. Otherwise
- * all this runs in the MAD layer's callback, which the port's MAD users share, so
- * nothing here may wait.
+ * all this runs in the MAD layer's callback, which the port's MAD users share, or in
+ * the port's intake. So nothing here may wait.
  */
 
 #include <linux/random.h>
@@ -73,29 +73,18 @@ static u64 source_digest(const struct cm_packet *pkt)
 			    &source_secret);
 }
 
-/* @free_recv is called when nobody needs @recv any more. */
-void cm_rx_take(struct cm_port *port, struct ib_mad_recv_wc *recv,
-		void (*free_recv)(struct ib_mad_recv_wc *recv))
+/* This takes over the caller's reference. */
+void cm_rx_process(struct cm_packet *pkt)
 {
-	struct cm_packet *pkt = cm_packet_alloc();
-	size_t len = mad_length(port, recv->wc);
-	struct cm_msg *msg;
+	struct cm_port *port = pkt->port;
+	size_t len = mad_length(port, pkt->recv->wc);
+	struct cm_msg *msg = &pkt->msg;
 	bool well_formed;
-
-	if (!pkt) {
-		cm_count_cause(&port->counters, CM_MSG_TYPES, CM_CAUSE_NO_MEMORY);
-		free_recv(recv);
-		return;
-	}
-	pkt->port = port;
-	pkt->recv = recv;
-	pkt->free_recv = free_recv;
-	msg = &pkt->msg;
 
 	well_formed = cm_msg_decode(msg, cm_packet_mad(pkt), len);
 	if (msg->type != CM_MSG_TYPES)
 		cm_count(&port->counters, CM_RX_MSGS, msg->type);
-	if (msg->type == CM_MSG_REJ)
+	if (msg->type == CM_MSG_REJ && !cm_msg_answers_query(msg))
 		cm_count_reject(&port->counters, false, msg->reason);
 	if (port->roce && cm_nexthop_read_flow(pkt))
 		well_formed = false;
@@ -112,6 +101,23 @@ void cm_rx_take(struct cm_port *port, struct ib_mad_recv_wc *recv,
 	} else {
 		cm_nexthop_keep_order(pkt, pass_packet_up);
 	}
+}
+
+/* @free_recv is called when nobody needs @recv any more. */
+void cm_rx_take(struct cm_port *port, struct ib_mad_recv_wc *recv,
+		void (*free_recv)(struct ib_mad_recv_wc *recv))
+{
+	struct cm_packet *pkt = cm_packet_alloc();
+
+	if (!pkt) {
+		cm_count_cause(&port->counters, CM_MSG_TYPES, CM_CAUSE_NO_MEMORY);
+		free_recv(recv);
+		return;
+	}
+	pkt->port = port;
+	pkt->recv = recv;
+	pkt->free_recv = free_recv;
+	cm_intake_add(pkt);
 }
 
 void cm_rx_received(struct ib_mad_agent *agent, struct ib_mad_send_buf *sent,

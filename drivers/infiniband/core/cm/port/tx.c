@@ -175,7 +175,10 @@ int cm_tx_submit(struct ib_mad_send_buf *buf)
 void cm_tx_resume(struct ib_mad_send_buf *buf)
 {
 	struct cm_device *dev = cm_buffer_ah(buf)->port->dev;
+	enum cm_msg_type type = cm_mad_type(buf->mad);
 	struct cm_sender *sender = sender_of(buf);
+	/* A request without a sender is a probe, or the last DREQ of a closing. */
+	bool extra = !sender && (type == CM_MSG_DREQ || type == CM_MSG_REQ);
 	int err = CM_TX_LOST;
 
 	charge_queue(buf, CM_QUEUE_UNADDRESSED);
@@ -183,8 +186,7 @@ void cm_tx_resume(struct ib_mad_send_buf *buf)
 		cm_upcalls.get(sender);
 	if (sender || cm_device_running(dev) ||
 	    time_before(jiffies, READ_ONCE(dev->stopped_at) + LAST_DREQS_TIME))
-		err = cm_tx_prepare(buf, !sender && cm_mad_type(buf->mad) == CM_MSG_DREQ) ?:
-		      cm_tx_submit(buf);
+		err = cm_tx_prepare(buf, extra) ?: cm_tx_submit(buf);
 	if (err)
 		cm_tx_abort(buf, err);
 	if (sender) {

@@ -5,6 +5,7 @@
 #include <linux/minmax.h>
 
 #include "linger.h"
+#include "recovery.h"
 #include "retry.h"
 #include "timing.h"
 
@@ -30,6 +31,7 @@ static void forget_attempt(struct cm_conn *conn)
 		.state = conn->state,
 		.local_id = conn->local_id,
 		.attempts = conn->attempts,
+		.has_queried = conn->has_queried,
 		.retry = conn->retry,
 	};
 }
@@ -168,6 +170,7 @@ void cm_act_rx_rep(struct cm_conn *conn, const struct cm_input *in, struct cm_ef
 	set_remote_qp(conn, rep);
 	if (conn->transport == CM_TRANSPORT_XRC)
 		conn->remote_qpn = rep->eecn;
+	conn->doubles_rtu = cm_recovery_doubles_rtu(conn, in);
 	conn->peer_ack_delay = rep->ack_delay;
 	conn->ack_timeout = cm_ack_timeout(rep->ack_delay, conn->ack_timeout);
 	if (conn->alt_ack_timeout)
@@ -179,6 +182,12 @@ void cm_act_save(struct cm_conn *conn, const struct cm_input *in, struct cm_effe
 {
 	conn->saved_type = fx->msg.type;
 	conn->saved = in->saved;
+}
+
+void cm_act_send_rtu(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
+{
+	cm_act_save(conn, in, fx);
+	fx->twice = conn->doubles_rtu;
 }
 
 static enum cm_subject awaited_subject(const struct cm_conn *conn)
@@ -425,6 +434,8 @@ void cm_act_migrate(struct cm_conn *conn, const struct cm_input *in, struct cm_e
 	}
 	conn->alt_ack_timeout = 0;
 	conn->rearms = true;
-	/* A LAP on the failed path is lost. */
+	/* A LAP on the failed path is lost, and the new path has another peer. */
+	cm_recovery_stop(conn, in);
+	conn->retry.first_number = 0;
 	cm_retry_soon(conn, in);
 }

@@ -49,6 +49,9 @@ struct cm_match cm_match_sender(const struct rb_root *table, const struct cm_msg
  */
 enum cm_cause cm_admit(const struct cm_receivers *receivers, struct cm_input *in)
 {
+	/* A listener with a wide mask must not hear of it. */
+	if (cm_msg_is_query(in->msg))
+		return CM_CAUSE_NO_LISTENER;
 	if (receivers->p2p) {
 		in->type = CM_IN_CROSSING_REQ;
 		return CM_CAUSE_NONE;

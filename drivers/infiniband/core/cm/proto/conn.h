@@ -12,8 +12,11 @@
 #include <linux/rbtree.h>
 #include <linux/types.h>
 
+#include "probe.h"
 #include "window.h"
 #include "wire.h"
+
+struct cm_recovery;
 
 /* The states of enum ib_cm_state come first, with the same values. */
 enum cm_state {
@@ -109,6 +112,7 @@ enum cm_input_type {
 	CM_IN_SENT_LATE,
 	CM_IN_SEND_FAILED,
 	CM_IN_RELEASE,
+	CM_IN_RECOVER,
 	CM_IN_DEVICE_GONE,
 	/* cm_step() turns CM_IN_MESSAGE into one of these. */
 	CM_IN_RX_DUP_REQ,
@@ -119,6 +123,7 @@ enum cm_input_type {
 	CM_IN_RX_REJ_STALE,
 	CM_IN_RX_REJ_TOO_SOON,
 	CM_IN_RX_REJ_QPN_BUSY,
+	CM_IN_RX_QUERY_REJ,
 	CM_IN_RX_REP,
 	CM_IN_RX_RTU,
 	CM_IN_RX_DREQ,
@@ -209,6 +214,8 @@ enum cm_send {
 	CM_SEND_LATER,		/* only keep it */
 	CM_SEND_HELD,		/* the kept request, for the first time */
 	CM_SEND_REPEAT,		/* the kept request again */
+	CM_SEND_FENCE,
+	CM_SEND_QUERY,		/* about the kept request */
 	/* An answer goes back to where the input came from. */
 	CM_SEND_ANSWER,
 };
@@ -237,9 +244,8 @@ struct cm_saved {
 enum cm_retry_phase {
 	CM_RETRY_NONE,
 	CM_RETRY_HELD,		/* It waits for a slot, and no copy has been sent. */
-	CM_RETRY_EARLY,		/* Early repeats may come before the interval ends. */
+	CM_RETRY_SENT,		/* It is repeated as each interval ends, and perhaps sooner. */
 	CM_RETRY_QPN_WAIT,	/* The peer has yet to close the QPN's old connection. */
-	CM_RETRY_SCHEDULED,	/* It is repeated as each interval ends. */
 	CM_RETRY_MRA_DEFERRED,	/* An extra copy drew an MRA, whose wait comes last. */
 	CM_RETRY_MRA_WAIT,	/* An MRA has stretched the intervals. */
 };
@@ -250,23 +256,34 @@ enum cm_copy_kind {
 	CM_COPY_EXTRA,		/* The stock module would not send it. */
 };
 
+/* Recovery looks after a request while it may be repeated early. */
+enum cm_watch {
+	CM_WATCH_NONE,
+	CM_WATCH_FIRST,
+	CM_WATCH_REPEATED,
+	CM_WATCHES
+};
+
 /* An unanswered request keeps its progress here. Times are in ns. */
 struct cm_retry {
 	u64 interval_end;
 	u64 sent_at;		/* of the latest copy */
 	u64 silent_from;	/* the first copy, or the end of an MRA's wait */
 	u32 interval_ms;
-	u32 number;		/* of the latest copy, in the peer's window */
+	u32 number;		/* of the latest copy, in the peer's recovery */
+	u32 first_number;	/* 0 if that was another peer's */
 	u32 slot;		/* of the first copy, or 0 */
 	/* If it is not 0, a fence follows the first copy, with so many slots in use. */
-	u32 fence_ahead;
-	u8 phase;		/* enum cm_retry_phase */
-	u8 last_copy;		/* enum cm_copy_kind */
+	u16 fence_ahead;
+	u8 phase:4;		/* enum cm_retry_phase */
+	u8 last_copy:4;		/* enum cm_copy_kind */
+	u8 watch:2;		/* enum cm_watch */
+	u8 lane:3;
+	u8 queries:3;		/* since the latest copy */
 	u8 retries_left;
-	u8 early_copies;
+	u8 early_copies;	/* in this interval */
 	u8 early_rejs;		/* that those have drawn, and we have ignored */
 	u8 replays;		/* copies on demand */
-	bool ambiguous;		/* An answer may be to an earlier copy (Karn's rule). */
 };
 
 /* A connection may be copied, to try a step and discard the result. */
@@ -310,6 +327,8 @@ struct cm_conn {
 	bool has_guid:1;
 	bool peer_to_peer:1;
 	bool reuses_qpn:1;	/* of one of the peer's closings */
+	bool has_queried:1;	/* in any attempt */
+	bool doubles_rtu:1;
 	bool rearms:1;		/* there has been a LAP or a migration */
 	bool has_peer_lap:1;
 	bool proposal_reported:1;
@@ -329,10 +348,11 @@ struct cm_input {
 	const struct cm_local *local;
 	struct cm_settings settings;
 	/*
-	 * These two are the peer's, and the step updates the window. They are needed
+	 * These three are the peer's, and the step updates the first two. They are needed
 	 * only if cm_step_uses_peer(), and always or never for one connection.
 	 */
 	struct cm_window *window;
+	struct cm_recovery *recovery;
 	const struct rb_root *closings;
 	/* The message is the one that arrived, or the consumer's part of the one to send. */
 	const struct cm_msg *msg;
@@ -350,6 +370,7 @@ struct cm_effects {
 	enum cm_cause cause;
 	enum cm_event_type event;
 	enum cm_send send;
+	bool twice;		/* with CM_SEND_ONCE */
 	enum cm_path_change paths;
 	/* The peer's request is finished: recognise copies for this long. */
 	u32 remember_ms;
@@ -361,7 +382,6 @@ bool cm_step_unsent(struct cm_conn *conn, const struct cm_input *in, struct cm_e
 void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 	       const struct cm_settings *settings, struct cm_effects *fx);
 const struct cm_msg *cm_answer_to_remember(const struct cm_effects *fx);
-void cm_make_fence(const struct cm_conn *conn, struct cm_msg *fence);
 bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg);
 
 static inline void cm_conn_init(struct cm_conn *conn, u32 local_id)
@@ -392,15 +412,15 @@ static inline bool cm_conn_awaits_slot(const struct cm_conn *conn)
 	return conn->retry.phase == CM_RETRY_HELD;
 }
 
-static inline bool cm_step_uses_peer(const struct cm_conn *conn, enum cm_input_type type)
+static inline bool cm_step_uses_peer(const struct cm_conn *conn, const struct cm_input *in)
 {
 	const u64 requests = BIT_ULL(CM_IN_SEND_REQ) | BIT_ULL(CM_IN_SEND_REP) |
 			     BIT_ULL(CM_IN_SEND_DREQ) | BIT_ULL(CM_IN_SEND_LAP) |
 			     BIT_ULL(CM_IN_SEND_SIDR_REQ) | BIT_ULL(CM_IN_STALE);
 
-	return cm_conn_awaits_answer(conn) || BIT_ULL(type) & requests ||
-	       conn->retry.fence_ahead ||
-	       (type == CM_IN_DESTROY && BIT(conn->state) & S_ESTABLISHED);
+	return cm_conn_awaits_answer(conn) || BIT_ULL(in->type) & requests ||
+	       (in->type == CM_IN_MESSAGE && cm_msg_answers_fence(in->msg)) ||
+	       (in->type == CM_IN_DESTROY && BIT(conn->state) & S_ESTABLISHED);
 }
 
 /* While this holds, a REQ from the same peer for the same service crosses with ours. */
@@ -428,15 +448,6 @@ static inline bool cm_conn_has_qp_attr(const struct cm_conn *conn, bool init_onl
 {
 	return BIT(conn->state) & (S_REQ_IN | S_REP | S_ESTABLISHED |
 				   (init_only ? S_REQ_OUT : 0));
-}
-
-/* A fence is a DREQ from id 0, which we never hand out, to one that no peer has. */
-#define CM_FENCE_REMOTE_ID	0xffffffff
-
-static inline bool cm_msg_answers_fence(const struct cm_msg *msg)
-{
-	return msg->type == CM_MSG_DREP && !msg->remote_id &&
-	       msg->local_id == CM_FENCE_REMOTE_ID;
 }
 
 /* Returns the local id that a message is for, unless cm_msg_names_sender(). */

@@ -11,34 +11,28 @@
 #include <linux/minmax.h>
 #include <linux/time64.h>
 
+#include "recovery.h"
 #include "retry.h"
 #include "timing.h"
 
-#define NEVER		(~0ULL)
-/* A stray REQ raises a second event at a stock listener that has rejected it. */
-#define BLIND_REQ_NS	NSEC_PER_SEC
 /* A REQ first pauses this long if the peer still has its QPN in an old connection. */
 #define QPN_PAUSE_NS	(2 * NSEC_PER_MSEC)
+#define MAX_FENCE_AHEAD	0xffff
 
 static u64 ms_to_ns(u32 ms)
 {
 	return (u64)ms * NSEC_PER_MSEC;
 }
 
-static u64 least_timeout(const struct cm_input *in)
+static u64 queue_time(const struct cm_input *in)
 {
-	return ms_to_ns(in->settings.early_repeat_ms);
-}
-
-static u64 peer_timeout(const struct cm_input *in)
-{
-	return cm_window_timeout(in->window, least_timeout(in));
+	return ms_to_ns(cm_queue_time_ms(&in->settings));
 }
 
 /* Requests wait only for a peer that is seen to work through its queue. */
 static u64 hold_end(const struct cm_input *in)
 {
-	return in->window->freed_at + least_timeout(in);
+	return in->window->freed_at + queue_time(in);
 }
 
 /* Returns when connect_timeout_ms ends the request. */
@@ -46,56 +40,15 @@ static u64 give_up_at(const struct cm_conn *conn, const struct cm_input *in)
 {
 	if (!in->settings.connect_timeout_ms ||
 	    !(BIT(conn->state) & (S_REQ_OUT | S_SIDR_OUT)))
-		return NEVER;
+		return CM_NEVER;
 	return conn->retry.silent_from + ms_to_ns(in->settings.connect_timeout_ms);
-}
-
-static bool may_repeat_early(const struct cm_conn *conn, const struct cm_input *in)
-{
-	const struct cm_retry *retry = &conn->retry;
-
-	return in->window && retry->phase == CM_RETRY_EARLY && conn->state != CM_SIDR_REQ_SENT &&
-	       retry->early_copies < min_t(u32, in->settings.early_repeats, conn->max_retries / 3);
-}
-
-/* The result may change with the next answer. The id is random, so its bits serve for jitter. */
-static u64 early_repeat_at(const struct cm_conn *conn, const struct cm_input *in)
-{
-	const struct cm_retry *retry = &conn->retry;
-	u32 jitter = conn->local_id >> 4 * retry->early_copies & 0xf;
-	u64 wait = peer_timeout(in) << retry->early_copies;
-	u64 from = retry->sent_at;
-
-	if (!cm_window_has_overtaken(in->window, retry->number)) {
-		/* A peer that is answering earlier ones will come to this one. */
-		from = max_t(u64, from, in->window->answered_at);
-		/* As with TCP's tail-loss probe, a later request will draw the evidence. */
-		from = max_t(u64, from, in->window->asked_at);
-		if (BIT(conn->state) & S_REQ_OUT)
-			wait = max_t(u64, wait, BLIND_REQ_NS);
-	}
-	return from + wait + wait / 64 * jitter;
-}
-
-/* Other connections update the window without telling us, so the timer polls it. */
-static u64 next_poll_at(const struct cm_conn *conn, const struct cm_input *in)
-{
-	u64 age = in->now - conn->retry.sent_at;
-	u64 poll = in->now + max_t(u64, least_timeout(in), age / 2);
-	u64 due;
-
-	/* Most requests are answered before any repeat could be due. */
-	if (!age)
-		return poll;
-	due = early_repeat_at(conn, in);
-	return due > in->now ? min_t(u64, due, poll) : poll;
 }
 
 /* Each pause is as long as all before it. */
 static u64 qpn_pause_end(const struct cm_retry *retry)
 {
 	if (retry->phase != CM_RETRY_QPN_WAIT)
-		return NEVER;
+		return CM_NEVER;
 	return 2 * retry->sent_at - retry->silent_from + QPN_PAUSE_NS;
 }
 
@@ -105,16 +58,7 @@ static void set_timer(struct cm_conn *conn, const struct cm_input *in)
 	u64 at = cm_conn_awaits_slot(conn) ? hold_end(in) :
 		 min_t(u64, give_up_at(conn, in), qpn_pause_end(retry));
 
-	if (may_repeat_early(conn, in))
-		at = min_t(u64, at, next_poll_at(conn, in));
 	conn->deadline = max_t(u64, min_t(u64, at, retry->interval_end), in->now + 1);
-}
-
-static void note_copy(struct cm_retry *retry, const struct cm_input *in)
-{
-	retry->sent_at = in->now;
-	if (in->window)
-		retry->number = cm_window_sent(in->window);
 }
 
 static bool is_paced(const struct cm_conn *conn, const struct cm_input *in)
@@ -126,17 +70,20 @@ static bool is_paced(const struct cm_conn *conn, const struct cm_input *in)
 static void send_first_copy(struct cm_conn *conn, const struct cm_input *in)
 {
 	struct cm_retry *retry = &conn->retry;
+	u64 timeout;
+	u32 in_use;
 
 	retry->interval_end = in->now + ms_to_ns(retry->interval_ms);
 	retry->silent_from = in->now;
-	retry->phase = CM_RETRY_EARLY;
-	if (in->window)
-		in->window->asked_at = in->now;
-	if (is_paced(conn, in)) {
-		retry->slot = cm_window_take(in->window, in->now, peer_timeout(in));
-		retry->fence_ahead = cm_window_fence(in->window, in->settings.window);
-	}
-	note_copy(retry, in);
+	retry->sent_at = in->now;
+	retry->phase = CM_RETRY_SENT;
+	cm_recovery_sent(conn, in);
+	if (!is_paced(conn, in))
+		return;
+	timeout = cm_recovery_timeout(conn, in);
+	retry->slot = cm_window_take(in->window, in->now, max_t(u64, timeout, queue_time(in)));
+	in_use = cm_window_fence(in->window, in->settings.window);
+	retry->fence_ahead = min_t(u32, in_use, MAX_FENCE_AHEAD);
 }
 
 static bool must_wait(const struct cm_conn *conn, const struct cm_input *in)
@@ -193,10 +140,7 @@ enum cm_input_type cm_retry_due(const struct cm_conn *conn, const struct cm_inpu
 		return CM_IN_RETRY;
 	if (over)
 		return retry->phase == CM_RETRY_MRA_DEFERRED ? CM_IN_WAIT : CM_IN_EXPIRE;
-	if (in->now >= qpn_pause_end(retry))
-		return CM_IN_EARLY_RETRY;
-	return may_repeat_early(conn, in) && in->now >= early_repeat_at(conn, in) &&
-	       cm_window_has_credit(in->window) ? CM_IN_EARLY_RETRY : CM_IN_WAIT;
+	return in->now >= qpn_pause_end(retry) ? CM_IN_EARLY_RETRY : CM_IN_WAIT;
 }
 
 void cm_retry_wait(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
@@ -225,30 +169,48 @@ static void send_again(struct cm_conn *conn, const struct cm_input *in, enum cm_
 {
 	struct cm_retry *retry = &conn->retry;
 
-	retry->ambiguous |= !in->window ||
-			    !cm_window_has_overtaken(in->window, retry->number);
 	retry->last_copy = copy;
-	if (retry->phase <= CM_RETRY_QPN_WAIT)
-		retry->phase = retry->retries_left < conn->max_retries ? CM_RETRY_SCHEDULED :
-									 CM_RETRY_EARLY;
-	note_copy(retry, in);
+	retry->sent_at = in->now;
+	if (retry->phase == CM_RETRY_QPN_WAIT)
+		retry->phase = CM_RETRY_SENT;
+	cm_recovery_sent(conn, in);
 	set_timer(conn, in);
 }
 
 void cm_retry_repeat(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
-	conn->retry.retries_left--;
-	conn->retry.interval_end = in->now + ms_to_ns(conn->retry.interval_ms);
+	struct cm_retry *retry = &conn->retry;
+
+	retry->retries_left--;
+	retry->interval_end = in->now + ms_to_ns(retry->interval_ms);
+	retry->early_copies = 0;
+	retry->early_rejs = 0;
+	retry->queries = 0;
 	send_again(conn, in, CM_COPY_REPEAT);
 }
 
 void cm_retry_early(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
-	if (conn->retry.phase != CM_RETRY_QPN_WAIT) {
-		cm_window_spend_credit(in->window);
-		conn->retry.early_copies++;
-	}
 	send_again(conn, in, CM_COPY_EXTRA);
+}
+
+/* A query counts as an extra copy, since it too may draw an MRA. */
+void cm_retry_recover(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
+{
+	fx->send = cm_recovery_choose(conn, in);
+	if (fx->send == CM_SEND_FENCE)
+		cm_make_fence(conn->local_id, in->recovery->copies, &fx->msg);
+	else if (fx->send)
+		send_again(conn, in, CM_COPY_EXTRA);
+}
+
+/* The peer does not have our REQ, and no REJ of its consumer's is still on the way. */
+void cm_retry_query_refused(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
+{
+	if (cm_recovery_query_refused(conn, in))
+		send_again(conn, in, CM_COPY_EXTRA);
+	else
+		fx->send = CM_SEND_NOTHING;
 }
 
 /*
@@ -299,6 +261,7 @@ void cm_retry_extend(struct cm_conn *conn, const struct cm_input *in, struct cm_
 		retry->interval_ms = ms;
 		retry->interval_end = retry->silent_from;
 	}
+	cm_recovery_acknowledged(conn, in);
 	set_timer(conn, in);
 }
 
@@ -315,8 +278,8 @@ bool cm_retry_came_too_soon(const struct cm_conn *conn)
 void cm_retry_await_interval(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	conn->retry.early_rejs += cm_retry_came_too_soon(conn);
-	if (conn->retry.phase == CM_RETRY_EARLY && !conn->peer_to_peer)
-		conn->retry.phase = CM_RETRY_SCHEDULED;
+	if (!conn->peer_to_peer)
+		cm_recovery_stop(conn, in);
 }
 
 /* The old connection's DREQ has only just gone, and the peer has yet to act on it. */
@@ -325,7 +288,7 @@ bool cm_retry_may_await_drep(const struct cm_conn *conn, const struct cm_input *
 	const struct cm_retry *retry = &conn->retry;
 
 	return conn->state == CM_REQ_SENT && conn->reuses_qpn && !cm_conn_awaits_slot(conn) &&
-	       retry->retries_left && in->now < retry->silent_from + least_timeout(in);
+	       retry->retries_left && in->now < retry->silent_from + queue_time(in);
 }
 
 void cm_retry_await_drep(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
@@ -333,6 +296,7 @@ void cm_retry_await_drep(struct cm_conn *conn, const struct cm_input *in, struct
 	if (cm_conn_awaits_slot(conn))
 		return;
 	conn->retry.phase = CM_RETRY_QPN_WAIT;
+	cm_recovery_stop(conn, in);
 	set_timer(conn, in);
 }
 
@@ -341,7 +305,10 @@ void cm_retry_fence_answered(struct cm_conn *conn, const struct cm_input *in, st
 {
 	struct cm_retry *retry = &conn->retry;
 
-	if (!retry->fence_ahead || !in->window)
+	if (!in->window)
+		return;
+	cm_recovery_fence_answered(conn, in);
+	if (!retry->fence_ahead || cm_fence_number(in->msg) != retry->first_number)
 		return;
 	if (retry->last_copy == CM_COPY_FIRST)
 		cm_window_sample_fence(in->window, retry->slot, retry->fence_ahead,
@@ -357,13 +324,8 @@ void cm_retry_answered(struct cm_conn *conn, const struct cm_input *in)
 
 	if (!in->window || retry->phase == CM_RETRY_HELD || retry->phase >= CM_RETRY_MRA_DEFERRED)
 		return;
-	/* An answer that others have overtaken may be a repeat, and so took too long. */
-	if (retry->last_copy == CM_COPY_FIRST &&
-	    !cm_window_has_overtaken(in->window, retry->number))
+	if (retry->last_copy == CM_COPY_FIRST)
 		cm_window_measure(in->window, in->now - retry->sent_at);
-	cm_window_answered(in->window, in->now);
-	if (!retry->ambiguous)
-		cm_window_arrived(in->window, retry->number);
 	if (retry->slot)
 		cm_window_free(in->window, retry->slot, in->now);
 }
@@ -372,6 +334,7 @@ void cm_retry_stop(struct cm_conn *conn, const struct cm_input *in)
 {
 	if (cm_conn_awaits_slot(conn))
 		in->window->nr_held--;
+	cm_recovery_stop(conn, in);
 	conn->retry.phase = CM_RETRY_NONE;
 	conn->retry.retries_left = 0;
 	conn->deadline = 0;

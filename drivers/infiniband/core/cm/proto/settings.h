@@ -8,19 +8,30 @@
 /* A value of 0 turns a feature off. */
 struct cm_settings {
 	u32 window;		/* the most requests in a peer's receive queue */
-	u32 early_repeats;	/* of one request */
-	u32 early_repeat_ms;	/* the least that a peer's timeout can be */
+	u32 early_repeats;	/* of one request, in one interval */
+	u32 early_repeat_ms;	/* the least wait before one */
 	u32 connect_timeout_ms;
 	u32 max_closings;
 	bool replay;
 };
 
-#define CM_DEFAULT_SETTINGS {		\
-	.window = 240,			\
-	.early_repeats = 4,		\
-	.early_repeat_ms = 100,		\
-	.max_closings = 131072,		\
-	.replay = true,			\
+#define CM_MAX_EARLY_REPEATS	15
+
+#define CM_DEFAULT_SETTINGS {			\
+	.window = 240,				\
+	.early_repeats = CM_MAX_EARLY_REPEATS,	\
+	.early_repeat_ms = 1,			\
+	.max_closings = 131072,			\
+	.replay = true,				\
+}
+
+/* With these, messages go when and as often as the stock module's. */
+#define CM_STOCK_SETTINGS	{ .early_repeat_ms = 1 }
+
+/* No receive queue takes longer than this to be served, and no peer to act on a DREQ. */
+static inline u32 cm_queue_time_ms(const struct cm_settings *settings)
+{
+	return settings->early_repeat_ms > 100 ? settings->early_repeat_ms : 100;
 }
 
 #endif /* CM_PROTO_SETTINGS_H */

@@ -4,6 +4,7 @@
 #include <linux/errno.h>
 
 #include "linger.h"
+#include "recovery.h"
 #include "retry.h"
 #include "timing.h"
 
@@ -72,6 +73,10 @@ static enum cm_cause check_message(const struct cm_conn *conn, const struct cm_m
 	if ((is_first_answer(conn, msg) || answers_lap(msg)) &&
 	    answers_earlier_attempt(conn, msg))
 		return CM_CAUSE_OLD_TRANSACTION;
+	/* This may be the real REP. If it outlasts a scheduled copy, the query was accepted. */
+	if (msg->type == CM_MSG_REP && !conn->remote_id && cm_msg_answers_query(msg))
+		return cm_conn_sent_extra(conn) ? CM_CAUSE_PEER_NOT_READY :
+						  CM_CAUSE_OLD_TRANSACTION;
 	if ((lap || msg->type == CM_MSG_DREQ) && msg->qpn != conn->local_qpn)
 		return CM_CAUSE_WRONG_QPN;
 	if (lap && is_overtaken_lap(conn, msg))
@@ -79,10 +84,21 @@ static enum cm_cause check_message(const struct cm_conn *conn, const struct cm_m
 	return CM_CAUSE_NONE;
 }
 
+/* A peer has echoed the transaction id of a fence, and yet may not echo that of a query. */
+static bool may_answer_query(const struct cm_conn *conn, const struct cm_msg *rej)
+{
+	return conn->has_queried && BIT(conn->state) & S_REQ_OUT && rej->tid != conn->tid &&
+	       rej->reason != CM_REJ_CONSUMER_DEFINED && conn->retry.last_copy != CM_COPY_REPEAT;
+}
+
 static enum cm_input_type classify_rej(const struct cm_conn *conn, const struct cm_input *in)
 {
 	bool stale = in->msg->reason == CM_REJ_STALE_CONN;
 
+	if (cm_msg_answers_query(in->msg))
+		return CM_IN_RX_QUERY_REJ;
+	if (may_answer_query(conn, in->msg))
+		return CM_IN_RX_REJ_TOO_SOON;
 	if (stale && cm_retry_may_await_drep(conn, in))
 		return CM_IN_RX_REJ_QPN_BUSY;
 	/* An early copy may have overtaken the repeat of the old connection's DREQ. */
@@ -159,6 +175,7 @@ static void no_effects(struct cm_effects *fx)
 	fx->cause = CM_CAUSE_NONE;
 	fx->event = CM_EV_NONE;
 	fx->send = CM_SEND_NOTHING;
+	fx->twice = false;
 	fx->paths = CM_PATHS_STAY;
 	fx->remember_ms = 0;
 }
@@ -249,8 +266,11 @@ static void apply_rule(struct cm_conn *conn, enum cm_input_type type,
 	    fx->send == CM_SEND_ANSWER)
 		start_msg(conn, draft, rule->msg, &fx->msg);
 	if (rule->next != CM_SAME_STATE && is_answer(type) &&
-	    cm_conn_awaits_answer(conn))
+	    cm_conn_awaits_answer(conn)) {
 		cm_retry_answered(conn, in);
+		if (!(BIT(rule->next) & S_WAITING))
+			cm_recovery_answered(conn, in);
+	}
 	if (rule->act)
 		rule->act(conn, in, fx);
 
@@ -362,6 +382,9 @@ void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 							  CM_ABOUT_REP;
 		if (answer->reason)
 			fx->send = CM_SEND_ANSWER;
+		/* A query is no failure. */
+		if (cause == CM_CAUSE_NO_LISTENER && cm_msg_is_query(msg))
+			fx->cause = CM_CAUSE_DUPLICATE;
 		break;
 	case CM_MSG_SIDR_REQ:
 		answer->type = CM_MSG_SIDR_REP;
@@ -377,10 +400,13 @@ void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 			fx->cause = CM_CAUSE_DUPLICATE;
 			fx->send = CM_SEND_ANSWER;
 		}
+		if (cm_msg_is_fence(msg))
+			cm_answer_fence(answer, settings);
 		break;
 	case CM_MSG_DREP:
-		/* An id need not wait for the answer to its fence. */
-		if (cm_msg_answers_fence(msg))
+	case CM_MSG_REJ:
+		/* An id need not wait for the answer to its probe. */
+		if (cm_msg_answers_probe(msg))
 			fx->cause = CM_CAUSE_NONE;
 		break;
 	case CM_MSG_LAP:
@@ -398,19 +424,4 @@ void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 const struct cm_msg *cm_answer_to_remember(const struct cm_effects *fx)
 {
 	return sends_final_answer(fx) ? &fx->msg : NULL;
-}
-
-/*
- * Any CM answers a DREQ for an unknown connection by itself, with its transaction
- * id. The ids are not our connection's, nor 0 at the far end: an mlx4 SR-IOV host
- * forgets the connection that a DREQ names, and counts its ids from 0.
- */
-void cm_make_fence(const struct cm_conn *conn, struct cm_msg *fence)
-{
-	*fence = (struct cm_msg){
-		.type = CM_MSG_DREQ,
-		.tid = conn->tid >> 32 << 32 | conn->local_id,
-		.remote_id = CM_FENCE_REMOTE_ID,
-		.qpn = 1,
-	};
 }

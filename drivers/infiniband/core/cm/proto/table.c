@@ -38,8 +38,9 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		       S_DISCONNECT)),
 
 	[CM_IN_SEND_RTU] = RULES(
-		GO(S_REP_IN, ESTABLISHED, .act = cm_act_save,
-		   .send = CM_SEND_ONCE, .msg = CM_MSG_RTU),
+		GO(S_REP_IN, ESTABLISHED, .act = cm_act_send_rtu,
+		   .send = CM_SEND_ONCE, .msg = CM_MSG_RTU,
+		   .note = "twice on a lossy path to a stock peer"),
 		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP_OUT | S_ESTABLISHED |
 		       S_DISCONNECT)),
 
@@ -183,6 +184,11 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		IGNORE(S_NOT_WAITING | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT |
 		       S_LINGERING | S_TIMEWAIT, WRONG_STATE)),
 
+	[CM_IN_RECOVER] = RULES(
+		STAY(S_WAITING, .act = cm_retry_recover, .send = CM_SEND_REPEAT,
+		     .note = "or a fence, a query or nothing"),
+		IGNORE(S_NOT_WAITING | S_TIMEWAIT, WRONG_STATE)),
+
 	[CM_IN_DEVICE_GONE] = RULES(
 		GO(S_LINGERING, DESTROYED, .act = cm_retry_extra,
 		   .send = CM_SEND_REPEAT),
@@ -251,6 +257,12 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		IGNORE(S_UNUSED | S_SIDR | BIT(CM_MRA_REQ_RCVD) | S_REQ_IN | S_REP |
 		       S_ESTABLISHED | S_DISCONNECT, PEER_NOT_READY)),
 
+	[CM_IN_RX_QUERY_REJ] = RULES(
+		STAY(BIT(CM_REQ_SENT), .act = cm_retry_query_refused, .send = CM_SEND_REPEAT,
+		     .note = "if a query is unanswered"),
+		IGNORE(S_UNUSED | S_SIDR | BIT(CM_MRA_REQ_RCVD) | S_REQ_IN | S_REP |
+		       S_ESTABLISHED | S_DISCONNECT, DUPLICATE)),
+
 	[CM_IN_RX_REP] = RULES(
 		GO(S_REQ_OUT, REP_RCVD, .act = cm_act_rx_rep,
 		   .event = CM_EV_REP_RECEIVED),
@@ -292,7 +304,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 
 	[CM_IN_RX_FENCE_DREP] = RULES(
 		STAY(S_UNUSED | S_SIDR | S_CONNECTION, .act = cm_retry_fence_answered,
-		     .note = "tells the window how long the peer's queue is")),
+		     .note = "shows that the peer is there, and how long its queue is")),
 
 	[CM_IN_RX_DUP_SIDR_REQ] = RULES(
 		IGNORE(S_UNUSED | S_SIDR | S_CONNECTION, DUPLICATE)),
@@ -357,9 +369,10 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		IGNORE(S_NOT_WAITING | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_EARLY_RETRY] = RULES(
-		STAY(S_REQ_OUT | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT | S_LINGERING,
-		     .act = cm_retry_early, .send = CM_SEND_REPEAT),
-		IGNORE(S_NOT_WAITING | S_SIDR_OUT | S_TIMEWAIT, WRONG_STATE)),
+		STAY(S_REQ_OUT, .act = cm_retry_early, .send = CM_SEND_REPEAT,
+		     .note = "after RX_REJ_QPN_BUSY"),
+		IGNORE(S_NOT_WAITING | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT | S_LINGERING |
+		       S_SIDR_OUT | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_RETRY] = RULES(
 		STAY(S_WAITING, .act = cm_retry_repeat, .send = CM_SEND_REPEAT),

@@ -36,7 +36,7 @@ static inline bool cm_conn_is_xrc_target(const struct cm_conn *conn)
 }
 
 cm_action cm_act_send_req, cm_act_new_req, cm_act_send_rep, cm_act_rx_rep;
-cm_action cm_act_save, cm_act_resend_saved, cm_act_send_mra;
+cm_action cm_act_save, cm_act_resend_saved, cm_act_send_rtu, cm_act_send_mra;
 cm_action cm_act_send_rej, cm_act_give_up, cm_act_refuse;
 cm_action cm_act_send_dreq, cm_act_last_dreq, cm_act_rx_dreq, cm_act_late_dreq;
 cm_action cm_act_send_sidr_req, cm_act_new_sidr_req, cm_act_refuse_sidr;

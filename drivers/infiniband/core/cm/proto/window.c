@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A window says how many requests may wait in a peer's receive queue, and how soon to
- * expect answers.
+ * A window says how many requests may wait in a peer's receive queue.
  *
  * That queue is served in order, so an answer frees every slot up to its own: those
  * requests have left the queue too, lost or not. A slow consumer answers late although the
@@ -23,26 +22,11 @@
 /* A queue of less than this part of the window counts as none. */
 #define SHORT_QUEUE		8
 
-/* Two answers pay for an early repeat. */
-#define REPEAT_COST	2
-#define INITIAL_CREDIT	(32 * REPEAT_COST)
-#define MAX_CREDIT	(256 * REPEAT_COST)
-
 #define MAX_RTT_US	60000000
-
-static bool is_after(u32 a, u32 b)
-{
-	return (s32)(a - b) > 0;
-}
 
 static u32 to_us(u64 round_trip)
 {
 	return min_t(u64, div_u64(round_trip, NSEC_PER_USEC), MAX_RTT_US);
-}
-
-void cm_window_init(struct cm_window *window)
-{
-	*window = (struct cm_window){ .credit = INITIAL_CREDIT };
 }
 
 /* @limit is the "window" parameter. */
@@ -80,7 +64,7 @@ u32 cm_window_fence(struct cm_window *window, u32 limit)
 /* After a migration @slot may be another window's. */
 void cm_window_free(struct cm_window *window, u32 slot, u64 now)
 {
-	if (!is_after(slot, window->freed) || is_after(slot, window->taken))
+	if (!cm_is_after(slot, window->freed) || cm_is_after(slot, window->taken))
 		return;
 	window->freed = slot;
 	window->freed_at = now;
@@ -101,12 +85,12 @@ static void update_min_rtt(struct cm_window *window, u32 us)
 void cm_window_sample_fence(struct cm_window *window, u32 slot, u32 ahead, u64 round_trip,
 			    const struct cm_settings *settings)
 {
-	u32 behind = is_after(window->taken, slot) ? window->taken - slot : 0;
+	u32 behind = cm_is_after(window->taken, slot) ? window->taken - slot : 0;
 	u32 us = max_t(u32, to_us(round_trip), 1), queued;
 
 	update_min_rtt(window, us);
 	/* No receive queue takes so long, so the path itself has grown. */
-	if (us - window->min_rtt_us > settings->early_repeat_ms * USEC_PER_MSEC)
+	if (us - window->min_rtt_us > cm_queue_time_ms(settings) * USEC_PER_MSEC)
 		window->min_rtt_us = us;
 	queued = div_u64((u64)ahead * (us - window->min_rtt_us), us);
 	window->congested = queued && queued >= settings->window / SHORT_QUEUE;
@@ -114,65 +98,7 @@ void cm_window_sample_fence(struct cm_window *window, u32 slot, u32 ahead, u64 r
 				     window->min_rtt_us, us);
 }
 
-/* Returns the copy's number. */
-u32 cm_window_sent(struct cm_window *window)
-{
-	return ++window->copies;
-}
-
-void cm_window_answered(struct cm_window *window, u64 now)
-{
-	window->answered_at = now;
-	if (window->credit < MAX_CREDIT)
-		window->credit++;
-}
-
-/* Copy @number has drawn an answer. After a migration it may be another window's. */
-void cm_window_arrived(struct cm_window *window, u32 number)
-{
-	if (is_after(number, window->answered) && !is_after(number, window->copies))
-		window->answered = number;
-}
-
-/* Returns true if a copy that was sent after @number has been answered. */
-bool cm_window_has_overtaken(const struct cm_window *window, u32 number)
-{
-	return is_after(window->answered, number);
-}
-
-/* The smoothing is that of RFC 6298. */
 void cm_window_measure(struct cm_window *window, u64 round_trip)
 {
-	u32 us = to_us(round_trip);
-	u32 mean = window->srtt_us;
-
-	update_min_rtt(window, us);
-	if (!window->measured) {
-		window->measured = true;
-		window->srtt_us = us;
-		window->rttvar_us = us / 2;
-		return;
-	}
-	window->rttvar_us = (3 * window->rttvar_us +
-				(us > mean ? us - mean : mean - us)) / 4;
-	window->srtt_us = (7 * mean + us) / 8;
-}
-
-/* Packets that come in clumps have a steady trip, until one misses its clump. */
-u64 cm_window_timeout(const struct cm_window *window, u64 least)
-{
-	u64 us = window->srtt_us +
-		 max_t(u32, window->srtt_us, 4 * window->rttvar_us);
-
-	return window->measured ? max_t(u64, us * NSEC_PER_USEC, least) : 3 * least;
-}
-
-bool cm_window_has_credit(const struct cm_window *window)
-{
-	return window->credit >= REPEAT_COST;
-}
-
-void cm_window_spend_credit(struct cm_window *window)
-{
-	window->credit -= REPEAT_COST;
+	update_min_rtt(window, to_us(round_trip));
 }

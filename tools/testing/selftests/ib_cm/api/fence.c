@@ -4,14 +4,11 @@
 
 #define FENCE_REMOTE_ID	0xffffffff
 
-/* A window of up to four has a fence after each request. Returns its answer. */
-struct packet *__sent_fenced(const char *where, struct conn *c, enum message msg)
+/* Returns what a stock peer would answer. */
+struct packet *__fence_answer(const char *where, struct conn *c, const struct packet *fence)
 {
-	struct packet *fence = case_alloc(sizeof(*fence)), *drep = from_peer(c, DREP);
+	struct packet *drep = from_peer(c, DREP);
 
-	__sent_next(where, c, msg);
-	if (!check_true(where, "a fence was sent", mock_take(c->hca, 0, fence)))
-		give_up();
 	check_eq(where, "the fence", msg_of(fence), DREQ);
 	check_eq(where, "its local id", GET(fence, DREQ_LOCAL_COMM_ID), 0);
 	check_eq(where, "its remote id", GET(fence, DREQ_REMOTE_COMM_ID), FENCE_REMOTE_ID);
@@ -20,6 +17,22 @@ struct packet *__sent_fenced(const char *where, struct conn *c, enum message msg
 	SET(drep, DREP_LOCAL_COMM_ID, FENCE_REMOTE_ID);
 	SET(drep, DREP_REMOTE_COMM_ID, 0);
 	return drep;
+}
+
+bool is_fence(const struct packet *p)
+{
+	return msg_of(p) == DREQ && GET(p, DREQ_REMOTE_COMM_ID) == FENCE_REMOTE_ID;
+}
+
+/* A window of up to four has a fence after each request. Returns its answer. */
+struct packet *__sent_fenced(const char *where, struct conn *c, enum message msg)
+{
+	struct packet *fence = case_alloc(sizeof(*fence));
+
+	__sent_next(where, c, msg);
+	if (!check_true(where, "a fence was sent", mock_take(c->hca, 0, fence)))
+		give_up();
+	return __fence_answer(where, c, fence);
 }
 
 static struct packet *call_fenced(struct conn *c)

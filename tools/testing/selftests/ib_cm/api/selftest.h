@@ -156,10 +156,13 @@ void __expect_quiet(const char *where);
 #define CHECK_STATE(c, name)	CHECK_EQ(READ_ONCE((c)->id->state), IB_CM_##name)
 
 /* fence.c */
+bool is_fence(const struct packet *p);
+struct packet *__fence_answer(const char *where, struct conn *c, const struct packet *fence);
 struct packet *__sent_fenced(const char *where, struct conn *c, enum message msg);
 /* Leaves the peer a window of one, taken by the REQ of the conn that it returns. */
 struct conn *shut_window(struct mock *hca);
 
+#define fence_answer(c, fence)	__fence_answer(HERE, c, fence)
 #define sent_fenced(c, msg)	__sent_fenced(HERE, c, msg)
 
 /* crowd.c */

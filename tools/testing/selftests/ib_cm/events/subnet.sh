@@ -134,6 +134,8 @@ restart_silenced() {
 connects_at_once() {
 	local requests
 
+	# Or a slow guest would draw a repeat too.
+	echo 10000 >/sys/module/ib_cm/parameters/early_repeat_ms
 	requests=$(cm_counter ibloop0 cm_tx_retries req)
 	start_rping_server
 	limited rping -c "${RPING[@]}" -C 3 -v >/tmp/pings

@@ -6,7 +6,7 @@ import re
 
 from guests import ADDRESSES, PATIENCE, expect
 
-from .host import IBCM, has, matches, only
+from .host import IBCM, PARAMETERS, has, matches, only
 from .mock import tshark
 
 CLIENT, SERVER = ADDRESSES
@@ -33,6 +33,8 @@ def set_up(host):
              f"ip rule add pref 20 iif lo from 0.0.0.0/32 to {SERVER} "
              f"lookup 10 && wait_for {PATIENCE} "
              "grep -rqs :ffff: /sys/class/infiniband/rxe1/ports/1/gids")
+    # What is shown must not depend on whether a slow guest draws a probe.
+    host.run(f"echo 10000 >{PARAMETERS}/early_repeat_ms")
 
 
 def listing(host):
@@ -159,9 +161,6 @@ def ladder(host):
             r"rdma_cm(.*\n)+ +0\.000 ms  \|-+ REQ -+x\| lost.*\n(.*\n)*"
             r".*\|-+ REQ -+>\| repeat\n(.*MRA.*\n)?.*\|<-+ REP -+\|\n(.*\n)*"
             r".*\|-+ RTU -+[>x]\|")
-    history = host.json(f"show {name}")["history"]
-    expect("a blind repeat waits a second", history[1]["offset_us"] > 900000,
-           True)
     status, output = host.attempt(f"{IBCM} show 0")
     expect("no such id", (status, output.split(":")[1]),
            (1, " no connection or recent failure has the id 0x00000000"))

@@ -18,7 +18,7 @@ static struct mock *prepare(bool (*loses)(const struct packet *packet))
 {
 	struct mock *hca = mock_add(MOCK_IB);
 
-	set_parameter("early_repeats", 4);
+	set_parameter("early_repeats", 15);
 	nr_seen = 0;
 	hca->loses = loses;
 	return hca;

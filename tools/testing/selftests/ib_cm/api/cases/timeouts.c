@@ -256,29 +256,19 @@ static void timeouts__huge_times_do_not_overflow(void)
 	outlast_repeats(hca);
 }
 
-static void turn_off(const char *feature)
-{
-	if (!stock)
-		set_parameter(feature, 0);
-}
-
-static void timeouts__with_the_features_off_are_stocks(void)
+static void timeouts__with_the_switch_are_stocks(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
 	struct conn *c;
 
-	turn_off("early_repeats");
-	turn_off("replay");
-	turn_off("max_closings");
-	if (!stock)
-		set_window(0);
+	if (!stock) {
+		set_parameter("early_repeats", 15);
+		set_parameter("like_stock", 1);
+	}
 	for (int i = 0; i < 100; i++)
 		CHECK_EQ(call(active(hca), REQ), 0);
 	CHECK_EQ(drain(hca), 100);
 
-	/* From here on, an early repeat would come well within an interval. */
-	if (!stock)
-		set_parameter("early_repeat_ms", 10);
 	c = advance(passive(hca), IB_CM_REP_SENT);
 	inject(from_peer(c, REQ));
 	outlast_repeats(hca);
@@ -329,7 +319,7 @@ static const struct test_case timeouts_cases[] = {
 	CASE(timeouts__no_repeat_while_the_last_copy_is_queued),
 	CASE(timeouts__a_paused_device_costs_no_retry),
 	OURS(timeouts__huge_times_do_not_overflow),
-	CASE(timeouts__with_the_features_off_are_stocks),
+	CASE(timeouts__with_the_switch_are_stocks),
 	OURS(timeouts__connects_can_be_capped),
 	{}
 };

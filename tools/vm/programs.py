@@ -4,9 +4,9 @@
 import fcntl
 from pathlib import Path
 
-from vm import kernels
-from vm.build import mirror
-from vm.host import BUILD, JOBS, run
+from . import kernels
+from .build import mirror
+from .host import BUILD, JOBS, run
 
 FOLDER = "tools/testing/sim"
 WAYS = {
