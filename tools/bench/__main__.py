@@ -11,7 +11,7 @@ from vm.build import build
 from vm.host import JOBS, Failure, choose, progress
 from vm.kernels import Kernel
 
-from .cases import CASES, FOLDERS, GROUPS, Case, Rig
+from .cases import CASES, FOLDERS, GROUPS, USUAL_CASES, Case, Rig
 from .chart import chart
 from .profile import PLUGIN, profile
 from .report import report
@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
         help=f"{', '.join(KERNELS)} (default: {USUAL_KERNELS})")
     add("--cases", default="", metavar="LIST",
         help=f"{', '.join(CASES)}; or the groups {', '.join(GROUPS)} "
-        "(default: counted)")
+        f"(default: {USUAL_CASES})")
     add("--cm", choices=Rig.COUNTED.sides,
         help="measure only this one; on the cable, ours at either end or both")
     add("--runs", type=positive, metavar="N", help="runs of each case")
@@ -67,7 +67,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def chosen_cases(args: argparse.Namespace) -> list[Case]:
-    text = args.cases.strip(", ") or ("all" if args.load else "counted")
+    text = args.cases.strip(", ") or ("all" if args.load else USUAL_CASES)
     names = choose("case", text, [*CASES, *GROUPS])
     names += [case.name for name in names for case in GROUPS.get(name, [])]
     # A second run would find the tables grown already.

@@ -13,11 +13,12 @@ class Rig(Enum):
     COUNTED = "one guest, counted time"
     TWO_CPUS = "one guest with two CPUs, real time"
     CABLE = "two guests (client/server), real time"
+    SIMULATED = "Simulated hosts (client/server)"
 
     @property
     def sides(self) -> list[str]:
         """Return the modules that are compared, the reference first."""
-        if self is Rig.CABLE:
+        if self in (Rig.CABLE, Rig.SIMULATED):
             return ["stock/stock", "ours/stock", "stock/ours", "ours/ours"]
         return ["stock", "ours"]
 
@@ -27,6 +28,8 @@ class Link:
     loss_percent: int = 0   # each way
     round_trip_ms: int = 0
     clumps: bool = False    # the client's packets leave every 100 ms
+    lost: str = ""          # a kind of message, of which one in
+    one_in: int = 0         # so many is lost
 
     def netem(self, client: bool) -> str:
         """Return netem's options for one end, or nothing if it needs none."""
@@ -53,18 +56,27 @@ class Case:
     link: Link = Link()
     rig: Rig = Rig.COUNTED
     stock_on_request: bool = False  # slow, and only compared with itself
+    hosts: int = 1      # among which the clients are shared out
+    gap_us: int = 0     # between two connects; 0 starts them at once
+    quiet_seconds: int = 0  # before each phase, if not the rig's usual
 
     @property
     def weighs_memory(self) -> bool:
         return self.load == "memory"
 
+    @property
+    def needs_own_guest(self) -> bool:
+        return self.weighs_memory or self.hosts > 1
+
     def command(self) -> str:
         """Return a guest command that prints what meter/meter.h describes."""
         # Counted idleness is cheap: outlast the longest gap between repeats.
-        quiet_seconds = 7 if self.rig is Rig.COUNTED else 1
-        return (f"{self.program} {self.load} $RXE_ADDR $RXE_PEER_ADDR "
+        quiet = self.quiet_seconds or (7 if self.rig is Rig.COUNTED else 1)
+        client = "10.0.0.1" if self.hosts > 1 else "$RXE_ADDR"
+        pace = f" {self.hosts} {self.gap_us}" * (self.program == RDMACM)
+        return (f"{self.program} {self.load} {client} $RXE_PEER_ADDR "
                 f"{self.total} {self.batch} {self.warm_ups + self.runs} "
-                f"{quiet_seconds}")
+                f"{quiet}{pace}")
 
 
 def _storm(name: str, link: Link) -> Case:
@@ -82,6 +94,23 @@ def _real(case: Case, rig: Rig) -> Case:
                    runs=7, warm_ups=1)
 
 
+def _lone(kind: str) -> Case:
+    """A connect every two seconds, and every few lose one message."""
+    return Case(f"lost-{kind.lower()}", RDMACM, "connects", 12, 1, runs=3,
+                link=Link(lost=kind, one_in=4), gap_us=2_000_000)
+
+
+def _steady(percent: int) -> Case:
+    return Case(f"steady-loss{percent}", RDMACM, "remote-connects", 3000, 500,
+                runs=3, link=Link(percent), rig=Rig.CABLE, gap_us=4000)
+
+
+def _simulated(name: str, load: str, hosts: int, each: int,
+               options: str = "") -> Case:
+    return Case(name, "cm-net", f"{load} hosts={hosts} each={each} {options}",
+                hosts * each, each, runs=1, rig=Rig.SIMULATED)
+
+
 _STORMS = [
     _storm("connects", Link()),
     _storm("loss1", Link(1)),
@@ -97,9 +126,15 @@ _COUNTED = [
     _storm("rtt", Link(round_trip_ms=2)),
     _storm("rtt-loss1", Link(1, round_trip_ms=2)),
     _storm("rtt-loss5", Link(5, round_trip_ms=2)),
+    *map(_lone, ["REQ", "REP", "RTU"]),
+    # An unused peer is forgotten within a minute.
+    Case("first-req", RDMACM, "connects", 1, 1, runs=5, warm_ups=1,
+         link=Link(lost="REQ", one_in=2), quiet_seconds=70),
     Case("kill", RDMACM, "exit", 1000, 1000, runs=7, link=Link(5)),
     Case("clumps-10k", RDMACM, "connects", 10000, 250, runs=3,
          link=Link(clumps=True)),
+    Case("crowd", RDMACM, "connects", 10000, 250, runs=1,
+         link=Link(clumps=True), hosts=1000),
     Case("exit", RDMACM, "exit", 10000, 100, runs=1),
     Case("scale", DIRECT, "scale", 100000, 1000, runs=1,
          stock_on_request=True),
@@ -107,7 +142,16 @@ _COUNTED = [
 ]
 _TWO_CPUS = [_real(case, Rig.TWO_CPUS) for case in _STORMS]
 _CABLE = [_real(case, Rig.CABLE) for case in _STORMS]
+_ONE_END = [_steady(1), _steady(5)]
+_SIMULATED = [
+    _simulated("sim-crowd", "crowd", 1000, 100),
+    # This is the default backlog with 64 GiB of memory.
+    _simulated("sim-drained", "crowd", 1000, 100, "drain_us=2 backlog=131072"),
+    _simulated("sim-fan", "fan", 1000, 10, "gap_us=0"),
+]
 
-CASES = {case.name: case for case in _COUNTED + _TWO_CPUS + _CABLE}
-GROUPS = {"counted": _COUNTED, "smp": _TWO_CPUS, "cable": _CABLE,
-          "real": _TWO_CPUS + _CABLE, "all": list(CASES.values())}
+GROUPS = {"counted": _COUNTED, "one-end": _ONE_END, "simulated": _SIMULATED,
+          "smp": _TWO_CPUS, "cable": _CABLE, "real": _TWO_CPUS + _CABLE,
+          "all": _COUNTED + _ONE_END + _SIMULATED + _TWO_CPUS + _CABLE}
+CASES = {case.name: case for case in GROUPS["all"]}
+USUAL_CASES = "counted,one-end,simulated"

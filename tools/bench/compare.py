@@ -58,7 +58,9 @@ def compare(results: Results, kernel: str, row: Row) -> Comparison:
     runs = {side: results.runs(kernel, row.case.name, side)
             for side in row.case.rig.sides}
     try:
-        values = {side: list(map(row.value, runs[side])) for side in runs}
+        values = {side: [row.value(run) for run in runs[side]
+                         if not row.needs or row.needs in run]
+                  for side in runs}
     except KeyError as error:
         raise Failure(f"The results of {row.case.name} lack {error}") from None
     return Comparison(row, values)

@@ -24,6 +24,41 @@ set_up_cable() {
 	wait_for 60 grep -rqs :ffff: /sys/class/infiniband/rxe0/ports/1/gids
 }
 
+# lose_every COUNT ATTRIBUTE: of the messages of that kind, as they arrive.
+lose_every() {
+	local dev
+
+	for dev in roce0 roce1; do
+		tc qdisc add dev $dev ingress &&
+		tc filter add dev $dev ingress protocol ip u32 match u16 "$2" 0xffff at 64 \
+			action pass random determ drop "$1" || return
+	done
+}
+
+lose_none() {
+	tc qdisc del dev roce0 ingress && tc qdisc del dev roce1 ingress
+}
+
+gids_are_at_least() {
+	(($(grep -rs :ffff: /sys/class/infiniband/rxe0/ports/1/gids | wc -l) >= $1))
+}
+
+# add_hosts COUNT: more addresses for the client, from 10.0.0.1 on. Each is a peer of its own.
+add_hosts() {
+	local i address mac
+
+	mac=$(</sys/class/net/roce0/address)
+	for ((i = 1; i <= $1; i++)); do
+		address=10.0.$((i / 256)).$((i % 256))
+		echo "address add $address/16 dev roce0"
+		echo "neighbour replace $address dev roce1 lladdr $mac"
+	done | ip -batch - &&
+	ip route add 10.0.0.0/16 dev roce1 table 11 &&
+	ip rule add pref 20 iif lo from 10.0.0.0/16 lookup 10 &&
+	ip rule add pref 21 iif lo from "$RXE_PEER_ADDR" lookup 11 &&
+	wait_for 600 gids_are_at_least "$1"
+}
+
 # softirqs_first 1|0: whether receiving may starve the CM, as a NIC's DMA does.
 softirqs_first() {
 	local pid policy=(--other --fifo)

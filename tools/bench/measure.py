@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from vm.cable import Cable
-from vm.host import Failure
+from vm import programs
+from vm.cable import KINDS, Cable
+from vm.host import Failure, run
 from vm.kernels import Kernel
 from vm.qemu import Guest, Machine
 
@@ -85,7 +86,13 @@ def _shaped(testbed: Testbed, link: Link) -> Iterator[None]:
                        f"{options}")
     if link.clumps:
         testbed.server.guest.run(f"{LIB}; softirqs_first 1")
+    if link.lost:
+        attribute, = (key for key in KINDS if KINDS[key] == link.lost)
+        testbed.server.guest.run(
+            f"{LIB}; lose_every {link.one_in} {attribute:#x}")
     yield
+    if link.lost:
+        testbed.server.guest.run(f"{LIB}; lose_none")
     if link.clumps:
         testbed.server.guest.run(f"{LIB}; softirqs_first 0")
     for host, _ in ends:
@@ -132,6 +139,9 @@ def measure(testbed: Testbed, case: Case,
             on_run: Callable[[int], None] = lambda done: None) -> list[Run]:
     """Return the runs that follow the warm-up. on_run() counts both kinds."""
     try:
+        if case.hosts > 1:
+            testbed.client.guest.run(f"{LIB}; add_hosts {case.hosts}",
+                                     PATIENCE)
         with _shaped(testbed, case.link), _remote_server(testbed, case):
             runs = _run_load(testbed.client.guest, case, on_run)
     except Failure as failure:
@@ -144,6 +154,17 @@ def measure(testbed: Testbed, case: Case,
     if case.rig is Rig.COUNTED:
         return runs
     # In real time these mean nothing.
-    return [{name: value for name, value in run.items()
+    return [{name: value for name, value in each.items()
              if not name.endswith((".instructions", ".idle_ns"))}
-            for run in runs]
+            for each in runs]
+
+
+def simulate(case: Case, side: str) -> list[Run]:
+    """Each run has its own seed."""
+    programs.build("fast")
+    load, *options = case.load.split()
+    outputs = [run(programs.folder("fast") / case.program, "load", load, side,
+                   *options, f"seed={seed}") for seed in range(case.runs)]
+    return [{name: int(value)
+             for name, value in map(str.split, output.splitlines())}
+            for output in outputs]

@@ -88,7 +88,8 @@ def report(results: Results, markdown: bool = False) -> str:
                            if any(each.values.values())]
             if not comparisons:
                 continue
-            heading = f"Linux {results.releases(kernel)}: {rig.value}"
+            heading = (rig.value if rig is Rig.SIMULATED else
+                       f"Linux {results.releases(kernel)}: {rig.value}")
             layout = _markdown_table if markdown else table
             parts += ["### " * markdown + heading,
                       layout(_rows(rig, comparisons), 2),

@@ -8,6 +8,8 @@ from .cases import CASES, Case, Rig
 from .results import Run
 
 Values = list[float]    # one for each run
+LATENCIES = {"mean": "mean connect", "median": "median connect",
+             "p99": "99th percentile", "worst": "slowest connect"}
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Row:
     value: Callable[[Run], float]
     has_ratio: bool = True
     charted: bool = False
+    needs: str = ""     # a figure that saved runs may lack
 
 
 def _packets(run: Run, phase: str) -> float:
@@ -48,6 +51,14 @@ class Phase:
                         lambda run: run[f"{self.name}.elapsed_ns"] / 1e6,
                         charted=charted)
 
+    def latency(self, *names: str) -> list[Row]:
+        def row(key: str, figure: str) -> Row:
+            return Row(CASES[self.case], self.title, figure, "ms",
+                       lambda run: run[key] / 1e6, needs=key)
+
+        return [row(f"{self.name}.{name}_ns", LATENCIES[name])
+                for name in names or ("mean", "median", "p99")]
+
     def packets(self) -> Row:
         return self.row("packets", "each",
                         lambda run: _packets(run, self.name))
@@ -74,8 +85,34 @@ def _phases(case: str, condition: str) -> tuple[Phase, Phase]:
 
 
 def _storm(case: str, condition: str, charted: bool = False) -> list[Row]:
-    return [row for phase in _phases(case, condition)
-            for row in (phase.time(charted), phase.packets())]
+    connect, disconnect = _phases(case, condition)
+    return [connect.time(charted), *connect.latency(), connect.packets(),
+            disconnect.time(charted), disconnect.packets()]
+
+
+def _both_phases(case: str, condition: str) -> Row:
+    return Phase(case, "", f"1,000 connects and disconnects, {condition}").row(
+        "time", "ms", lambda run: (run["connect.elapsed_ns"]
+                                   + run["disconnect.elapsed_ns"]) / 1e6)
+
+
+def _crowd(case: str, title: str) -> list[Row]:
+    connect = Phase(case, "connect", title)
+    return [connect.time(), *connect.latency(), connect.packets(),
+            connect.count("failed", "failed")]
+
+
+def _steady(percent: int) -> list[Row]:
+    connect = Phase(f"steady-loss{percent}", "connect",
+                    f"250 connects a second, {percent}% loss")
+    return [*connect.latency(), connect.packets()]
+
+
+def _simulated() -> list[Row]:
+    fan = Phase("sim-fan", "connect", "One host to 1,000 peers")
+    return [*_crowd("sim-crowd", "1,000 hosts, 100 connects each"),
+            *_crowd("sim-drained", "The same, to a server that drains"),
+            fan.time(), fan.count("overruns", "overruns of its queue")]
 
 
 def _clumps(case: str) -> list[Row]:
@@ -105,11 +142,19 @@ def _counted() -> list[Row]:
     tenth = Phase("scale", "tenth", "10,000 held, direct")
     whole = Phase("scale", "all", "100,000 held, direct")
     return [
+        _both_phases("loss1", "1% loss"),
         *_storm("loss1", "1% loss", charted=True),
+        _both_phases("loss5", "5% loss"),
         *_storm("loss5", "5% loss", charted=True),
+        *(row for kind in ("REQ", "REP", "RTU") for row in
+          Phase(f"lost-{kind.lower()}", "connect",
+                f"Known peer, {kind} lost").latency("worst")),
+        *Phase("first-req", "connect",
+               "Unknown peer, REQ lost").latency("worst"),
         *_clumps("clumps"),
         clumped_disconnect.time(), clumped_disconnect.packets(),
         *_clumps("clumps-10k"),
+        *_crowd("crowd", "1,000 hosts, 10 connects each, in clumps"),
         kill.count("kept", "kept by the peer"), kill.packets(),
         leave.time(charted=True), leave.instructions(),
         leave.count("kept", "kept by the peer"),
@@ -140,4 +185,5 @@ def _real(prefix: str) -> list[Row]:
 
 
 ROWS = {Rig.COUNTED: _counted(), Rig.TWO_CPUS: _real("smp"),
-        Rig.CABLE: _real("cable")}
+        Rig.CABLE: _steady(1) + _steady(5) + _real("cable"),
+        Rig.SIMULATED: _simulated()}

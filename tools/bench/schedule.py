@@ -12,8 +12,8 @@ from vm.host import Failure, progress
 from vm.kernels import Kernel
 
 from .cases import Case, Rig
-from .measure import boot, measure
-from .results import Series
+from .measure import boot, measure, simulate
+from .results import Run, Series
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,15 @@ class Job:
 
 def plan(kernels: list[Kernel], cases: list[Case],
          wanted: Callable[[Kernel, Case, str], bool]) -> list[Job]:
-    """Return the jobs, with the short ones that weigh memory last."""
-    jobs = [Job(kernel, side, [case for case in cases
-                               if case.rig is rig
-                               and case.weighs_memory == weighs_memory
-                               and wanted(kernel, case, side)])
-            for rig in Rig for weighs_memory in (False, True)
-            for side in rig.sides for kernel in kernels]
+    """Return the jobs. What is simulated counts for the first kernel."""
+    shared = [[case for case in cases
+               if case.rig is rig and not case.needs_own_guest] for rig in Rig]
+    alone = [[case] for case in cases if case.needs_own_guest]
+    jobs = [Job(kernel, side, [case for case in group
+                               if wanted(kernel, case, side)])
+            for group in shared + alone if group
+            for side in group[0].rig.sides for kernel in kernels
+            if group[0].rig is not Rig.SIMULATED or kernel == kernels[0]]
     return [job for job in jobs if job.cases]
 
 
@@ -49,9 +51,9 @@ class Runner:
         self._done = 0
 
     def run(self, parallel: int) -> None:
-        """Only counted time, which ignores the host's load, is parallel."""
+        """Real time depends on the host's load, so it is not parallel."""
         counted = [job for job in self._jobs
-                   if job.cases[0].rig is Rig.COUNTED]
+                   if job.cases[0].rig in (Rig.COUNTED, Rig.SIMULATED)]
         with ThreadPoolExecutor(parallel) as pool:
             try:
                 futures = [pool.submit(self._run_job, job) for job in counted]
@@ -74,8 +76,19 @@ class Runner:
             self._show(job, f"{case.name}, {done - case.warm_ups} of "
                        f"{case.runs} runs done")
 
+    def _keep(self, job: Job, case: Case, runs: list[Run]) -> None:
+        with self._lock:
+            self._done += 1
+            self._on_series(Series(job.kernel.name, job.kernel.release,
+                                   case.name, job.side, runs))
+
     def _run_job(self, job: Job) -> None:
         if self._stopped.is_set():
+            return
+        if job.cases[0].rig is Rig.SIMULATED:
+            for case in job.cases:
+                self._show(job, case.name)
+                self._keep(job, case, simulate(case, job.side))
             return
         step = "booting"
         self._show(job, step)
@@ -86,13 +99,8 @@ class Runner:
                         return
                     step = case.name
                     self._show(job, step)
-                    runs = measure(testbed, case,
-                                   partial(self._show_run, job, case))
-                    with self._lock:
-                        self._done += 1
-                        self._on_series(Series(
-                            job.kernel.name, job.kernel.release, case.name,
-                            job.side, runs))
+                    self._keep(job, case, measure(
+                        testbed, case, partial(self._show_run, job, case)))
         except Failure as failure:
             self._stopped.set()
             raise Failure(f"{failure}\n{job.kernel.name} {job.side}: "

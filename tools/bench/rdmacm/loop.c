@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
+#define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "loop.h"
@@ -17,13 +19,17 @@
 /* Longer than all its repeats */
 #define PATIENCE_SECONDS	120
 
+#define MAX_LATENCIES		16384
+
 struct tally loop_tally;
+unsigned int loop_hosts;
+long long loop_clock_offset_ns;
 
 static struct rdma_event_channel *channel;
 static struct sockaddr_in source, destination;
 static LIST_HEAD(, end) servers;
 static int population[STAGES];
-static long long tally_start_ns;
+static long long tally_start_ns, latencies[MAX_LATENCIES];
 static _Atomic bool out_of_patience;
 
 struct sockaddr_in loop_address(const char *text)
@@ -71,6 +77,34 @@ void loop_start_tally(void)
 	tally_start_ns = meter_clock_ns();
 }
 
+static int compare_times(const void *a, const void *b)
+{
+	return (*(long long *)a > *(long long *)b) - (*(long long *)a < *(long long *)b);
+}
+
+struct latency loop_latency(void)
+{
+	unsigned int count = loop_tally.established;
+	long long sum = 0;
+
+	if (!count || count > MAX_LATENCIES)
+		errx(1, "%u connects cannot be timed", count);
+	qsort(latencies, count, sizeof(*latencies), compare_times);
+	for (unsigned int i = 0; i < count; i++)
+		sum += latencies[i];
+	return (struct latency){
+		sum / count, latencies[count / 2], latencies[count * 99 / 100], latencies[count - 1]
+	};
+}
+
+static void note_established(const struct end *end)
+{
+	long long now = meter_clock_ns();
+
+	latencies[loop_tally.established++ % MAX_LATENCIES] = now - end->began_ns;
+	loop_tally.stalled += now - tally_start_ns >= STALL_NS;
+}
+
 /* A QPN that is still in use would make the connection look stale. */
 static struct rdma_conn_param *fresh_param(void)
 {
@@ -108,13 +142,14 @@ static void destroy(struct end *end)
 	}
 }
 
-static void accept_request(struct rdma_cm_id *id)
+static void accept_request(struct rdma_cm_id *id, long long began_ns)
 {
 	struct end *end = calloc(1, sizeof(*end));
 
 	if (!end)
 		err(1, "calloc");
 	end->id = id;
+	end->began_ns = began_ns;
 	id->context = end;
 	LIST_INSERT_HEAD(&servers, end, servers);
 	move(end, ACCEPTING);
@@ -124,7 +159,7 @@ static void accept_request(struct rdma_cm_id *id)
 }
 
 static void dispatch(struct rdma_cm_id *id, enum rdma_cm_event_type type,
-		     int status)
+		     int status, long long began_ns)
 {
 	struct end *end = id->context;
 
@@ -136,7 +171,7 @@ static void dispatch(struct rdma_cm_id *id, enum rdma_cm_event_type type,
 		move(end, RESOLVED);
 		break;
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
-		accept_request(id);
+		accept_request(id, began_ns);
 		break;
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
 		move(end, CONNECTED);
@@ -145,9 +180,7 @@ static void dispatch(struct rdma_cm_id *id, enum rdma_cm_event_type type,
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
 		move(end, ACCEPTED);
-		loop_tally.established++;
-		if (meter_clock_ns() - tally_start_ns >= STALL_NS)
-			loop_tally.stalled++;
+		note_established(end);
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		if (status)
@@ -172,6 +205,7 @@ static void handle_event(void)
 	enum rdma_cm_event_type type;
 	struct rdma_cm_event *event;
 	struct rdma_cm_id *id;
+	long long began_ns = 0;
 	int status;
 
 	if (rdma_get_cm_event(channel, &event)) {
@@ -182,14 +216,30 @@ static void handle_event(void)
 	id = event->id;
 	type = event->event;
 	status = event->status;
+	if (type == RDMA_CM_EVENT_CONNECT_REQUEST)
+		memcpy(&began_ns, event->param.conn.private_data, sizeof(began_ns));
 	must(rdma_ack_cm_event(event));
-	dispatch(id, type, status);
+	dispatch(id, type, status, began_ns);
 }
 
 void loop_wait(enum stage stage)
 {
 	while (population[stage])
 		handle_event();
+}
+
+void loop_wait_until(long long ns)
+{
+	struct pollfd file = { .fd = channel->fd, .events = POLLIN };
+	long long left;
+
+	while ((left = ns - meter_clock_ns()) > 0) {
+		struct timespec time = { left / NS_PER_SECOND, left % NS_PER_SECOND };
+
+		must(ppoll(&file, 1, &time, NULL) < 0);
+		if (file.revents)
+			handle_event();
+	}
 }
 
 void loop_wait_readable(int fd)
@@ -251,8 +301,12 @@ void loop_wait_servers_closed(void)
 void loop_resolve(struct end *clients, unsigned int count)
 {
 	for (struct end *end = clients; end < clients + count; end++) {
+		struct sockaddr_in from = source;
+
+		from.sin_addr.s_addr = htonl(ntohl(from.sin_addr.s_addr) +
+					     (end - clients) % loop_hosts);
 		must(rdma_create_id(channel, &end->id, end, RDMA_PS_TCP));
-		must(rdma_resolve_addr(end->id, (struct sockaddr *)&source,
+		must(rdma_resolve_addr(end->id, (struct sockaddr *)&from,
 				       (struct sockaddr *)&destination,
 				       RESOLVE_MS));
 		move(end, RESOLVING);
@@ -262,8 +316,13 @@ void loop_resolve(struct end *clients, unsigned int count)
 void loop_connect(struct end *clients, unsigned int count)
 {
 	for (struct end *end = clients; end < clients + count; end++) {
+		long long began_ns = meter_clock_ns() + loop_clock_offset_ns;
+		struct rdma_conn_param param = *fresh_param();
+
+		param.private_data = &began_ns;
+		param.private_data_len = sizeof(began_ns);
 		move(end, CONNECTING);
-		if (rdma_connect(end->id, fresh_param()))
+		if (rdma_connect(end->id, &param))
 			destroy(end);
 	}
 }

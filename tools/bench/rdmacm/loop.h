@@ -30,6 +30,7 @@ enum stage {
 struct end {
 	struct rdma_cm_id *id;
 	enum stage stage;
+	long long began_ns;	/* a server's: its client's call, by its own clock */
 
 	LIST_ENTRY(end) servers;
 };
@@ -42,16 +43,28 @@ struct tally {
 	unsigned int kept;		/* servers that were never told to close */
 };
 
+/* How long the connects of a tally took, from the call until the server's event */
+struct latency {
+	long long mean_ns, median_ns, p99_ns, worst_ns;
+};
+
 extern struct tally loop_tally;
+/* The clients take turns among so many addresses, from the one given. */
+extern unsigned int loop_hosts;
+/* The server's clock less ours */
+extern long long loop_clock_offset_ns;
 
 struct sockaddr_in loop_address(const char *text);
 /* Call either or both, for the ends that this process has. */
 void loop_open_client(const char *client_address, const char *server_address);
 void loop_open_server(const char *server_address);
 void loop_start_tally(void);
+struct latency loop_latency(void);
 
 /* Handle events until no end is at the stage. */
 void loop_wait(enum stage stage);
+/* Handle events until meter_clock_ns() has reached the time. */
+void loop_wait_until(long long ns);
 /* Handle events until the file can be read. */
 void loop_wait_readable(int fd);
 /* Handle events until no server is left; after two minutes, destroy them. */

@@ -13,7 +13,7 @@
 #define RUN_LIMIT_SECONDS	900
 
 static const char *client_address, *server_address;
-static unsigned int total, batch;
+static unsigned int total, batch, gap_us;
 static struct end *clients;
 
 static struct answer ask(enum request request)
@@ -73,16 +73,37 @@ static struct tally finish_phase(const char *phase, enum request awaited)
 	return tally;
 }
 
+/* They begin at a steady pace, whether or not earlier ones have finished. */
+static void connect_at_intervals(void)
+{
+	long long start = meter_clock_ns();
+
+	for (unsigned int i = 0; i < total; i++) {
+		loop_wait_until(start + i * 1000LL * gap_us);
+		loop_connect(clients + i, 1);
+	}
+	loop_wait(CONNECTING);
+}
+
 static void time_connects(void)
 {
+	struct latency latency;
 	struct tally server;
 
 	resolve(clients, total);
 	start_phase();
-	connect_clients(clients, total);
+	if (gap_us)
+		connect_at_intervals();
+	else
+		connect_clients(clients, total);
 	server = finish_phase("connect", AWAIT_ESTABLISHED);
 	meter_figure("connect", "stalled", server.stalled);
 	meter_figure("connect", "failed", total - server.established);
+	latency = ask(SUM_UP).latency;
+	meter_figure("connect", "mean_ns", latency.mean_ns);
+	meter_figure("connect", "median_ns", latency.median_ns);
+	meter_figure("connect", "p99_ns", latency.p99_ns);
+	meter_figure("connect", "worst_ns", latency.worst_ns);
 }
 
 /* Only the connects are at once, and timed. */
@@ -169,6 +190,7 @@ static const struct load {
 	{ "cycles", open_both_ends, run_cycles },
 	{ "connects", open_both_ends, run_connects },
 	{ "storm", open_both_ends, run_storm },
+	{ "remote-connects", open_client_end, run_connects },
 	{ "remote-storm", open_client_end, run_storm },
 	/* librdmacm's state does not survive a fork. */
 	{ "exit", NULL, run_exit },
@@ -180,7 +202,7 @@ static const struct load *find_load(const char *name)
 	for (const struct load *load = loads; load->name; load++)
 		if (!strcmp(load->name, name))
 			return load;
-	errx(2, "LOAD is cycles, connects, storm, remote-storm or exit");
+	errx(2, "LOAD is cycles, connects, storm, remote-connects, remote-storm or exit");
 }
 
 static void give_up(int number)
@@ -198,8 +220,8 @@ int main(int argc, char **argv)
 		server_serve_remote(argv[2]);
 		return 0;
 	}
-	if (argc != 8)
-		errx(2, "usage: rdmacm-load LOAD CLIENT SERVER TOTAL BATCH RUNS QUIET\n"
+	if (argc != 10)
+		errx(2, "usage: rdmacm-load LOAD CLIENT SERVER TOTAL BATCH RUNS QUIET HOSTS GAP_US\n"
 		     "or: rdmacm-load serve SERVER");
 	load = find_load(argv[1]);
 	client_address = argv[2];
@@ -207,6 +229,8 @@ int main(int argc, char **argv)
 	total = parse_count(argv[4]);
 	batch = parse_count(argv[5]);
 	meter_quiet_seconds = parse_count(argv[7]);
+	loop_hosts = parse_count(argv[8]);
+	gap_us = strcmp(argv[9], "0") ? parse_count(argv[9]) : 0;
 	if (total % batch)
 		errx(2, "TOTAL must be a multiple of BATCH");
 	clients = calloc(total, sizeof(*clients));

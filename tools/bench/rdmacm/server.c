@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 
 /* The socket to the server, unless that is in this process */
 static int link_fd = -1;
+static struct latency latency;
 
 pid_t fork_with_socket(int *fd)
 {
@@ -43,6 +45,8 @@ static void carry_out(enum request request)
 		loop_wait(ACCEPTING);
 	else if (request == AWAIT_CLOSED)
 		loop_wait_servers_closed();
+	else if (request == SUM_UP)
+		latency = loop_latency();
 }
 
 static void serve(int fd, bool remote)
@@ -57,6 +61,8 @@ static void serve(int fd, bool remote)
 			return;
 		carry_out(request);
 		answer.tally = loop_tally;
+		answer.latency = latency;
+		answer.clock_ns = meter_clock_ns();
 		if (remote && request == START_TALLY)
 			start_packets = meter_packets();
 		if (remote && request == JUST_ANSWER)
@@ -94,12 +100,31 @@ static int tcp_socket(void)
 	return fd;
 }
 
+/* As in NTP, the quickest exchange tells best how the clocks differ. */
+static void compare_clocks(void)
+{
+	long long quickest = LLONG_MAX;
+
+	for (int left = 32; left; left--) {
+		long long asked = meter_clock_ns(), theirs, took;
+
+		server_request(TELL_TIME);
+		theirs = server_answer().clock_ns;
+		took = meter_clock_ns() - asked;
+		if (took < quickest) {
+			quickest = took;
+			loop_clock_offset_ns = theirs - asked - took / 2;
+		}
+	}
+}
+
 void server_open_remote(const char *address)
 {
 	struct sockaddr_in remote = loop_address(address);
 
 	link_fd = tcp_socket();
 	must(connect(link_fd, (struct sockaddr *)&remote, sizeof(remote)));
+	compare_clocks();
 }
 
 void server_serve_remote(const char *address)
@@ -130,7 +155,7 @@ void server_request(enum request request)
 
 struct answer server_answer(void)
 {
-	struct answer answer = { .tally = loop_tally };
+	struct answer answer = { .tally = loop_tally, .latency = latency };
 
 	if (link_fd >= 0 &&
 	    recv(link_fd, &answer, sizeof(answer), MSG_WAITALL) != sizeof(answer))

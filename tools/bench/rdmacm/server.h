@@ -14,11 +14,15 @@ enum request {
 	START_TALLY,
 	AWAIT_ESTABLISHED,
 	AWAIT_CLOSED,
+	SUM_UP,
 	JUST_ANSWER,
+	TELL_TIME,
 };
 
 struct answer {
 	struct tally tally;
+	struct latency latency;	/* after SUM_UP */
+	long long clock_ns;
 	long long packets;	/* since START_TALLY, if in another guest */
 };
 
