@@ -25,19 +25,19 @@ static struct words process(const char *descriptor)
 	return words("%s (pid %lu)", read_file(words("/proc/%lu/comm", pid).text).text, pid);
 }
 
-static struct words controller(const char *folder)
+static struct words name_controller(const char *folder)
 {
 	if (strcmp(read_in(folder, "transport").text, "rdma"))
 		return (struct words){};
 	return words("controller %s", strrchr(folder, '/') + 1);
 }
 
-static struct words target(const char *folder)
+static struct words name_target(const char *folder)
 {
 	return words("target %s", strrchr(folder, '/') + 1);
 }
 
-static struct words interface(const char *folder)
+static struct words name_interface(const char *folder)
 {
 	if (strtoul(read_in(folder, "type").text, NULL, 10) != ARPHRD_INFINIBAND ||
 	    !(strtoul(read_in(folder, "flags").text, NULL, 16) & IFF_UP))
@@ -62,14 +62,14 @@ static const struct consumer {
 	{ "ib_cm" },
 	{ "rdma_cm", "its settings in configfs" },
 	{ "rdma_ucm", NULL, "/proc/[0-9]*/fd/*", process },
-	{ "nvme_rdma", NULL, "/sys/class/nvme/*", controller },
+	{ "nvme_rdma", NULL, "/sys/class/nvme/*", name_controller },
 	{ "nvmet_rdma", "an NVMe target's port" },
 	{ "rpcrdma", "an NFS mount or server" },
-	{ "ib_srp", NULL, "/sys/class/srp_remote_ports/*", target },
+	{ "ib_srp", NULL, "/sys/class/srp_remote_ports/*", name_target },
 	{ "ib_srpt", "an SRP target" },
 	{ "ib_iser", "an iSCSI session" },
 	{ "ib_isert", "an iSCSI target" },
-	{ "ib_ipoib", NULL, "/sys/class/net/*", interface,
+	{ "ib_ipoib", NULL, "/sys/class/net/*", name_interface,
 	  "interfaces that are down or in other namespaces: unload it yourself, if they can go" },
 };
 

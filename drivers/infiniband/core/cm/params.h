@@ -20,9 +20,10 @@ void cm_params_init(void);
 
 static inline struct cm_settings cm_read_settings(void)
 {
+	if (READ_ONCE(cm_like_stock))
+		return (struct cm_settings)CM_STOCK_SETTINGS;
 	/* Each setting stands alone, so any mix of old and new ones will do. */
-	return READ_ONCE(cm_like_stock) ? (struct cm_settings)CM_STOCK_SETTINGS :
-					  data_race(cm_settings);
+	return data_race(cm_settings);
 }
 
 #endif /* CM_PARAMS_H */

@@ -120,7 +120,8 @@ def new_kernel(system):
     has_modules(system, newest, "ib_cm", "ibloop")
     system.boot(f"booted_with {VERSION}", kernel=newest)
     system.run("dpkg --purge $(dpkg-query -Wf '${Package}\\n' | grep -E "
-               f"'^linux-.*({newest.split('+')[0]}|(image|headers|base|binary|modules)-amd64$)'"
+               f"'^linux-.*({newest.split('+')[0]}|"
+               "(image|headers|base|binary|modules)-amd64$)'"
                f"); [ ! -e /lib/modules/{newest}/updates ]")
 
 

@@ -81,6 +81,7 @@ def sources_build(kernel):
     run(SOURCE / "scripts/check-crcs", kernel.headers / "Module.symvers",
         top / "Module.symvers")
 
+
 def other_distribution_is_told():
     release = FOLDER / "os-release"
     release.write_text('ID=rhel\nVERSION_ID=9.4\nPRETTY_NAME="RHEL 9.4"\n')

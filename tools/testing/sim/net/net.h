@@ -96,8 +96,9 @@ struct node {
 	u64 handlers_busy_until;
 	u32 backlog;			/* requests that wait for those */
 	u32 nr_posted;			/* REQs whose completion is still to come */
-	STAILQ_HEAD(, packet) unposted;
 	u64 overruns;
+
+	STAILQ_HEAD(, packet) unposted;
 	u32 next_qpn, spare_qpn;
 };
 

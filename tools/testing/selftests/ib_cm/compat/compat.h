@@ -41,7 +41,7 @@
 #endif
 
 #ifndef CM_HAVE_SHRINKER_NAME
-#define register_shrinker(shrinker, name) register_shrinker(shrinker)
+#define register_shrinker(shrinker, ...) register_shrinker(shrinker)
 #endif
 
 #ifndef CM_HAVE_DUMP_ITER

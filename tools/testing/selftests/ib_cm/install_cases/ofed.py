@@ -42,7 +42,8 @@ def build_packages(system):
     for folder in ("drivers/infiniband/core", "drivers/infiniband/sw/rxe",
                    "include/rdma", "include/uapi/rdma"):
         shutil.copytree(kernels.source() / folder, top / folder)
-    for header, name in ("ib_verbs.h", "ib_port_attr"), ("ib_cm.h", "ib_cm_id"):
+    for header, name in [("ib_verbs.h", "ib_port_attr"),
+                         ("ib_cm.h", "ib_cm_id")]:
         path = top / "include/rdma" / header
         text, start = path.read_text(), f"\nstruct {name} {{\n"
         expect(start in text, f"{header} has no struct {name}")
