@@ -13,6 +13,8 @@ SHARE = 0.1
 SLACK = 0.010
 # Removing a device or a process waits for several grace periods of RCU.
 REMOVAL_SLACK = 0.1
+# Before a device goes, ours sends a last DREQ for each closing.
+LAST_DREQ_TIME = 50e-6
 # Ours asks again for a moment if the QPN is that of one of its closings.
 STALE_SLACK = 0.25
 REMOVALS = ("link-del", "rxe-del", "addr-del", "link-up", "exile",
@@ -179,7 +181,11 @@ def judge_steps(stock, ours):
                               f"took {took[1]:.3f} s, not {took[0]:.3f} s")
         elif verb in REMOVALS and not stock.total("failed_sends"):
             took = [done.ended - done.began for done in (theirs, mine)]
-            if is_late(ours.script, *took, REMOVAL_SLACK):
+            slack = REMOVAL_SLACK
+            if verb == "rxe-del":
+                slack += LAST_DREQ_TIME * sum(
+                    len(ours.of(client)) for client in ours.script.servers)
+            if is_late(ours.script, *took, slack):
                 yield Finding("held", subject,
                               f"took {took[1]:.3f} s, not {took[0]:.3f} s")
         if verb != "await" and mine.result < 0 <= theirs.result:
