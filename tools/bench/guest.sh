@@ -54,6 +54,7 @@ add_hosts() {
 		echo "neighbour replace $address dev roce1 lladdr $mac"
 	done | ip -batch - &&
 	ip route add 10.0.0.0/16 dev roce1 table 11 &&
+	ip route add 10.0.0.0/16 dev roce1 metric 1 &&
 	ip rule add pref 20 iif lo from 10.0.0.0/16 lookup 10 &&
 	ip rule add pref 21 iif lo from "$RXE_PEER_ADDR" lookup 11 &&
 	wait_for 600 gids_are_at_least "$1"

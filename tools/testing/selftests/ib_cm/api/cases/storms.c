@@ -263,7 +263,26 @@ static void storms__nobody_listens(void)
 	CHECK_EQ(log_lines_with(dev_name(&hca->device->dev)), lines);
 }
 
+/* So many in a row go from the receive callback to the port's worker, and back. */
+static void storms__a_crowd_is_answered_in_order(void)
+{
+	struct mock *hca = mock_add(MOCK_IB);
+	struct packet *dreq = from_peer(active(hca), DREQ), *drep = case_alloc(sizeof(*drep));
+	const int count = 1000;
+
+	SET(dreq, DREQ_REMOTE_COMM_ID, 0);
+	for (int i = 0; i < count; i++) {
+		dreq->hdr.tid = cpu_to_be64(i);
+		mock_receive(dreq);
+	}
+	for (int i = 0; i < count; i++) {
+		WAIT_FOR(mock_take(hca, 0, drep));
+		REQUIRE(be64_to_cpu(drep->hdr.tid) == i);
+	}
+}
+
 static const struct test_case storms_cases[] = {
+	OURS(storms__a_crowd_is_answered_in_order),
 	OURS(storms__parallel_start_up),
 	OURS(storms__everything_times_out_at_once),
 	OURS(storms__many_callers_overrun_one_listener),
