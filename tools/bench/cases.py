@@ -101,8 +101,8 @@ def _lone(kind: str) -> Case:
 
 
 def _steady(percent: int) -> Case:
-    return Case(f"steady-loss{percent}", RDMACM, "remote-connects", 3000, 500,
-                runs=3, link=Link(percent), rig=Rig.CABLE, gap_us=4000)
+    return Case(f"steady-loss{percent}", RDMACM, "remote-connects", 8000, 8000,
+                runs=1, link=Link(percent), rig=Rig.CABLE, gap_us=4000)
 
 
 def _simulated(name: str, load: str, hosts: int, each: int,
@@ -133,8 +133,9 @@ _COUNTED = [
     Case("kill", RDMACM, "exit", 1000, 1000, runs=7, link=Link(5)),
     Case("clumps-10k", RDMACM, "connects", 10000, 250, runs=3,
          link=Link(clumps=True)),
+    # An address handle can name only 256 of a port's GIDs.
     Case("crowd", RDMACM, "connects", 10000, 250, runs=1,
-         link=Link(clumps=True), hosts=1000),
+         link=Link(clumps=True), hosts=250),
     Case("exit", RDMACM, "exit", 10000, 100, runs=1),
     Case("scale", DIRECT, "scale", 100000, 1000, runs=1,
          stock_on_request=True),

@@ -154,7 +154,7 @@ def _counted() -> list[Row]:
         *_clumps("clumps"),
         clumped_disconnect.time(), clumped_disconnect.packets(),
         *_clumps("clumps-10k"),
-        *_crowd("crowd", "1,000 hosts, 10 connects each, in clumps"),
+        *_crowd("crowd", "250 hosts, 40 connects each, in clumps"),
         kill.count("kept", "kept by the peer"), kill.packets(),
         leave.time(charted=True), leave.instructions(),
         leave.count("kept", "kept by the peer"),
