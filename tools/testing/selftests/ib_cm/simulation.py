@@ -97,12 +97,12 @@ def rejections() -> None:
 
 
 def quirky_peer(quirk: int) -> None:
-    options = "each=2000 gap_us=3000 loss=50"
+    options = "each=10000 gap_us=3000 loss=50"
     stock = load("stock/stock", options)
     figures = load("ours/stock", f"{options} quirk={quirk}")
     expect(figures["fences"], "it was never probed")
     # The two runs lose different packets.
-    at_most(figures, mean_ns=1.15 * stock["mean_ns"], requests_heard=2000,
+    at_most(figures, mean_ns=1.1 * stock["mean_ns"], requests_heard=10000,
             packets=(1.4 if figures["queries"] else 1.05) * stock["packets"])
 
 

@@ -40,8 +40,6 @@ rxe_has_namespaces() {
 
 # The connect fails before its first interval ends. The peer is only a neighbour entry.
 probe_in_a_namespace() {
-	local sent
-
 	modprobe dummy numdummies=0
 	ip netns add pod
 	defer ip netns del pod
@@ -53,6 +51,5 @@ probe_in_a_namespace() {
 	defer ip netns exec pod rdma link del rxe0
 	echo 4000 >/sys/module/ib_cm/parameters/connect_timeout_ms
 	fails limited ip netns exec pod rping -c -a "$RXE_PEER_ADDR"
-	sent=$(ip netns exec pod cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts)
-	((sent > 1))
+	counter_reached hw_counters sent_pkts 2
 }

@@ -85,7 +85,9 @@ udapl_dtest() {
 
 # All but the three multicast tests, which send no CM message.
 PYVERBS_TESTS=(sync_traffic async_traffic async_reject_traffic
-	       async_traffic_external_qp async_udp_traffic async_read async_write)
+	       async_udp_traffic async_read async_write)
+# This one relies on RNR retries, whose pauses Soft-RoCE cuts short before Linux 6.0.
+[[ $(uname -r) = 5.* ]] || PYVERBS_TESTS+=(async_traffic_external_qp)
 
 pyverbs_tests() {
 	local class=/sys/class/infiniband

@@ -219,6 +219,9 @@ static void window__changes_while_requests_are_held(void)
 
 	for (int i = 0; i < 8; i++)
 		conns[i] = hold(active(hca), REQ);
+	/* A completion would post the next request beside the worker, in any order. */
+	settle();
+	mock_hold_completions(hca, true);
 	set_parameter("window", 3);
 	receive(first, REP);
 	for (int i = 0; i < 3; i++)
@@ -236,6 +239,7 @@ static void window__changes_while_requests_are_held(void)
 	receive(conns[3], REP);
 	for (int i = 4; i < 8; i++)
 		sent_next(conns[i], REQ);
+	mock_hold_completions(hca, false);
 }
 
 static void window__peers_past_the_limit_have_none(void)
