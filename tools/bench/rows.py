@@ -21,7 +21,7 @@ class Row:
     value: Callable[[Run], float]
     has_ratio: bool = True
     charted: bool = False
-    needs: str = ""     # a figure that saved runs may lack
+    needs: str = ""     # a figure that old runs or new kernels lack
 
 
 def _packets(run: Run, phase: str) -> float:
@@ -64,9 +64,9 @@ class Phase:
                         lambda run: _packets(run, self.name))
 
     def instructions(self, charted: bool = False) -> Row:
-        return self.row("instructions", "k",
-                        lambda run: _instructions(run, self.name),
-                        charted=charted)
+        return Row(CASES[self.case], self.title, "instructions", "k",
+                   lambda run: _instructions(run, self.name), charted=charted,
+                   needs=f"{self.name}.instructions")
 
     def switches(self) -> Row:
         return self.row("context switches", "each",
@@ -168,9 +168,9 @@ def _counted() -> list[Row]:
         _memory("established", "Memory when established"),
         _memory("destroyed", "Memory left after destroy"),
         tenth.instructions(), whole.instructions(),
-        whole.row("against 10,000", "each",
-                  lambda run: _instructions(run, "all")
-                  / _instructions(run, "tenth"), has_ratio=False),
+        Row(CASES["scale"], whole.title, "against 10,000", "each",
+            lambda run: _instructions(run, "all")
+            / _instructions(run, "tenth"), False, needs="all.instructions"),
         *_storm("rtt", "2 ms RTT, no loss"),
         *_storm("rtt-loss1", "2 ms RTT, 1% loss"),
         *_storm("rtt-loss5", "2 ms RTT, 5% loss"),

@@ -24,7 +24,8 @@ unsigned int meter_quiet_seconds;
 static struct instant start, stop;
 static long long start_packets, start_switches;
 
-long long read_number(const char *path, const char *label)
+/* Returns -1 if the file lacks the label. */
+static long long find_number(const char *path, const char *label)
 {
 	FILE *file = fopen(path, "r");
 	char line[256];
@@ -39,7 +40,17 @@ long long read_number(const char *path, const char *label)
 			return atoll(found + strcspn(found, "0123456789"));
 		}
 	}
-	errx(1, "%s: no '%s'", path, label);
+	fclose(file);
+	return -1;
+}
+
+long long read_number(const char *path, const char *label)
+{
+	long long number = find_number(path, label);
+
+	if (number < 0)
+		errx(1, "%s: no '%s'", path, label);
+	return number;
 }
 
 long long meter_packets(void)
@@ -71,9 +82,10 @@ static struct instant now(void)
 {
 	struct instant instant = { .ns = meter_clock_ns() };
 
-	/* /proc/stat has the same figure, but only to 10 ms. */
-	instant.idle_ns = read_number("/proc/timer_list", ".idle_sleeptime") +
-			  read_number("/proc/timer_list", ".iowait_sleeptime");
+	/* The newest kernels have this only in /proc/stat, where 10 ms is too coarse. */
+	instant.idle_ns = find_number("/proc/timer_list", ".idle_sleeptime");
+	if (instant.idle_ns >= 0)
+		instant.idle_ns += read_number("/proc/timer_list", ".iowait_sleeptime");
 	return instant;
 }
 
@@ -120,9 +132,11 @@ void meter_report(const char *phase, unsigned int connections)
 	mark(MARK_END);
 	meter_figure(phase, "connections", connections);
 	meter_figure(phase, "elapsed_ns", stop.ns - start.ns);
-	meter_figure(phase, "idle_ns", stop.idle_ns - start.idle_ns);
-	meter_figure(phase, "instructions",
-		     (end.ns - start.ns) - (end.idle_ns - start.idle_ns));
+	if (start.idle_ns >= 0) {
+		meter_figure(phase, "idle_ns", stop.idle_ns - start.idle_ns);
+		meter_figure(phase, "instructions",
+			     (end.ns - start.ns) - (end.idle_ns - start.idle_ns));
+	}
 	meter_figure(phase, "switches", switches() - start_switches);
 	meter_figure(phase, "packets", meter_packets() - start_packets);
 }
