@@ -104,6 +104,7 @@ pyverbs_tests() {
 		"${PYVERBS_TESTS[@]/#/test_rdmacm.CMTestCase.test_rdmacm_}" 2>&1 |
 		tee /tmp/output
 	[ "$(grep -Ec '(^| )ok$' /tmp/output)" = ${#PYVERBS_TESTS[@]} ]
-	exchanged 5 req rep rtu
+	# One is rejected, and one sends datagrams.
+	exchanged $((${#PYVERBS_TESTS[@]} - 2)) req rep rtu
 	exchanged 1 rej sidr_req sidr_rep dreq drep
 }
