@@ -107,7 +107,8 @@ stop_process() {
 
 	[ -e "$1" ] || return 0
 	pid=$(<"$1")
-	has_ended "$pid" || kill -s "$2" "$pid"
+	# It may end by itself at any moment.
+	kill -s "$2" "$pid" 2>/dev/null || has_ended "$pid" || return
 	wait_for 120 has_ended "$pid" && rm "$1"
 }
 
