@@ -67,6 +67,13 @@ def fast_caller() -> None:
             elapsed_ns=1.1 * 5000 * 40e3)
 
 
+def overrun_server() -> None:
+    """Its early repeats must not draw RTUs that displace the crowd's REQs."""
+    options = "hosts=200 each=50"
+    at_most(load("stock/ours", options),
+            packets=load("stock/stock", options)["packets"] + 10)
+
+
 def any_one_loss() -> None:
     for packet in 1, 2, 3:
         at_most(load("ours/ours", f"warm_up=1 lose={packet}"), worst_ns=3 * MS)
@@ -119,6 +126,7 @@ if __name__ == "__main__":
         (f"{HOSTS:,} hosts connect to one sooner than with stock",
          partial(gains, f"hosts={HOSTS} each={EACH}", "elapsed_ns",
                  {"ours/ours": 10, "ours/stock": 5 if SOAK else 1.5})),
+        ("a server that is overrun sends no more than stock", overrun_server),
         ("under loss one end of ours shortens the mean connect",
          partial(gains, "each=5000 gap_us=4000 loss=50", "mean_ns",
                  {"ours/ours": 1000, "ours/stock": 2, "stock/ours": 2})),

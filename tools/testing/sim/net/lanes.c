@@ -38,6 +38,7 @@ static struct cm_due next_due(struct peer *peer)
 
 		cm_recovery_next(&peer->recovery, &ends, &peer->owner->settings, world.now, &due);
 	}
+	cm_recovery_postpone(&due, wire_nr_unread(peer->owner), world.now);
 	return due;
 }
 

@@ -166,6 +166,7 @@ u64 about(u64 least, u64 most);
 
 /* wire.c */
 void wire_send(const struct packet *packet);
+u32 wire_nr_unread(const struct node *node);
 void wire_defer(struct node *node, action *fn, void *object, u32 argument);
 
 /* quirks.c */

@@ -43,6 +43,12 @@ static u64 time_per_completion(void)
 	return world.weather.time_to_drain ?: world.weather.time_per_packet;
 }
 
+u32 wire_nr_unread(const struct node *node)
+{
+	return node->busy_until > world.now ? (node->busy_until - world.now) / time_per_completion() :
+					      0;
+}
+
 /* Receives and sends complete through one queue. */
 static void complete(struct node *node, action *fn, void *object)
 {

@@ -30,6 +30,9 @@
 /* A query draws no answer if the peer has the REQ, so a few must do. */
 #define MAX_QUERIES		3
 #define RTUS_TO_DOUBLE		512
+/* A port with so many unread packets is behind, and takes about this long for each. */
+#define MANY_UNREAD		256
+#define UNREAD_PACKET_NS	(20ULL * NSEC_PER_USEC)
 
 /*
  * An answer earns more than a copy costs. So the copies in flight grow while under
@@ -263,6 +266,17 @@ void cm_recovery_next(const struct cm_recovery *recovery, const struct cm_lane_e
 				 lost_at(recovery, ends->oldest[watch], settings, now));
 	if (probe && due->at > now)
 		consider(due, probe, quiet_at(recovery, probe, settings));
+}
+
+/*
+ * While our own port is behind, the answer may be among its @nr_unread packets. What a copy
+ * draws would also take the place of a new request there.
+ */
+void cm_recovery_postpone(struct cm_due *due, u32 nr_unread, u64 now)
+{
+	if (nr_unread >= MANY_UNREAD)
+		due->at = max_t(u64, due->at,
+				now + min_t(u64, nr_unread * UNREAD_PACKET_NS, DOUBLING_NS));
 }
 
 /* If the peer is deaf, @conn is left to its schedule. */

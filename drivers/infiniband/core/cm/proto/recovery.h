@@ -67,6 +67,7 @@ struct cm_due {
 
 void cm_recovery_next(const struct cm_recovery *recovery, const struct cm_lane_ends *ends,
 		      const struct cm_settings *settings, u64 now, struct cm_due *due);
+void cm_recovery_postpone(struct cm_due *due, u32 nr_unread, u64 now);
 
 static inline bool cm_recovery_moves(const struct cm_conn *was, const struct cm_conn *conn)
 {

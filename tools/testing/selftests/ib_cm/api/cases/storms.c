@@ -209,7 +209,8 @@ static void storms__destroy_while_no_send_completes(void)
 {
 	static const char complaint[] = "has completed no CM send";
 	struct mock *hca = prepare(NULL);
-	struct crowd *crowd = connected(hca, MANY(1000));
+	/* QP 1 takes 128 sends, and the DREQs among those are answered. */
+	struct crowd *crowd = connected(hca, max(MANY(1000), 200));
 	int before = log_lines_with(complaint);
 	unsigned long start;
 
@@ -263,26 +264,33 @@ static void storms__nobody_listens(void)
 	CHECK_EQ(log_lines_with(dev_name(&hca->device->dev)), lines);
 }
 
-/* So many in a row go from the receive callback to the port's worker, and back. */
-static void storms__a_crowd_is_answered_in_order(void)
+/*
+ * So many in a row go from the receive callback to the port's worker, and back. An MRA
+ * that its REP has overtaken would raise no event.
+ */
+static void storms__a_crowd_is_read_in_order(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	struct packet *dreq = from_peer(active(hca), DREQ), *drep = case_alloc(sizeof(*drep));
-	const int count = 1000;
+	struct packet *stray = from_peer(active(hca), RTU);
+	struct conn *callers[32];
 
-	SET(dreq, DREQ_REMOTE_COMM_ID, 0);
-	for (int i = 0; i < count; i++) {
-		dreq->hdr.tid = cpu_to_be64(i);
-		mock_receive(dreq);
+	SET(stray, RTU_REMOTE_COMM_ID, 0);
+	for_each_row(c, callers)
+		*c = advance(active(hca), IB_CM_REQ_SENT);
+	for_each_row(c, callers) {
+		mock_receive(from_peer(*c, MRA));
+		for (int i = 0; i < 30; i++)
+			mock_receive(stray);
+		mock_receive(from_peer(*c, REP));
 	}
-	for (int i = 0; i < count; i++) {
-		WAIT_FOR(mock_take(hca, 0, drep));
-		REQUIRE(be64_to_cpu(drep->hdr.tid) == i);
+	for_each_row(c, callers) {
+		expect_event(*c, MRA_RECEIVED);
+		expect_event(*c, REP_RECEIVED);
 	}
 }
 
 static const struct test_case storms_cases[] = {
-	OURS(storms__a_crowd_is_answered_in_order),
+	OURS(storms__a_crowd_is_read_in_order),
 	OURS(storms__parallel_start_up),
 	OURS(storms__everything_times_out_at_once),
 	OURS(storms__many_callers_overrun_one_listener),
