@@ -21,6 +21,7 @@ UD_SEND_ONLY = 0x64
 CM_QP = 1
 CM_CLASS = 0x07
 QUERY_TID = b"QUER"
+CHECK_TID = b"LV"
 FENCE_IDS = {"DREQ": bytes(4) + b"\xff" * 4, "DREP": b"\xff" * 4 + bytes(4)}
 PROBES = {"REQ": "query", "REJ": "refused query",
           "DREQ": "fence", "DREP": "answered fence"}
@@ -61,10 +62,11 @@ class Cable:
         self._sockets = [near for near, _ in pairs]
         self._threads = [threading.Thread(target=self._relay, args=(end,))
                          for end in (0, 1)]
-        # Guards the three below.
+        # Guards the four below.
         self._changed = threading.Condition()
         self._messages: list[Message] = []
         self._to_lose: list[tuple[int, str]] = []
+        self._cut: set[int] = set()     # ends whose frames are all lost
         self._ports: dict[tuple[int, int], int] = {}    # by caller and its id
 
     def __enter__(self) -> "Cable":
@@ -84,6 +86,17 @@ class Cable:
         """Lose the next message of a kind among connections to a port."""
         with self._changed:
             self._to_lose.append((port, kind))
+
+    def cut(self, *ends: int) -> None:
+        """Lose all that these ends send, and nothing else."""
+        with self._changed:
+            self._cut = set(ends)
+
+    def unplug(self, end: int) -> None:
+        """Forget what a guest has left unread. The cable must be cut."""
+        with suppress(BlockingIOError):
+            while self.plugs[end][0].recv(65536, socket.MSG_DONTWAIT):
+                pass
 
     def messages(self, port: int | None) -> list[Message]:
         """Return all messages so far of connections to a port, in order."""
@@ -113,15 +126,21 @@ class Cable:
 
     def _passes(self, sender: int, frame: bytes) -> bool:
         mad = _cm_mad(frame)
+        with self._changed:
+            if sender in self._cut:
+                return False
         if not mad:
             return True
         attribute = int.from_bytes(mad[16:18], "big")
         kind = KINDS.get(attribute, hex(attribute))
         body = mad[MAD_HEADER_SIZE:]
-        if mad[8:12] == QUERY_TID or body[:8] == FENCE_IDS.get(kind):
+        if mad[8:10] == CHECK_TID:
+            kind = f"check {kind}"
+        elif mad[8:12] == QUERY_TID or body[:8] == FENCE_IDS.get(kind):
             kind = PROBES.get(kind, kind)
         with self._changed:
-            port = self._port(sender, kind, body)
+            port = (None if kind.startswith("check")
+                    else self._port(sender, kind, body))
             lost = False
             if port and (port, kind) in self._to_lose:
                 self._to_lose.remove((port, kind))

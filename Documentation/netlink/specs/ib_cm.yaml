@@ -254,6 +254,11 @@ attribute-sets:
         doc: >-
           Packets that the HCA has dropped for their P_Key. A RoCE port has no
           such count.
+      -
+        name: remote-id
+        type: u32
+        doc: The peer's communication id, of a connection to close.
+        display-hint: hex
   -
     name: end
     subset-of: main
@@ -420,8 +425,8 @@ operations:
     -
       name: event
       doc: >-
-        Something has happened to an id or to a message. Only a change of state
-        has old-state and state.
+        Something has happened to an id, a message or a peer. Only a change of
+        state has old-state and state.
       attribute-set: main
       mcgrp: events
       event:
@@ -464,6 +469,19 @@ operations:
           - remote
           - sl
           - mad
+    -
+      name: close
+      doc: >-
+        Disconnect an established connection. Both consumers get a DREQ. It
+        fails with ENOTCONN unless there is one with that id, and with that
+        remote-id if one is given.
+      attribute-set: main
+      flags: [admin-perm]
+      do:
+        request:
+          attributes:
+            - id
+            - remote-id
 
 mcast-groups:
   list:

@@ -27,6 +27,8 @@
  *	joined. They end with its last member. Returns the latest SEQUENCE.
  * @IB_CM_NL_CMD_EVENT: Sent to the group of events.
  * @IB_CM_NL_CMD_PACKET: Sent to the group of packets.
+ * @IB_CM_NL_CMD_CLOSE: Disconnects the established connection that has the ID,
+ *	and the REMOTE_ID if that is given. Any other gives ENOTCONN.
  */
 enum ib_cm_nl_command {
 	IB_CM_NL_CMD_UNSPEC,
@@ -36,6 +38,7 @@ enum ib_cm_nl_command {
 	IB_CM_NL_CMD_WATCH,
 	IB_CM_NL_CMD_EVENT,
 	IB_CM_NL_CMD_PACKET,
+	IB_CM_NL_CMD_CLOSE,
 };
 
 /* One set for all messages and nests. Those marked "*" may come many times. */
@@ -97,6 +100,8 @@ enum ib_cm_nl_attr {
 	IB_CM_NL_A_BUCKET,		/* *nest: BELOW_US, COUNT; ascending */
 	IB_CM_NL_A_BELOW_US,		/* u64 */
 	IB_CM_NL_A_PKEY_VIOLATIONS,	/* u32: packets that the HCA dropped */
+
+	IB_CM_NL_A_REMOTE_ID,		/* u32: of a connection to close */
 
 	__IB_CM_NL_A_COUNT
 };

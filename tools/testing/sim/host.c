@@ -133,6 +133,7 @@ static int run(struct host *host, struct sim_id *id, struct cm_input *in,
 	in->settings = host->settings;
 	in->window = !host->past_max_peers && cm_step_uses_peer(&next, in) ? &window : NULL;
 	in->recovery = in->window ? &recovery : NULL;
+	in->liveness = in->window ? &host->liveness : NULL;
 	in->closings = in->window ? &host->closings : NULL;
 	in->nr_closings = host->tables.nr_closings;
 	in->copy_pending = host->copy_pending;

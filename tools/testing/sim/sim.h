@@ -7,8 +7,7 @@
 #include "diag/names.h"
 #include "proto/admit.h"
 #include "proto/linger.h"
-#include "proto/recovery.h"
-#include "proto/table.h"
+#include "proto/liveness.h"
 
 #define MAX_IDS		16
 #define MAX_OUTPUTS	(MAX_IDS * (UINT8_MAX + 8))
@@ -82,6 +81,7 @@ struct host {
 	bool past_max_peers;		/* so the peer has no window */
 	struct cm_window window;	/* of the one peer */
 	struct cm_recovery recovery;	/* likewise */
+	struct cm_liveness liveness;	/* likewise; its chores are left to the script */
 	struct rb_root closings;	/* likewise */
 	u64 turns;			/* in its lists, so far */
 	struct sim_id ids[MAX_IDS];

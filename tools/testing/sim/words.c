@@ -18,7 +18,8 @@ static const char *const states[CM_STATES] = {
 	STATE(ESTABLISHED), STATE(DREQ_SENT), STATE(DREQ_RCVD),
 	STATE(TIMEWAIT), STATE(SIDR_REQ_SENT), STATE(SIDR_REQ_RCVD),
 	STATE(LAP_SENT), STATE(LAP_RCVD), STATE(MRA_LAP_SENT),
-	STATE(MRA_LAP_RCVD), STATE(LINGERING), STATE(DESTROYED),
+	STATE(MRA_LAP_RCVD), STATE(ABORT_SENT), STATE(LAST_ACK),
+	STATE(LINGERING), STATE(DESTROYED),
 };
 
 static const char *const inputs[CM_INPUTS] = {
@@ -37,6 +38,8 @@ static const char *const inputs[CM_INPUTS] = {
 	INPUT(WAIT), INPUT(EARLY_RETRY), INPUT(RETRY), INPUT(EXPIRE),
 	INPUT(RX_REJ_QPN_BUSY), INPUT(RX_FENCE_DREP), INPUT(SENT_LATE),
 	INPUT(LAP_DELIVERED), INPUT(LAP_LOADED), INPUT(RECOVER), INPUT(RX_QUERY_REJ),
+	INPUT(FENCE), INPUT(TEST), INPUT(CHECK), INPUT(ABORT), INPUT(ABORT_PEER),
+	INPUT(RX_CHECK_ANSWER), INPUT(RX_FORGOTTEN),
 };
 
 static const char *const events[CM_EVENT_TYPES] = {
@@ -100,6 +103,7 @@ const struct field host_fields[] = {
 	SETTING(connect_timeout_ms), SETTING(max_closings), SETTING(replay),
 	FIELD(struct host, "copy_pending", copy_pending, NULL),
 	FIELD(struct host, "congested", window.congested, NULL),
+	FIELD(struct host, "trusted", liveness.trusted, NULL),
 	FIELD(struct host, "past_max_peers", past_max_peers, NULL),
 	{}
 };

@@ -5,6 +5,7 @@
 
 #include "conn/deliver.h"
 #include "conn/dispatch.h"
+#include "conn/liveness.h"
 #include "conn/recovery.h"
 #include "conn/remote_ids.h"
 #include "conn/request.h"
@@ -16,6 +17,7 @@
 #include "port/device.h"
 #include "port/nexthop.h"
 #include "port/packet.h"
+#include "port/route.h"
 
 static void get_sender(struct cm_sender *sender)
 {
@@ -38,6 +40,7 @@ static const struct {
 	{ cm_peers_init,	cm_peers_exit },
 	{ cm_remote_ids_init,	cm_remote_ids_exit },
 	{ cm_ids_init,		cm_ids_exit },
+	{ cm_routes_init,	cm_routes_exit },
 	{ cm_deliver_init,	cm_deliver_exit },
 	{ cm_nexthops_init,	cm_nexthops_exit },
 	{ cm_intakes_init,	cm_intakes_exit },
@@ -65,6 +68,7 @@ static int __init cm_init(void)
 		.slot_released = cm_request_slot_released,
 		.peer_timer = cm_recovery_timer,
 		.peer_work = cm_recovery_work,
+		.keepalive_work = cm_liveness_work,
 		.device_stopped = cm_ids_detach,
 		.get = get_sender,
 		.put = put_sender,

@@ -70,6 +70,13 @@ RANGE_PARAM(connect_timeout_ms, cm_settings.connect_timeout_ms, 0, 3600000);
 MODULE_PARM_DESC(connect_timeout_ms,
 		 "Longest that a REQ or SIDR_REQ waits for a silent peer; 0 for as its consumer asks");
 
+RANGE_PARAM(keepalive_ms, cm_settings.keepalive_ms, 0, 3600000);
+MODULE_PARM_DESC(keepalive_ms, "Time between two rounds of probes to a connected peer; 0 for none");
+
+RANGE_PARAM(keepalive_timeout_ms, cm_settings.keepalive_timeout_ms, 0, 7 * 24 * 3600000);
+MODULE_PARM_DESC(keepalive_timeout_ms,
+		 "Silence after which an unreachable peer's connections are closed; 0 for never");
+
 module_param_named(replay, cm_settings.replay, bool, 0644);
 MODULE_PARM_DESC(replay, "Answer a repeated request with the same REP, REJ or SIDR_REP");
 
@@ -78,7 +85,7 @@ MODULE_PARM_DESC(max_closings,
 		 "Destroyed ids that may go on repeating their DREQ; past it each sends one");
 
 RANGE_PARAM(max_peers, cm_max_peers, 1, MAX_LIMIT);
-MODULE_PARM_DESC(max_peers, "Peers of a port that have a window and early repeats");
+MODULE_PARM_DESC(max_peers, "Peers of a port that have a window, early repeats and probes");
 
 RANGE_PARAM(max_backlog, cm_max_backlog, 1, MAX_LIMIT);
 MODULE_PARM_DESC(max_backlog,

@@ -27,6 +27,7 @@ bad_settings_are_refused() {
 	refused window -1 4097 && refused early_repeats -1 16 &&
 	refused early_repeat_ms 0 10001 && refused replay maybe && refused like_stock maybe &&
 	refused connect_timeout_ms -1 3600001 1s &&
+	refused keepalive_ms -1 3600001 && refused keepalive_timeout_ms -1 604800001 1h &&
 	refused max_closings -1 16777217 && refused max_failures -1 4097
 }
 

@@ -32,6 +32,7 @@ start_bystander() {
 	load
 	cm_load
 	echo 15 >$PARAMETERS/early_repeats
+	echo 500 >$PARAMETERS/keepalive_ms
 	: >/run/pings
 	(rping -s -a $RXE_ADDR -S 4000 &>/run/server & echo $! >/run/server-pid)
 	wait_for 120 listening 7174

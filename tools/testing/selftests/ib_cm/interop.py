@@ -387,9 +387,10 @@ def checks(cable: Cable, guests: list[Guest]
     for story in STORIES if names[0] == "ours" else ():
         yield (f"ours to stock: {story.__doc__}",
                partial(Scene(cable, guests, next(ports)).play, story))
-    yield ("every message but the fences belongs to a connection",
+    yield ("every message but the probes belongs to a connection",
            lambda: expect("strays",
-                          {each.kind for each in cable.messages(None)},
+                          {each.kind for each in cable.messages(None)
+                           if not each.kind.startswith("check")},
                           {"fence", "answered fence"} if names[0] == "ours"
                           else set()))
     for guest, address in zip(guests, ADDRESSES):

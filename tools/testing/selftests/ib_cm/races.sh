@@ -46,7 +46,9 @@ change_a_setting() {
 	       max_idle_ahs=1 max_idle_ahs=1024 \
 	       max_backlog=4 max_backlog=1000 max_failures=2 max_failures=256 \
 	       like_stock=1 like_stock=0 like_stock=0 early_repeat_ms=1 \
-	       connect_timeout_ms=0 connect_timeout_ms=100
+	       connect_timeout_ms=0 connect_timeout_ms=100 \
+	       keepalive_ms=20 keepalive_ms=20 keepalive_ms=0 \
+	       keepalive_timeout_ms=0 keepalive_timeout_ms=1
 	echo "${choice#*=}" >"$PARAMETERS/${choice%=*}"
 }
 

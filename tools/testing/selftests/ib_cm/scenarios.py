@@ -60,7 +60,7 @@ def main() -> int:
         ("every cell of the state table is decided, once",
          partial(run, SIM, "check-table")),
         ("every cell runs, and leaves nothing behind",
-         lambda: expect(run(SIM, "check-cells") == "1188 cells\n",
+         lambda: expect(run(SIM, "check-cells") == "1464 cells\n",
                         "the table has another size")),
         ("an undecided cell is noticed",
          partial(expect_complaint, "RX_RTU in REP_SENT is undecided",

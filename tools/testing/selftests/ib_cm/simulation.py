@@ -21,6 +21,10 @@ MS = 1e6
 OUR_CLIENT = "ours/ours", "ours/stock"
 QUIRKS = ["ignores probes", "ignores queries", "zeroes transaction ids",
           "zeroes those of queries", "accepts queries"]
+CHECK_QUIRKS = ["disowns all", "disowns old connections", "ignores the QPN",
+                "disowns all and ignores the QPN"]
+MINUTE = 60e3 * MS
+BAD_WEATHER = "loss=200 duplication=200 jitter_ms=100"
 
 
 def batch() -> None:
@@ -44,7 +48,7 @@ def replays() -> None:
 def load(sides: str, options: str, shape: str = "crowd") -> dict[str, int]:
     report = run(NET, "load", shape, sides, *options.split())
     return {name: int(value) for name, value
-            in re.findall(r"connect\.(\w+) (\d+)", report)}
+            in re.findall(r"\.(\w+) (\d+)", report)}
 
 
 def at_most(figures: dict[str, int], **limits: float) -> None:
@@ -113,6 +117,34 @@ def quirky_peer(quirk: int) -> None:
             packets=(1.4 if figures["queries"] else 1.05) * stock["packets"])
 
 
+def reboot(options: str) -> None:
+    for shape, sides in [("crowd", "ours/stock"), ("crowd", "ours/ours"),
+                         ("fan", "stock/ours")]:
+        figures = load(sides, f"each=1000 idle_s=400 reboot=1 {options}",
+                       shape)
+        expect(figures["forgotten"] == 1000, str(figures))
+        at_most(figures, half_open=0, found_ns=MINUTE)
+
+
+def outage() -> None:
+    figures = load("ours/stock", "each=1000 idle_s=1000 outage_s=600")
+    expect(figures["unreachable"] == 1, str(figures))
+    at_most(figures, forgotten=0, half_open=0, packets=3100)
+
+
+def idle_cost() -> None:
+    """Both ends' packets count, and a test takes about fifty."""
+    at_most(load("ours/stock", "each=10000 idle_s=3600"), probes=60 * 9 + 60)
+    at_most(load("stock/stock", "each=10 idle_s=3600"), probes=0)
+
+
+def wrong_answers(quirk: int) -> None:
+    """The judge would end the run if a live connection were closed."""
+    for weather in "", BAD_WEATHER:
+        options = f"hosts={HOSTS} each=3 idle_s=400 quirk={quirk} {weather}"
+        at_most(load("ours/stock", options), forgotten=0, half_open=0)
+
+
 def refuses(*argv: str) -> None:
     done = subprocess.run([NET, *argv], capture_output=True, text=True)
     expect(done.returncode == 2 and "cm-net" in done.stderr, str(done))
@@ -146,6 +178,18 @@ if __name__ == "__main__":
         *((f"a peer that {what} fares as with stock",
            partial(quirky_peer, quirk))
           for quirk, what in enumerate(QUIRKS, 1)),
+        *((f"a rebooted peer's connections go within a minute{how}",
+           partial(reboot, options)) for how, options in [
+               ("", ""), (" of its return", "outage_s=200 loss=50"),
+               (", and not new ones with their ids", "again=1")]),
+        ("ids are reused after a reboot in bad weather", lambda: at_most(
+            load("ours/stock", "hosts=20 each=20 idle_s=900 reboot=1 again=1 "
+                 + BAD_WEATHER), half_open=0)),
+        ("a ten-minute outage closes nothing", outage),
+        ("10,000 idle connections cost a few packets a minute", idle_cost),
+        *((f"a peer that {what} loses no connection",
+           partial(wrong_answers, quirk))
+          for quirk, what in enumerate(QUIRKS + CHECK_QUIRKS, 1)),
         ("the window keeps a fast caller from overrunning", fast_caller),
         *((f"'{line}' is refused", partial(refuses, *line.split()))
           for line in ("run", "run -1 5", "ladder 1x", "load crowd ours/ours "

@@ -95,6 +95,7 @@ static void notify(void)
 		CM_IN_LISTEN, CM_IN_ESTABLISH, CM_IN_MIGRATE, CM_IN_FORGET, CM_IN_DESTROY,
 		CM_IN_STALE, CM_IN_SEND_FAILED, CM_IN_RELEASE, CM_IN_DEVICE_GONE, CM_IN_TIMER,
 		CM_IN_SENT_LATE, CM_IN_LAP_DELIVERED, CM_IN_LAP_LOADED,
+		CM_IN_FENCE, CM_IN_CHECK, CM_IN_ABORT, CM_IN_ABORT_PEER,
 	};
 	u8 which = take(1);
 	struct cm_input in = { .type = inputs[which % ARRAY_SIZE(inputs)] };

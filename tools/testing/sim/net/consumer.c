@@ -185,11 +185,14 @@ static void plan_answer(struct endpoint *ep, enum cm_input_type usual)
 /* While connected */
 static void plan_life(struct endpoint *ep)
 {
-	u32 choice = below(10);
+	static const enum cm_input_type plans[] = {
+		CM_IN_SEND_LAP, CM_IN_SEND_LAP, CM_IN_SEND_DREQ, CM_IN_SEND_DREQ,
+		CM_IN_DESTROY, CM_IN_DESTROY, CM_IN_ABORT,
+	};
+	u32 choice = below(11);
 
-	if (ep->orderly || choice >= 6)
-		return;
-	later(ep, choice < 2 ? CM_IN_SEND_LAP : choice < 4 ? CM_IN_SEND_DREQ : CM_IN_DESTROY);
+	if (!ep->orderly && choice < ARRAY_SIZE(plans))
+		later(ep, plans[choice]);
 }
 
 static enum cm_msg_type message_of(enum cm_input_type type)
@@ -218,6 +221,9 @@ static void call(void *object, u32 type)
 		return;
 	case CM_IN_DESTROY:
 		consumer_destroy(ep);
+		return;
+	case CM_IN_ABORT:
+		node_abort(ep);
 		return;
 	case CM_IN_SEND_REP:
 		offer_qp(ep, &msg);

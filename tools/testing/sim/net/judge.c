@@ -242,6 +242,19 @@ static enum outcome outcome_of(enum cm_event_type event)
 	}
 }
 
+/* An XRC target's QP outlives its id. */
+static void check_forgotten(const struct endpoint *ep)
+{
+	const struct endpoint *partner = ep->partner;
+
+	if (partner->attempt == ep->attempt && partner->partner == ep &&
+	    (is_connected(partner) || partner->phase == OFFERING || partner->phase == OFFERED))
+		violation(ep, "is closed as forgotten, and its peer still has it");
+	PROMISE(ep, ep->conn.passive || ep->conn.transport != CM_TRANSPORT_XRC);
+	totals.forgotten++;
+	world.last_forgotten = world.now;
+}
+
 void judge_event(struct endpoint *ep, const struct cm_input *in, enum cm_event_type event,
 		 const struct packet *packet)
 {
@@ -259,9 +272,12 @@ void judge_event(struct endpoint *ep, const struct cm_input *in, enum cm_event_t
 		ep->attempt->events++;
 	}
 	ladder_note(ep->node, ep->attempt, "%s", event_words.names[event]);
-	if (packet)
+	if (packet && event == CM_EV_DREQ_RECEIVED && in->msg->type != CM_MSG_DREQ)
+		check_forgotten(ep);
+	else if (packet)
 		check_message(ep, in->msg, packet);
-	else if (event != CM_EV_TIMEWAIT_EXIT && event != CM_EV_USER_ESTABLISHED)
+	else if (event != CM_EV_TIMEWAIT_EXIT && event != CM_EV_USER_ESTABLISHED &&
+		 in->type != CM_IN_ABORT)
 		ep->attempt->disturbed = true;
 
 	ep->mra_received |= event == CM_EV_MRA_RECEIVED;
@@ -314,7 +330,7 @@ void judge_crash(struct endpoint *ep)
 	enter(ep, GONE, CRASHED);
 }
 
-/* A CM has no keep-alive, so one side can stay connected. But not without a reason. */
+/* Liveness cannot find every connection that has lost one side. But each needs a reason. */
 static void check_connection(const struct endpoint *ep)
 {
 	const struct endpoint *partner = ep->partner;
@@ -327,6 +343,16 @@ static void check_connection(const struct endpoint *ep)
 	} else if (!ep->attempt->disturbed || (same && partner->close_confirmed)) {
 		violation(ep, "is connected, and its peer is not");
 	}
+}
+
+u32 judge_half_open(void)
+{
+	u32 count = 0;
+
+	for (u32 i = 0; i < world.nr_endpoints; i++)
+		count += is_connected(world.endpoints[i]) &&
+			 !is_connected(world.endpoints[i]->partner);
+	return count;
 }
 
 /* The network has healed, and nothing more will happen by itself. */

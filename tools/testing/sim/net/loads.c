@@ -7,13 +7,16 @@
 #include "net.h"
 
 #define MAX_CONNECTS	2000000
+/* The mishap comes when the connects are long over. */
+#define MISHAP_TIME	(100 * SECOND)
 /* A port of ours posts so many REQs at once. The MAD layer limits a stock one. */
 #define OUR_SEND_SLOTS		64
 #define STOCK_SEND_SLOTS	128
 
 static struct {
 	u64 hosts, each, gap_us, loss, rtt_us, drain_us, backlog, seed, warm_up, lose;
-	u64 slow, slow_ms, rejects, dead_ms, quirk, clump_ms;
+	u64 slow, slow_ms, rejects, dead_ms, quirk, clump_ms, duplication, jitter_ms;
+	u64 idle_s, outage_s, reboot, again;
 } the = { .hosts = 1, .each = 1, .gap_us = 20, .rtt_us = 10, .backlog = 16384 };
 
 static const struct option {
@@ -35,6 +38,12 @@ static const struct option {
 	{ "rejects", &the.rejects, 0, 1 },
 	{ "dead_ms", &the.dead_ms, 0, 3600000 },
 	{ "clump_ms", &the.clump_ms, 0, 1000 },
+	{ "duplication", &the.duplication, 0, 1000 },
+	{ "jitter_ms", &the.jitter_ms, 0, 10000 },
+	{ "idle_s", &the.idle_s, 0, 36000 },
+	{ "outage_s", &the.outage_s, 0, 36000 },
+	{ "reboot", &the.reboot, 0, 1 },
+	{ "again", &the.again, 0, 1 },
 	{ "quirk", &the.quirk, 0, QUIRKS - 1 },
 	{}
 };
@@ -79,6 +88,21 @@ static void revive(void *unused, u32 unused_too)
 	world.weather.cut_off = NULL;
 }
 
+static void end_mishap(void *unused, u32 unused_too)
+{
+	world.weather.cut_off = NULL;
+	for (u32 i = 1; i <= the.hosts && the.again; i++)
+		dial_healthy(&world.nodes[i], the.each);
+}
+
+static void begin_mishap(void *unused, u32 unused_too)
+{
+	if (the.reboot)
+		node_reboot(world.nodes);
+	world.weather.cut_off = world.nodes;
+	after(the.outage_s * SECOND, end_mishap, NULL, 0);
+}
+
 static void configure(const char *sides)
 {
 	bool client = !strncmp(sides, "ours/", 5), server = strstr(sides, "/ours");
@@ -101,6 +125,7 @@ static void configure(const char *sides)
 	world.weather.clump = the.clump_ms * MS;
 	world.max_backlog = server ? the.backlog : UINT32_MAX;
 	world.answer_time = the.slow_ms * MS;
+	world.reuses_ids = the.again;
 	world.rejects = the.rejects;
 	if (fans_out)
 		world.weather.send_slots = client ? OUR_SEND_SLOTS : STOCK_SEND_SLOTS;
@@ -115,6 +140,7 @@ static int compare_times(const void *a, const void *b)
 static void report(u64 start)
 {
 	u64 *times = allocate((world.nr_attempts + 1) * sizeof(*times)), sum = 0, events = 0;
+	u64 back = start + MISHAP_TIME + the.outage_s * SECOND;
 	const struct attempt *attempt;
 	size_t count = 0;
 
@@ -140,6 +166,11 @@ static void report(u64 start)
 	printf("connect.queries %lu\n", totals.queries);
 	printf("connect.requests_heard %lu\n", events);
 	printf("connect.overruns %lu\n", world.nodes->overruns);
+	printf("idle.probes %lu\n", totals.keepalives);
+	printf("idle.unreachable %lu\n", totals.unreachable);
+	printf("idle.forgotten %lu\n", totals.forgotten);
+	printf("idle.half_open %u\n", judge_half_open());
+	printf("idle.found_ns %lu\n", max_t(u64, world.last_forgotten, back) - back);
 	free(times);
 }
 
@@ -166,6 +197,11 @@ void measure_load(const char *load, const char *sides, int argc, char **argv)
 	world.now = start;
 	totals = (struct totals){};
 	world.weather.loss = the.loss;
+	world.weather.duplication = the.duplication;
+	world.weather.jitter = the.jitter_ms * MS;
+	world.keepalive_until = start + the.idle_s * SECOND;
+	if (the.reboot || the.outage_s)
+		after(MISHAP_TIME, begin_mishap, NULL, 0);
 	world.weather.lose_packet = the.lose;
 	world.weather.cut_off = the.dead_ms ? world.nodes : NULL;
 	after(the.dead_ms * MS, revive, NULL, 0);

@@ -47,6 +47,8 @@ static void run_seeds(u64 first, u64 connections)
 	for (int outcome = ACCEPTED; outcome < OUTCOMES; outcome++)
 		printf("%s=%lu%c", outcomes[outcome], totals.outcomes[outcome],
 		       outcome + 1 < OUTCOMES ? ' ' : '\n');
+	printf("keepalives=%lu unreachable=%lu forgotten=%lu aborted=%lu\n", totals.keepalives,
+	       totals.unreachable, totals.forgotten, totals.aborted);
 	printf("packets=%lu lost=%lu overruns=%lu duplicated=%lu\n", totals.packets, totals.lost,
 	       totals.overruns, totals.duplicated);
 	printf("repeats=%lu held=%lu stale=%lu reboots=%lu\n", totals.repeats, totals.held,

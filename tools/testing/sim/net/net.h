@@ -42,11 +42,13 @@ struct peer {
 	struct node *owner, *node;
 	struct cm_window window;
 	struct cm_recovery recovery;
+	struct cm_liveness liveness;
 	struct rb_root closings;
 	bool releasing;
-	u64 timer_at;
+	u64 timer_at, keepalive_at;
+	struct endpoint *turn;		/* the next to be checked, or NULL for the first */
 
-	TAILQ_HEAD(line, endpoint) line, firsts[CM_LANES], repeated[CM_LANES];
+	TAILQ_HEAD(line, endpoint) line, firsts[CM_LANES], repeated[CM_LANES], connections;
 	LIST_HEAD(, endpoint) p2p_callers;	/* that have ever made that call */
 };
 
@@ -62,7 +64,10 @@ struct endpoint {
 	u32 alternate, proposal;	/* paths, by their flow labels */
 
 	TAILQ_ENTRY(endpoint) in_line;		/* or in a lane */
+	TAILQ_ENTRY(endpoint) in_connections;
 	LIST_ENTRY(endpoint) in_p2p_callers;
+	bool listed;
+	struct endpoint *successor;		/* that has taken its local id after a reboot */
 
 	/* The consumer's */
 	u32 qpn;
@@ -81,6 +86,8 @@ struct endpoint {
 /* How a CM that is not ours may treat probes */
 enum quirk {
 	NO_QUIRK, IGNORES_PROBES, IGNORES_QUERIES, ZEROES_TIDS, ZEROES_QUERY_TIDS, ACCEPTS_QUERIES,
+	/* These four matter only to checks. The last is the first and third together. */
+	DISOWNS_ALL, DISOWNS_OLD, IGNORES_QPN, DISOWNS_ALL_AND_IGNORES_QPN,
 	QUIRKS
 };
 
@@ -92,6 +99,8 @@ struct node {
 	struct peer **peers;		/* by their index */
 	struct tables tables;
 	enum quirk quirk;
+	u32 nr_peers;
+	u32 next_old_id, old_ids_end;	/* indexes of endpoints whose local ids it uses again */
 	u64 busy_until;			/* with its receive queue */
 	u64 handlers_busy_until;
 	u32 backlog;			/* requests that wait for those */
@@ -129,6 +138,8 @@ struct weather {
 struct totals {
 	u64 connections, established, outcomes[OUTCOMES];
 	u64 packets, repeats, held, lost, overruns, duplicated, stale, reboots, fences, queries;
+	/* The packets of liveness are not among the others. */
+	u64 keepalives, forgotten, unreachable, aborted;
 };
 
 struct world {
@@ -142,7 +153,11 @@ struct world {
 
 	SLIST_HEAD(, attempt) attempts;
 	u32 nr_attempts;
-	u64 last_established;
+	u64 last_established, last_forgotten;
+	/* Liveness never comes to rest, so it stops at this time, once no connect is under way. */
+	u64 keepalive_until;
+	struct attempt keepalives;	/* Its packets belong to this. */
+	bool reuses_ids;
 	/* These say what orderly consumers do. */
 	u64 answer_time;		/* of SLOW_SERVICE */
 	bool rejects;
@@ -177,6 +192,8 @@ void node_use_defaults(struct node *node);
 void node_use_stock_timing(struct node *node);
 struct endpoint *node_new_end(struct node *node, struct node *peer);
 int node_call(struct endpoint *ep, struct cm_input *in);
+void node_abort(struct endpoint *ep);
+struct endpoint *node_find_end(const struct node *node, u32 local_id);
 void node_receive(struct packet *packet);
 void node_forget_all(struct node *node);
 void node_reboot(struct node *node);
@@ -186,6 +203,10 @@ bool node_is_stock(const struct node *node);
 void lanes_init(struct peer *peer);
 void lanes_leave(struct endpoint *ep, const struct cm_conn *was);
 void lanes_enter(struct endpoint *ep, const struct cm_conn *was);
+
+/* liveness.c */
+void liveness_init(struct peer *peer);
+void liveness_follow(struct endpoint *ep, const struct cm_conn *was, const struct packet *packet);
 
 /* consumer.c */
 void consumer_dial(struct node *from, struct node *to);
@@ -203,6 +224,7 @@ void judge_event(struct endpoint *ep, const struct cm_input *in, enum cm_event_t
 		 const struct packet *packet);
 void judge_step(struct endpoint *ep, const struct cm_effects *fx, const struct packet *packet);
 void judge_crash(struct endpoint *ep);
+u32 judge_half_open(void);
 void judge_rest(void);
 void judge_remains(void);
 

@@ -33,9 +33,26 @@ static void init_peer(struct peer *peer)
 {
 	peer->window = (struct cm_window){};
 	lanes_init(peer);
+	liveness_init(peer);
 	TAILQ_INIT(&peer->line);
 	LIST_INIT(&peer->p2p_callers);
 	tree_clear(&peer->closings);
+}
+
+/* Some CMs count their ids from the same number after each boot. */
+static u32 take_local_id(struct endpoint *ep)
+{
+	struct node *node = ep->node;
+	struct endpoint *old;
+
+	while (node->next_old_id < node->old_ids_end) {
+		old = world.endpoints[node->next_old_id++];
+		if (old->node == node && !old->successor) {
+			old->successor = ep;
+			return old->conn.local_id;
+		}
+	}
+	return world.nr_endpoints * ID_FACTOR;
 }
 
 struct endpoint *node_new_end(struct node *node, struct node *to)
@@ -48,6 +65,7 @@ struct endpoint *node_new_end(struct node *node, struct node *to)
 		(*peer)->owner = node;
 		(*peer)->node = to;
 		init_peer(*peer);
+		node->nr_peers++;
 	}
 	if (!(world.nr_endpoints & (world.nr_endpoints - 1)))
 		world.endpoints = reallocarray(world.endpoints, 2 * world.nr_endpoints + 1,
@@ -56,16 +74,18 @@ struct endpoint *node_new_end(struct node *node, struct node *to)
 	world.endpoints[world.nr_endpoints++] = ep;
 	ep->node = node;
 	ep->peer = *peer;
-	cm_conn_init(&ep->conn, world.nr_endpoints * ID_FACTOR);
+	cm_conn_init(&ep->conn, take_local_id(ep));
 	ep->phase = IDLE;
 	return ep;
 }
 
-static struct endpoint *find_end(const struct node *node, u32 local_id)
+struct endpoint *node_find_end(const struct node *node, u32 local_id)
 {
 	u32 index = local_id * ID_INVERSE - 1;
 	struct endpoint *ep = index < world.nr_endpoints ? world.endpoints[index] : NULL;
 
+	while (ep && ep->successor)
+		ep = ep->successor;
 	return ep && ep->node == node && ep->conn.state != CM_DESTROYED ? ep : NULL;
 }
 
@@ -152,13 +172,26 @@ static void send_fence(struct endpoint *ep)
 	send_probe(ep, &fence);
 }
 
-static void transmit(struct endpoint *ep, const struct cm_effects *fx, const struct packet *packet)
+static void send_keepalive(struct endpoint *ep, const struct cm_msg *probe)
+{
+	struct packet packet = { {}, ep->node, ep->peer->node, &world.keepalives };
+
+	cm_msg_encode(probe, &packet.mad);
+	wire_send(&packet);
+}
+
+static void transmit(struct endpoint *ep, const struct cm_input *in, const struct cm_effects *fx,
+		     const struct packet *packet)
 {
 	bool kept = fx->send == CM_SEND_HELD || fx->send == CM_SEND_REPEAT;
 	struct mad mad = {};
 
-	if (fx->send == CM_SEND_FENCE || fx->send == CM_SEND_QUERY) {
-		send_probe(ep, fx->send == CM_SEND_FENCE ? &fx->msg : NULL);
+	if (fx->send == CM_SEND_PROBE && in->type != CM_IN_RECOVER) {
+		send_keepalive(ep, &fx->msg);
+		return;
+	}
+	if (fx->send == CM_SEND_PROBE || fx->send == CM_SEND_QUERY) {
+		send_probe(ep, fx->send == CM_SEND_PROBE ? &fx->msg : NULL);
 		return;
 	}
 	if (kept)
@@ -250,6 +283,7 @@ static int step(struct endpoint *ep, struct cm_input *in, struct packet *packet)
 	in->nr_closings = tables->nr_closings;
 	in->window = cm_step_uses_peer(&was, in) ? window : NULL;
 	in->recovery = in->window ? recovery : NULL;
+	in->liveness = in->window ? &ep->peer->liveness : NULL;
 	in->closings = in->window ? &ep->peer->closings : NULL;
 	cm_step(&ep->conn, in, &fx);
 	err = fx.error ?: fails_to_send(&fx) ? -EIO : 0;
@@ -278,12 +312,13 @@ static int step(struct endpoint *ep, struct cm_input *in, struct packet *packet)
 	lanes_leave(ep, &was);
 	follow_window(ep, &was);
 	lanes_enter(ep, &was);
+	liveness_follow(ep, &was, packet);
 	follow_paths(ep, in, fx.paths);
 	if (ep->conn.deadline != was.deadline)
 		set_timer(ep);
 	judge_step(ep, &fx, packet);
 	if (fx.send && !err)
-		transmit(ep, &fx, packet);
+		transmit(ep, in, &fx, packet);
 	tables_linger(tables, &ep->keys, &was, &ep->conn, in, &fx, &ep->request, err);
 	if (fx.event) {
 		judge_event(ep, in, fx.event, packet);
@@ -306,6 +341,15 @@ int node_call(struct endpoint *ep, struct cm_input *in)
 	err = step(ep, in, NULL);
 	keep_saved(&ep->conn, &ep->saved, saved);
 	return err;
+}
+
+void node_abort(struct endpoint *ep)
+{
+	if (step(ep, &(struct cm_input){ .type = CM_IN_ABORT }, NULL))
+		return;
+	totals.aborted++;
+	if (step(ep, &(struct cm_input){ .type = CM_IN_ABORT_PEER }, NULL))
+		ep->attempt->disturbed = true;
 }
 
 static struct endpoint *find_p2p(const struct packet *packet, const struct cm_msg *req)
@@ -355,7 +399,7 @@ void node_receive(struct packet *packet)
 		match = tables_match(&packet->to->tables, &in);
 		ep = matched_end(&match);
 	} else {
-		ep = find_end(packet->to, cm_msg_addressee(&msg));
+		ep = node_find_end(packet->to, cm_msg_addressee(&msg));
 	}
 	if (match.kind == CM_MATCH_REPLAY) {
 		note_cause(packet, CM_CAUSE_DUPLICATE);
@@ -393,8 +437,10 @@ void node_reboot(struct node *node)
 		judge_crash(ep);
 		ep->conn = (struct cm_conn){ .state = CM_DESTROYED, .local_id = ep->conn.local_id };
 		ep->keys = (struct keys){};
+		ep->listed = false;
 	}
 	node_forget_all(node);
+	node->old_ids_end = world.reuses_ids ? world.nr_endpoints : 0;
 	node->next_qpn = 0;
 	node->spare_qpn = 0;
 }

@@ -39,6 +39,8 @@ static void configure_at_random(struct node *node)
 		.replay = chance(500),
 	};
 	node->settings.max_closings = chance(500) ? about(1, 1000) : 0;
+	node->settings.keepalive_ms = chance(700) ? about(2000, 60000) : 0;
+	node->settings.keepalive_timeout_ms = chance(300) ? about(1000, 60000) : 0;
 }
 
 static u32 sometimes(u32 most)
@@ -156,6 +158,7 @@ void run_mishaps(u64 seed)
 			after(when + about(MS, 30 * SECOND), cut_off, NULL, 0);
 	}
 	after(span + about(MS, 60 * SECOND), heal, NULL, 0);
+	world.keepalive_until = span + 150 * SECOND;
 	world_run();
 	judge_rest();
 

@@ -93,7 +93,7 @@ static void transmit(const struct packet *packet)
 {
 	const struct weather *weather = &world.weather;
 
-	totals.packets++;
+	++*(packet->attempt == &world.keepalives ? &totals.keepalives : &totals.packets);
 	if (chance(weather->loss) || weather->cut_off == packet->from ||
 	    weather->cut_off == packet->to || totals.packets == weather->lose_packet) {
 		totals.lost++;

@@ -64,6 +64,14 @@ static inline struct sa_path_rec *cm_routed_path(const struct ib_cm_req_param *p
 #endif
 }
 
+static inline void cm_clear_routed_paths(struct ib_cm_req_param *param)
+{
+#ifdef CM_HAVE_INBOUND_PATH
+	param->primary_path_inbound = NULL;
+	param->primary_path_outbound = NULL;
+#endif
+}
+
 static inline void cm_set_service_mask(struct ib_cm_id *cm_id, u64 mask)
 {
 #ifdef CM_HAVE_SERVICE_MASK

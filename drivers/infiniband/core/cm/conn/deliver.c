@@ -52,7 +52,9 @@ static struct cm_event *next_event(struct cm_id *id, bool stop)
 /* The event is freed while in_handler is set, since device removal waits for its GID entry. */
 static int deliver_event(struct cm_id *id, struct cm_event *event)
 {
-	int ret = cm_event_report(id, event);
+	/* Pairs with the release in set_filter(). */
+	struct cm_event_filter *filter = smp_load_acquire(&id->filter);
+	int ret = filter && filter->takes(id, event) ? 0 : cm_event_report(id, event);
 
 	cm_event_free(event);
 	return ret;

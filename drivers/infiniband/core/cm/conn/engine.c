@@ -13,6 +13,7 @@
 #include "engine.h"
 #include "event.h"
 #include "linger.h"
+#include "liveness.h"
 #include "p2p.h"
 #include "params.h"
 #include "peer/peer.h"
@@ -232,7 +233,7 @@ static void update_timer(struct cm_id *id, u64 deadline, u64 now)
 static void update_request(struct cm_id *id, struct step *step, const struct cm_conn *was)
 {
 	struct cm_id_result *result = step->result;
-	const struct cm_effects *fx = &result->fx;
+	struct cm_effects *fx = &result->fx;
 
 	if (cm_conn_awaits_slot(was) && !cm_conn_awaits_slot(&id->conn))
 		cm_peer_unhold(id->path.peer, &id->sender);
@@ -245,7 +246,7 @@ static void update_request(struct cm_id *id, struct step *step, const struct cm_
 		result->copy_failed = !cm_request_queue(id, CM_COPY_REPEAT);
 	else if (fx->send == CM_SEND_HELD)
 		result->copy_failed = !cm_request_queue(id, CM_COPY_FIRST);
-	else if (fx->send == CM_SEND_FENCE || fx->send == CM_SEND_QUERY)
+	else if (fx->send == CM_SEND_PROBE || fx->send == CM_SEND_QUERY)
 		cm_request_probe(id, fx);
 	else if (fx->send == CM_SEND_ANSWER && !WARN_ON_ONCE(!step->input->pkt))
 		cm_packet_answer(step->input->pkt, &fx->msg, fx->cause);
@@ -317,7 +318,7 @@ static bool try_step(struct cm_id *id, struct step *step)
 		id->conn = was;
 		return false;
 	}
-	step->relists = cm_recovery_moves(&was, &id->conn);
+	step->relists = cm_recovery_moves(&was, &id->conn) || cm_liveness_lists(&was, &id->conn);
 	commit_step(id, step, &was);
 	return true;
 }
@@ -334,19 +335,23 @@ static void try_step_with_peer(struct cm_id *id, struct step *step, struct cm_pe
 	recovery = peer->recovery;
 	in->window = &peer->window;
 	in->recovery = &peer->recovery;
+	in->liveness = &peer->liveness;
 	in->closings = &peer->closings;
 	if (try_step(id, step)) {
 		if (listed && step->relists)
 			cm_recovery_relist(id, peer);
 		if (listed)
 			cm_recovery_schedule(peer, in->now);
+		cm_liveness_schedule(peer, in->now);
 		cm_peer_release_later(peer);
 	} else {
+		/* Liveness stays as it is. At worst it will look for a witness in vain. */
 		peer->window = window;
 		peer->recovery = recovery;
 	}
 	in->window = NULL;
 	in->recovery = NULL;
+	in->liveness = NULL;
 	in->closings = NULL;
 	spin_unlock(&peer->lock);
 }
@@ -357,13 +362,14 @@ static void change_peer(struct cm_id *id, struct cm_peer *old_peer, u64 now)
 	struct cm_peer *peer = id->path.peer;
 
 	cm_peer_remove_connection(old_peer, &id->on_peer);
-	if (!peer)
+	if (!peer || !(id->conn.retry.watch || BIT(id->conn.state) & S_ESTABLISHED))
 		return;
-	INIT_LIST_HEAD(&id->on_peer);
 	spin_lock(&peer->lock);
 	cm_recovery_relist(id, peer);
 	if (id->conn.retry.watch)
 		cm_recovery_schedule(peer, now);
+	else
+		cm_liveness_adopt(peer, now);
 	spin_unlock(&peer->lock);
 }
 
@@ -383,6 +389,8 @@ static void step_locked(struct cm_id *id, struct step *step)
 		try_step(id, step);
 	if (id->path.peer != old_peer)
 		change_peer(id, old_peer, step->input->in.now);
+	if (step->input->pkt && !step->result->error && id->path.peer)
+		cm_liveness_note_message(id->path.peer, step->input->in.now);
 }
 
 /* An id takes one input, in any context. Returns @result->error. */
@@ -436,6 +444,34 @@ void cm_id_notify_locked(struct cm_id *id, enum cm_input_type type, enum ib_wc_s
 
 	step_locked(id, &step);
 	WARN_ON_ONCE(step.buf);
+}
+
+/*
+ * Both consumers get a DREQ, if the id is connected to @remote_id, or to any for 0. Returns
+ * -ENOTCONN if it is not, and otherwise 0 or why one of them will not.
+ */
+int cm_id_abort(struct cm_id *id, u32 remote_id, enum cm_cause cause)
+{
+	struct cm_id_input ours = { .in.type = CM_IN_ABORT, .failure = cause };
+	struct cm_id_input theirs = { .in.type = CM_IN_ABORT_PEER };
+	struct cm_id_result result = { .error = -EINVAL };
+	struct step step = { .input = &ours, .result = &result };
+	unsigned long flags;
+
+	/* The consumer must not answer in between, so a worker makes the DREQ's handle. */
+	spin_lock_irqsave(&id->lock, flags);
+	if (!remote_id || remote_id == id->conn.remote_id)
+		step_locked(id, &step);
+	if (result.error == -EINVAL) {
+		result.error = -ENOTCONN;
+	} else if (!result.error) {
+		step.input = &theirs;
+		step_locked(id, &step);
+	}
+	spin_unlock_irqrestore(&id->lock, flags);
+	if (!IS_ERR_OR_NULL(step.buf))
+		cm_buffer_put(step.buf);
+	return result.error;
 }
 
 /* Returns true if the id would accept a call that starts something new. The id does not change. */

@@ -32,6 +32,7 @@ struct cm_id_result {
 int cm_id_step(struct cm_id *id, struct cm_id_input *input, struct cm_id_result *result);
 int cm_id_call(struct cm_id *id, enum cm_input_type type, const struct cm_msg *draft);
 void cm_id_notify_locked(struct cm_id *id, enum cm_input_type type, enum ib_wc_status status);
+int cm_id_abort(struct cm_id *id, u32 remote_id, enum cm_cause cause);
 bool cm_id_accepts(struct cm_id *id, enum cm_input_type type, const struct cm_msg *draft);
 void cm_id_timer(struct timer_list *timer);
 

@@ -65,6 +65,8 @@ void cm_id_update_public(struct cm_id *id)
 		state = CM_ESTABLISHED;
 	} else if (BIT(state) & S_GONE) {
 		state = CM_IDLE;
+	} else if (BIT(state) & S_ABORTING) {
+		state = state == CM_ABORT_SENT ? CM_DREQ_RCVD : CM_TIMEWAIT;
 	}
 	WRITE_ONCE(id->pub.state, state);
 	WRITE_ONCE(id->pub.lap_state, lap_state);
@@ -256,11 +258,23 @@ static int report_message(struct cm_id *id, const struct cm_event *event, struct
 	return call_handler(id, pub);
 }
 
+/* The CM itself has ended the connection, so there is no DREQ to take private data from. */
+static noinline_for_stack int report_abort(struct cm_id *id, struct ib_cm_event *pub)
+{
+	u8 data[IB_CM_DREQ_PRIVATE_DATA_SIZE] = {};
+
+	pub->private_data = data;
+	return call_handler(id, pub);
+}
+
 /* Returns what the consumer's handler returns. */
 int cm_event_report(struct cm_id *id, const struct cm_event *event)
 {
 	struct ib_cm_event pub = { .event = public_types[event->type] };
 
+	if (event->type == CM_EV_DREQ_RECEIVED &&
+	    (!event->pkt || event->pkt->msg.type != CM_MSG_DREQ))
+		return report_abort(id, &pub);
 	if (event->pkt)
 		return report_message(id, event, &pub);
 	pub.param.send_status = event->send_status;

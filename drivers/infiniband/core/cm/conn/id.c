@@ -81,6 +81,7 @@ struct cm_id *cm_id_create(struct ib_device *ibdev, struct cm_device *dev)
 	refcount_set(&id->ref, 1);
 	refcount_set(&id->nr_holders, 1);
 	spin_lock_init(&id->lock);
+	INIT_LIST_HEAD(&id->on_peer);
 	INIT_LIST_HEAD(&id->on_device);
 	timer_setup(&id->timer, cm_id_timer, 0);
 	if (assign_local_id(id)) {
@@ -118,6 +119,7 @@ static void free_id(struct rcu_head *rcu)
 	if (id->dev)
 		cm_device_put(id->dev);
 	kfree(id->conn.saved);
+	kfree(id->filter);
 	kfree(id->ip_header);
 	kfree(id->alt_path);
 	kfree(id->new_path);

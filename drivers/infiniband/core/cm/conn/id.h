@@ -16,6 +16,12 @@ struct cm_ip_header;
 struct cm_listener;
 struct cm_orphan;
 struct cm_p2p;
+struct cm_id;
+
+/* A filter may take an event in the consumer's place. It runs as a handler does. */
+struct cm_event_filter {
+	bool (*takes)(struct cm_id *id, const struct cm_event *event);
+};
 
 struct cm_id {
 	struct ib_cm_id pub;
@@ -40,12 +46,13 @@ struct cm_id {
 	struct ib_mad_send_buf *request;	/* kept for repeating */
 	struct cm_sender sender;
 	struct cm_remote_ids remote;
-	struct list_head on_peer;	/* while path.peer is set */
+	struct list_head on_peer;	/* The lock of path.peer guards this one. */
 	union {
 		struct cm_orphan *orphan;	/* while it lingers, if there was memory */
 		struct llist_node closed;	/* after that */
 	};
 	struct cm_event *events;	/* oldest first; never many */
+	struct cm_event_filter *filter;	/* for kfree(); mostly NULL */
 	struct cm_ip_header *ip_header;	/* of the request, or NULL */
 	struct cm_history history;
 

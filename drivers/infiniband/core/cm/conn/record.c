@@ -112,8 +112,8 @@ record_failed_request(struct cm_id *id, const struct cm_id_input *input,
 		      struct cm_id_result *result, enum cm_state before, enum cm_cause cause)
 {
 	struct cm_report report = {
-		.msg = open_request(before),
-		.inbound = !(BIT(before) & S_WAITING),
+		.msg = cause >= CM_CAUSE_FORGOTTEN ? CM_MSG_TYPES : open_request(before),
+		.inbound = cause < CM_CAUSE_FORGOTTEN && !(BIT(before) & S_WAITING),
 		.cause = input->failure ?: cause,
 		.error = input->failure_error,
 	};
@@ -132,7 +132,15 @@ static enum cm_cause record_input(struct cm_id *id, const struct cm_id_input *in
 	enum cm_cause cause = result->fx.cause;
 
 	switch (input->in.type) {
+	case CM_IN_ABORT:
+		add_to_history(id, CM_DIAG_ABORTED, CM_MSG_TYPES, 0);
+		return input->failure;
 	case CM_IN_MESSAGE:
+		if (cm_msg_answers_check(input->in.msg)) {
+			add_to_history(id, CM_DIAG_ABORTED, CM_MSG_TYPES, 0);
+			return CM_CAUSE_FORGOTTEN;
+		}
+		fallthrough;
 	case CM_IN_NEW_REQ:
 	case CM_IN_NEW_SIDR_REQ:
 	case CM_IN_CROSSING_REQ:
@@ -183,7 +191,7 @@ static void record_output(struct cm_id *id, const struct cm_effects *fx, enum cm
 
 	switch (fx->send) {
 	case CM_SEND_NOTHING:
-	case CM_SEND_FENCE:
+	case CM_SEND_PROBE:
 		break;
 	case CM_SEND_ONCE:
 	case CM_SEND_REQUEST:
@@ -224,9 +232,13 @@ void cm_record_step(struct cm_id *id, const struct cm_id_input *input,
 
 	lockdep_assert_held(&id->lock);
 
-	/* The answer to a probe is no part of the connection, but the copy that it draws is. */
-	if (input->in.type == CM_IN_MESSAGE && cm_msg_answers_probe(input->in.msg)) {
-		record_output(id, &result->fx, before);
+	/* Probes are no part of the connection, but a copy that one draws is. */
+	if (input->in.type == CM_IN_MESSAGE && id->conn.state == before &&
+	    (cm_msg_answers_probe(input->in.msg) ||
+	     (cm_msg_is_query(input->in.msg) && !result->fx.send))) {
+		result->recorded = true;
+		if (result->fx.send == CM_SEND_REPEAT)
+			record_output(id, &result->fx, before);
 		return;
 	}
 	/* The message has only reached this id by chance: its sender means another connection. */
@@ -246,7 +258,8 @@ void cm_record_step(struct cm_id *id, const struct cm_id_input *input,
 		return;
 	if (cm_is_observed())
 		publish_state(id, before);
-	if (failure)
+	/* A ping is meant to be refused. */
+	if (failure && id->conn.service_id != CM_PING_SERVICE_ID)
 		record_failed_request(id, input, result, before, failure);
 	else if (id->conn.state == CM_ESTABLISHED && BIT(before) & S_REP)
 		cm_count_connect(&id->path.port->counters, id->conn.passive,

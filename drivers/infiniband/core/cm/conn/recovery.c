@@ -23,7 +23,7 @@ void cm_recovery_relist(struct cm_id *id, struct cm_peer *peer)
 		list = &peer->firsts[retry->lane];
 	else if (retry->watch == CM_WATCH_REPEATED)
 		list = &peer->repeated[retry->lane];
-	list_move_tail(&id->on_peer, list);
+	cm_peer_list(peer, &id->on_peer, list);
 }
 
 static const struct cm_conn *conn_at(struct list_head *link, struct list_head *list)

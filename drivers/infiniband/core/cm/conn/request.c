@@ -7,6 +7,7 @@
 #include "engine.h"
 #include "linger.h"
 #include "port/device.h"
+#include "port/gid.h"
 #include "port/queue.h"
 #include "request.h"
 
@@ -102,20 +103,30 @@ bool cm_request_queue(struct cm_id *id, enum cm_copy_kind copy)
 	return true;
 }
 
-/* A probe goes where the request does. If it cannot, it counts as lost. */
-void cm_request_probe(struct cm_id *id, const struct cm_effects *fx)
+static struct ib_mad_send_buf *probe_buffer(struct cm_id *id)
+{
+	struct cm_address to = cm_id_address(id, &id->path);
+
+	if (id->conn.state == CM_LINGERING)
+		return cm_linger_buffer(id);
+	if (id->request)
+		return cm_buffer_get_like(id->request);
+	return cm_gid_is_deleted(id->path.port, to.attr) ? NULL : cm_buffer_get(id->path.port, &to);
+}
+
+/* A probe goes where the request does, if there is one. If it cannot, it counts as lost. */
+void cm_request_probe(struct cm_id *id, struct cm_effects *fx)
 {
 	struct ib_mad_send_buf *buf;
 
 	lockdep_assert_held(&id->lock);
 
-	if (cm_tx_is_full(id->path.port))
-		return;
-	buf = id->conn.state == CM_LINGERING ? cm_linger_buffer(id) :
-					       cm_buffer_get_like(id->request);
+	buf = cm_tx_is_full(id->path.port) ? NULL : probe_buffer(id);
 	if (IS_ERR_OR_NULL(buf))
 		return;
 	memset(buf->mad, 0, CM_MAD_SIZE);
+	if (fx->send == CM_SEND_PROBE && fx->msg.type == CM_MSG_REQ)
+		cm_path_to_wire(&id->path, &fx->msg.primary);
 	if (fx->send == CM_SEND_QUERY)
 		cm_make_query(id->request->mad, buf->mad);
 	else

@@ -7,7 +7,7 @@
 
 struct cm_address cm_id_address(const struct cm_id *id, const struct cm_path *path);
 int cm_request_start(struct cm_id *id, struct ib_mad_send_buf *buf);
-void cm_request_probe(struct cm_id *id, const struct cm_effects *fx);
+void cm_request_probe(struct cm_id *id, struct cm_effects *fx);
 bool cm_request_queue(struct cm_id *id, enum cm_copy_kind copy);
 void cm_request_readdress(struct cm_id *id);
 void cm_request_drop_buffer(struct cm_id *id);

@@ -21,14 +21,16 @@ enum cm_diag_event {
 	CM_DIAG_MIGRATED,
 	CM_DIAG_STALE,			/* the peer has reused its QP */
 	CM_DIAG_DESTROYED,
+	CM_DIAG_ABORTED,		/* The CM has told the consumer that it is over. */
 	CM_DIAG_OMITTED,		/* others, for lack of room */
-	/* These two are for reports. A history holds only a listener's first change of state. */
+	/* These are for reports. A history holds only a listener's first change of state. */
 	CM_DIAG_STATE,
 	CM_DIAG_FAILED,
+	CM_DIAG_REACHABLE,		/* again */
 	CM_DIAG_EVENTS
 };
 
-static_assert(CM_DIAG_EVENTS <= 16 && CM_MSG_TYPES < 16);
+static_assert(CM_DIAG_STATE < 16 && CM_MSG_TYPES < 16);
 
 struct cm_history_entry {
 	u16 gap;		/* since the entry before; see cm_history_gap() */

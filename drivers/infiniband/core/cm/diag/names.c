@@ -44,6 +44,10 @@ const char *const cm_cause_names[CM_CAUSES] = {
 	[CM_CAUSE_ID_DESTROYED]		= "id_destroyed",
 	[CM_CAUSE_SEND_FAILED]		= "send_failed",
 	[CM_CAUSE_NO_PATH]		= "no_path",
+	[CM_CAUSE_UNREACHABLE]		= "unreachable",
+	[CM_CAUSE_FORGOTTEN]		= "forgotten",
+	[CM_CAUSE_KEEPALIVE_TIMEOUT]	= "keepalive_timeout",
+	[CM_CAUSE_CLOSED_BY_ADMIN]	= "closed_by_admin",
 };
 
 const char *const cm_state_names[CM_STATES] = {
@@ -67,6 +71,8 @@ const char *const cm_state_names[CM_STATES] = {
 	[CM_LAP_RCVD]		= "lap_rcvd",
 	[CM_MRA_LAP_SENT]	= "mra_lap_sent",
 	[CM_MRA_LAP_RCVD]	= "mra_lap_rcvd",
+	[CM_ABORT_SENT]		= "abort_sent",
+	[CM_LAST_ACK]		= "last_ack",
 	[CM_LINGERING]		= "lingering",
 	[CM_DESTROYED]		= "destroyed",
 };
@@ -85,7 +91,9 @@ const char *const cm_diag_event_names[CM_DIAG_EVENTS] = {
 	[CM_DIAG_MIGRATED]	= "migrated",
 	[CM_DIAG_STALE]		= "stale",
 	[CM_DIAG_DESTROYED]	= "destroyed",
+	[CM_DIAG_ABORTED]	= "aborted",
 	[CM_DIAG_OMITTED]	= "omitted",
 	[CM_DIAG_STATE]		= "state",
 	[CM_DIAG_FAILED]	= "failed",
+	[CM_DIAG_REACHABLE]	= "reachable",
 };

@@ -33,6 +33,11 @@ static const struct nla_policy watch_policy[] = {
 	[IB_CM_NL_A_GROUP] = { .type = NLA_NUL_STRING },
 };
 
+static const struct nla_policy close_policy[] = {
+	[IB_CM_NL_A_ID] = { .type = NLA_U32 },
+	[IB_CM_NL_A_REMOTE_ID] = { .type = NLA_U32 },
+};
+
 static const struct genl_ops commands[] = {
 	{
 		.cmd = IB_CM_NL_CMD_GET_CONNECTION,
@@ -60,6 +65,12 @@ static const struct genl_ops commands[] = {
 		.doit = cm_nl_watch,
 		.policy = watch_policy,
 		.maxattr = ARRAY_SIZE(watch_policy) - 1,
+	}, {
+		.cmd = IB_CM_NL_CMD_CLOSE,
+		.flags = GENL_ADMIN_PERM,
+		.doit = cm_nl_close,
+		.policy = close_policy,
+		.maxattr = ARRAY_SIZE(close_policy) - 1,
 	},
 };
 

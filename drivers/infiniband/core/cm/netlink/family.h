@@ -16,6 +16,7 @@ int cm_nl_get_connection(struct sk_buff *request, struct genl_info *info);
 int cm_nl_start_connections(struct netlink_callback *cb);
 int cm_nl_dump_connections(struct sk_buff *skb, struct netlink_callback *cb);
 int cm_nl_finish_connections(struct netlink_callback *cb);
+int cm_nl_close(struct sk_buff *request, struct genl_info *info);
 int cm_nl_start_failures(struct netlink_callback *cb);
 int cm_nl_dump_failures(struct sk_buff *skb, struct netlink_callback *cb);
 int cm_nl_finish_failures(struct netlink_callback *cb);

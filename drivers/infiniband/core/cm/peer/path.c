@@ -122,6 +122,25 @@ void cm_path_init_from_reply(struct cm_path *path, const struct cm_packet *pkt)
 	path->pkey_index = pkt->recv->wc->pkey_index;
 }
 
+/* A query needs only enough of a path for an SR-IOV host to find its guest. */
+void cm_path_to_wire(const struct cm_path *path, struct cm_wire_path *wire)
+{
+	const struct rdma_ah_attr *attr = &path->attr;
+	bool roce = path->port->roce;
+
+	*wire = (struct cm_wire_path){
+		.remote_gid = attr->grh.dgid,
+		.local_lid = roce ? CM_LID_PERMISSIVE :
+				    READ_ONCE(path->port->lid) | rdma_ah_get_path_bits(attr),
+		.remote_lid = roce ? CM_LID_PERMISSIVE : rdma_ah_get_dlid(attr),
+		.hop_limit = attr->grh.hop_limit,
+		.sl = rdma_ah_get_sl(attr),
+		.subnet_local = attr->grh.hop_limit <= 1,
+	};
+	if (attr->grh.sgid_attr)
+		wire->local_gid = attr->grh.sgid_attr->gid;
+}
+
 bool cm_path_leads_to_sender(const struct cm_path *path, const struct cm_packet *pkt)
 {
 	/* hfi1 reports only 16 bits of a long LID. */

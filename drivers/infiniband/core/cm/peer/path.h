@@ -8,6 +8,7 @@ struct cm_device;
 struct cm_packet;
 struct cm_peer;
 struct cm_port;
+struct cm_wire_path;
 
 /* A path says where a connection's messages and packets go. It holds a GID entry and a peer. */
 struct cm_path {
@@ -25,6 +26,7 @@ void cm_path_init_from_reply(struct cm_path *path, const struct cm_packet *pkt);
 void cm_path_release(struct cm_path *path);
 struct cm_path *cm_path_alloc(struct cm_device *dev, struct sa_path_rec *rec);
 void cm_path_free(struct cm_path *path);
+void cm_path_to_wire(const struct cm_path *path, struct cm_wire_path *wire);
 bool cm_path_leads_to_sender(const struct cm_path *path, const struct cm_packet *pkt);
 
 #endif /* CM_PEER_PATH_H */

@@ -11,6 +11,7 @@
 #include "params.h"
 #include "peer.h"
 #include "port/device.h"
+#include "port/record.h"
 
 #define EXPIRY_DELAY	(30 * HZ)
 
@@ -51,11 +52,12 @@ static void free_unused_peers(struct work_struct *work)
 	spin_unlock(&peers_lock);
 
 	list_for_each_entry_safe(peer, next, &unused, in_all) {
-		WARN_ON_ONCE(!list_empty(&peer->connections) || !RB_EMPTY_ROOT(&peer->closings));
+		WARN_ON_ONCE(peer->liveness.nr_listed || !RB_EMPTY_ROOT(&peer->closings));
 		/* With no request left, neither of these starts the other. */
 		hrtimer_cancel(&peer->timer);
 		cancel_work_sync(&peer->work);
 		cancel_work_sync(&peer->held.work);
+		cancel_delayed_work_sync(&peer->keepalive);
 		cm_device_put(peer->key.port->dev);
 		call_rcu(&peer->rcu, free_peer);
 	}
@@ -92,12 +94,14 @@ static struct cm_peer *add_peer(const struct cm_peer_key *key)
 	spin_lock_init(&peer->lock);
 	cm_peer_queue_init(&peer->held);
 	INIT_LIST_HEAD(&peer->connections);
+	list_add(&peer->turn, &peer->connections);
 	for (lane = 0; lane < CM_LANES; lane++) {
 		INIT_LIST_HEAD(&peer->firsts[lane]);
 		INIT_LIST_HEAD(&peer->repeated[lane]);
 	}
 	hrtimer_setup(&peer->timer, cm_upcalls.peer_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 	INIT_WORK(&peer->work, cm_upcalls.peer_work);
+	INIT_DELAYED_WORK(&peer->keepalive, cm_upcalls.keepalive_work);
 	if (rhashtable_insert_fast(&table, &peer->in_table, table_params)) {
 		kmem_cache_free(peer_slab, peer);
 		return NULL;
@@ -151,6 +155,36 @@ void cm_peer_put(struct cm_peer *peer)
 		queue_delayed_work(cm_wq, &expiry_work, EXPIRY_DELAY);
 }
 
+void cm_endpoints_of_peer(struct cm_endpoints *endpoints, const struct cm_peer *peer)
+{
+	const struct cm_peer_key *key = &peer->key;
+
+	cm_endpoints_of_port(endpoints, key->port);
+	endpoints->local.gid = key->local_gid.gid;
+	endpoints->local.lid |= key->path_bits;
+	endpoints->remote.gid = key->gid;
+	endpoints->remote.lid = key->lid;
+	endpoints->pkey = key->partition | ~CM_PARTITION_MASK;
+}
+
+/* @link is an id's, and is empty while it is in none of the peer's lists. */
+void cm_peer_list(struct cm_peer *peer, struct list_head *link, struct list_head *list)
+{
+	lockdep_assert_held(&peer->lock);
+
+	if (list_empty(link))
+		cm_liveness_count(&peer->liveness);
+	list_move_tail(link, list);
+}
+
+void cm_peer_unlist(struct cm_peer *peer, struct list_head *link)
+{
+	lockdep_assert_held(&peer->lock);
+
+	peer->liveness.nr_listed -= !list_empty(link);
+	list_del_init(link);
+}
+
 /* @peer may be NULL. The connection's id is locked, and no peer is. */
 void cm_peer_remove_connection(struct cm_peer *peer, struct list_head *link)
 {
@@ -159,7 +193,7 @@ void cm_peer_remove_connection(struct cm_peer *peer, struct list_head *link)
 	if (!peer)
 		return;
 	spin_lock(&peer->lock);
-	list_del(link);
+	cm_peer_unlist(peer, link);
 	spin_unlock(&peer->lock);
 }
 

@@ -6,8 +6,10 @@
 #include <linux/rhashtable-types.h>
 
 #include "port/gid.h"
-#include "proto/recovery.h"
+#include "proto/liveness.h"
 #include "queue.h"
+
+struct cm_endpoints;
 
 /* The key is hashed and compared as bytes. */
 struct cm_peer_key {
@@ -28,15 +30,19 @@ struct cm_peer {
 	spinlock_t lock;
 	struct cm_window window;
 	struct cm_recovery recovery;
+	struct cm_liveness liveness;
 	struct cm_peer_queue held;
 	struct rb_root closings;
-	/* Each id whose primary path leads here is in one of these, by its enum cm_watch. */
+	/* A watched id is in its lane's list. Any other leaves the first once it is seen closed. */
 	struct list_head connections;
 	struct list_head firsts[CM_LANES];
 	struct list_head repeated[CM_LANES];
+	struct list_head turn;		/* in @connections, before the next to be checked */
+	u64 keepalive_at;
 	u64 timer_at;
 	struct hrtimer timer;		/* starts @work */
 	struct work_struct work;	/* sends what recovery asks for */
+	struct delayed_work keepalive;	/* and what liveness does */
 	struct rhash_head in_table;
 	union {
 		struct list_head in_all;
@@ -48,6 +54,9 @@ int cm_peers_init(void);
 void cm_peers_exit(void);
 struct cm_peer *cm_peer_get(struct cm_port *port, const struct rdma_ah_attr *attr, u16 pkey);
 void cm_peer_put(struct cm_peer *peer);
+void cm_endpoints_of_peer(struct cm_endpoints *endpoints, const struct cm_peer *peer);
+void cm_peer_list(struct cm_peer *peer, struct list_head *link, struct list_head *list);
+void cm_peer_unlist(struct cm_peer *peer, struct list_head *link);
 void cm_peer_remove_connection(struct cm_peer *peer, struct list_head *link);
 
 #endif /* CM_PEER_PEER_H */

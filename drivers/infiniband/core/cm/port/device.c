@@ -146,19 +146,27 @@ static int set_cm_capability(struct cm_port *port, bool supported)
 	return ib_modify_port(port->dev->ibdev, port->num, 0, &modify);
 }
 
-static int start_port(struct cm_port *port)
+static struct ib_mad_agent *register_agent(struct cm_port *port, bool with_get)
 {
 	struct ib_mad_reg_req request = {
 		.mgmt_class = IB_MGMT_CLASS_CM,
 		.mgmt_class_version = CM_CLASS_VERSION,
 	};
-	int err;
 
 	__set_bit(IB_MGMT_METHOD_SEND, request.method_mask);
-	port->agent = ib_register_mad_agent(port->dev->ibdev, port->num,
-					    IB_QPT_GSI, &request, 0,
-					    cm_tx_completed, cm_rx_received,
-					    port, 0);
+	__assign_bit(IB_MGMT_METHOD_GET, request.method_mask, with_get);
+	return ib_register_mad_agent(port->dev->ibdev, port->num, IB_QPT_GSI, &request, 0,
+				     cm_tx_completed, cm_rx_received, port, 0);
+}
+
+static int start_port(struct cm_port *port)
+{
+	int err;
+
+	port->agent = register_agent(port, true);
+	/* The stock module leaves Gets to any program that wants them, so one may have them. */
+	if (port->agent == ERR_PTR(-EINVAL))
+		port->agent = register_agent(port, false);
 	if (IS_ERR(port->agent))
 		return PTR_ERR(port->agent);
 	port->local.hi_tid = port->agent->hi_tid;

@@ -43,6 +43,12 @@ static bool alloc_answer(struct cm_packet *pkt, enum cm_copy_kind copy)
 	return pkt->answer;
 }
 
+/* Returns zeroed room for an answer that is no CM message, or NULL. */
+void *cm_packet_new_answer(struct cm_packet *pkt)
+{
+	return alloc_answer(pkt, CM_COPY_FIRST) ? pkt->answer : NULL;
+}
+
 /* The receive path sends @mad when the upcall has returned, so the caller may hold any lock. */
 void cm_packet_set_answer(struct cm_packet *pkt, const void *mad, enum cm_copy_kind copy)
 {
@@ -62,7 +68,8 @@ static enum cm_cause post_answer(struct cm_packet *pkt)
 	struct cm_address to = {
 		.attr = &pkt->reply,
 		.pkey_index = pkt->recv->wc->pkey_index,
-		.qpn = GSI_QPN,
+		/* Any QP may send a Get. */
+		.qpn = cm_mad_is_get(cm_packet_mad(pkt)) ? pkt->recv->wc->src_qp : GSI_QPN,
 	};
 	struct ib_mad_send_buf *buf;
 	int err;

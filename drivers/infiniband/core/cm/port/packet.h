@@ -48,6 +48,7 @@ int cm_packets_init(void);
 void cm_packets_exit(void);
 struct cm_packet *cm_packet_alloc(void);
 void cm_packet_put(struct cm_packet *pkt);
+void *cm_packet_new_answer(struct cm_packet *pkt);
 void cm_packet_set_answer(struct cm_packet *pkt, const void *mad, enum cm_copy_kind copy);
 void cm_packet_answer(struct cm_packet *pkt, const struct cm_msg *answer, enum cm_cause cause);
 void cm_packet_send_answer(struct cm_packet *pkt);

@@ -15,7 +15,7 @@ void cm_endpoints_of_device(struct cm_endpoints *endpoints, const struct cm_devi
 	data_race(strscpy(endpoints->device, dev->name, sizeof(endpoints->device)));
 }
 
-static void endpoints_of_port(struct cm_endpoints *endpoints, const struct cm_port *port)
+void cm_endpoints_of_port(struct cm_endpoints *endpoints, const struct cm_port *port)
 {
 	cm_endpoints_of_device(endpoints, port->dev);
 	endpoints->port = port->num;
@@ -26,7 +26,7 @@ static void endpoints_of_port(struct cm_endpoints *endpoints, const struct cm_po
 void cm_endpoints_of_address(struct cm_endpoints *endpoints, const struct cm_port *port,
 			     const struct rdma_ah_attr *attr)
 {
-	endpoints_of_port(endpoints, port);
+	cm_endpoints_of_port(endpoints, port);
 	endpoints->local.lid |= rdma_ah_get_path_bits(attr);
 	endpoints->remote.lid = rdma_ah_get_dlid(attr);
 	endpoints->remote.gid = attr->grh.dgid;
@@ -39,7 +39,7 @@ static void endpoints_of_packet(struct cm_endpoints *endpoints, const struct cm_
 	const struct ib_grh *grh = pkt->recv->recv_buf.grh;
 	const struct ib_wc *wc = pkt->recv->wc;
 
-	endpoints_of_port(endpoints, pkt->port);
+	cm_endpoints_of_port(endpoints, pkt->port);
 	if (pkt->port->roce) {
 		endpoints->local.gid = pkt->flow.local;
 		endpoints->remote.gid = pkt->flow.remote;

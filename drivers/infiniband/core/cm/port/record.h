@@ -8,6 +8,7 @@
 struct cm_device;
 
 void cm_endpoints_of_device(struct cm_endpoints *endpoints, const struct cm_device *dev);
+void cm_endpoints_of_port(struct cm_endpoints *endpoints, const struct cm_port *port);
 void cm_endpoints_of_address(struct cm_endpoints *endpoints, const struct cm_port *port,
 			     const struct rdma_ah_attr *attr);
 void cm_record_packet(struct cm_packet *pkt, enum cm_cause cause, const struct cm_msg *answer);

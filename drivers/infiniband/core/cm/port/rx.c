@@ -9,6 +9,7 @@
 #include <linux/random.h>
 #include <linux/siphash.h>
 
+#include "class_port_info.h"
 #include "device.h"
 #include "diag/feed.h"
 #include "nexthop.h"
@@ -73,6 +74,17 @@ static u64 source_digest(const struct cm_packet *pkt)
 			    &source_secret);
 }
 
+/* A Get is no CM message, so no connection hears of it. */
+static void answer_get(struct cm_packet *pkt, size_t len)
+{
+	if (len >= CM_MAD_SIZE && !(pkt->port->roce && cm_nexthop_read_flow(pkt)))
+		cm_class_port_info_answer(pkt);
+	if (pkt->answer)
+		cm_nexthop_resolve(pkt, send_answer);
+	else
+		cm_packet_put(pkt);
+}
+
 /* This takes over the caller's reference. */
 void cm_rx_process(struct cm_packet *pkt)
 {
@@ -81,10 +93,14 @@ void cm_rx_process(struct cm_packet *pkt)
 	struct cm_msg *msg = &pkt->msg;
 	bool well_formed;
 
+	if (cm_mad_is_get(cm_packet_mad(pkt))) {
+		answer_get(pkt, len);
+		return;
+	}
 	well_formed = cm_msg_decode(msg, cm_packet_mad(pkt), len);
 	if (msg->type != CM_MSG_TYPES)
 		cm_count(&port->counters, CM_RX_MSGS, msg->type);
-	if (msg->type == CM_MSG_REJ && !cm_msg_answers_query(msg))
+	if (msg->type == CM_MSG_REJ && !cm_msg_answers_probe(msg))
 		cm_count_reject(&port->counters, false, msg->reason);
 	if (port->roce && cm_nexthop_read_flow(pkt))
 		well_formed = false;

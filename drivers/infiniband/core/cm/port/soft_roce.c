@@ -11,6 +11,7 @@
  * again with receives of our own. No other class of MAD is used on RoCE.
  */
 
+#include <linux/etherdevice.h>
 #include <linux/module.h>
 #include <linux/rtnetlink.h>
 #include <linux/slab.h>
@@ -112,11 +113,14 @@ void cm_soft_roce_sent(struct cm_port *port, enum ib_wc_status status)
 }
 
 /* Returns a reference to the route that the driver will use, or NULL. */
-static struct dst_entry *find_route(const struct net_device *ndev, const struct rdma_ah_attr *attr)
+static struct dst_entry *find_route(const struct rdma_ah_attr *attr)
 {
+	const struct net_device *ndev = running_device(attr);
 	const struct in6_addr *from = (const void *)&attr->grh.sgid_attr->gid;
 	const struct in6_addr *to = (const void *)&attr->grh.dgid;
 
+	if (!ndev || !netif_carrier_ok(ndev))
+		return NULL;
 	if (ipv6_addr_v4mapped(to)) {
 		struct flowi4 flow = {
 			.flowi4_oif = ndev->ifindex,
@@ -170,18 +174,51 @@ static bool neighbour_is_resolved(struct dst_entry *dst, const struct in6_addr *
  */
 bool cm_soft_roce_takes_extra(const struct rdma_ah_attr *attr)
 {
-	struct dst_entry *dst = NULL;
-	struct net_device *ndev;
+	struct dst_entry *dst;
 	bool takes;
 
 	rcu_read_lock();
-	ndev = running_device(attr);
-	if (ndev && netif_carrier_ok(ndev))
-		dst = find_route(ndev, attr);
+	dst = find_route(attr);
 	takes = dst && !dst->error && neighbour_is_resolved(dst, (const void *)&attr->grh.dgid);
 	rcu_read_unlock();
 	dst_release(dst);
 	return takes;
+}
+
+/* rdma_cm compares the address of a neighbour that has failed with that of each connection. */
+static void presume_address(struct neighbour *neighbour, const u8 *mac)
+{
+	write_lock_bh(&neighbour->lock);
+	if (!(neighbour->nud_state & NUD_VALID) && is_zero_ether_addr(neighbour->ha)) {
+		write_seqlock(&neighbour->ha_lock);
+		memcpy(neighbour->ha, mac, ETH_ALEN);
+		write_sequnlock(&neighbour->ha_lock);
+	}
+	write_unlock_bh(&neighbour->lock);
+}
+
+/*
+ * After an outage nothing else may ever look for the neighbour of an idle connection. No
+ * packet waits for this lookup, and rdma_cm reports nothing if it fails.
+ */
+void cm_soft_roce_solicit(const struct rdma_ah_attr *attr)
+{
+	const struct in6_addr *to = (const void *)&attr->grh.dgid;
+	const void *address = ipv6_addr_v4mapped(to) ? (const void *)&to->s6_addr32[3] : to;
+	struct neighbour *neighbour = NULL;
+	struct dst_entry *dst;
+
+	rcu_read_lock();
+	dst = find_route(attr);
+	if (dst && !dst->error && !neighbour_is_resolved(dst, to))
+		neighbour = dst_neigh_lookup(dst, address);
+	if (neighbour) {
+		presume_address(neighbour, attr->roce.dmac);
+		neigh_event_send(neighbour, NULL);
+		neigh_release(neighbour);
+	}
+	rcu_read_unlock();
+	dst_release(dst);
 }
 
 static void free_receive(struct ib_mad_recv_wc *recv)
@@ -218,7 +255,9 @@ static int post_receive(struct cm_soft_roce *soft)
 static bool is_for_the_cm(const struct ib_mad_hdr *hdr)
 {
 	return hdr->mgmt_class == IB_MGMT_CLASS_CM &&
-	       hdr->class_version == CM_CLASS_VERSION && hdr->method == IB_MGMT_METHOD_SEND;
+	       hdr->class_version == CM_CLASS_VERSION &&
+	       (hdr->method == IB_MGMT_METHOD_SEND ||
+		(cm_mad_is_get(hdr) && hdr->attr_id == IB_MGMT_CLASSPORTINFO_ATTR_ID));
 }
 
 /* The MAD layer's worker calls this, in turn with its own completions. */

@@ -198,6 +198,8 @@ void cm_tx_resume(struct ib_mad_send_buf *buf)
 
 void cm_tx_count(struct cm_port *port, enum cm_msg_type type, enum cm_copy_kind copy)
 {
+	if (type == CM_MSG_TYPES)
+		return;
 	cm_count(&port->counters, CM_TX_MSGS, type);
 	if (copy != CM_COPY_FIRST)
 		cm_count(&port->counters, CM_TX_RETRIES, type);

@@ -37,9 +37,10 @@ struct cm_upcalls {
 			  enum ib_wc_status status);
 	/* The sender's peer has a slot for it. This fails only if the device has stopped. */
 	int (*slot_released)(struct cm_sender *sender);
-	/* These two are the functions of a peer's timer and work. */
+	/* These three are the functions of a peer's timer and works. */
 	enum hrtimer_restart (*peer_timer)(struct hrtimer *timer);
 	work_func_t peer_work;
+	work_func_t keepalive_work;
 	/* When this returns, no id may hold anything of the device's. */
 	void (*device_stopped)(struct cm_device *dev);
 	void (*get)(struct cm_sender *sender);

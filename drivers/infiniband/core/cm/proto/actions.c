@@ -5,7 +5,7 @@
 #include <linux/minmax.h>
 
 #include "linger.h"
-#include "recovery.h"
+#include "liveness.h"
 #include "retry.h"
 #include "timing.h"
 
@@ -170,6 +170,7 @@ void cm_act_rx_rep(struct cm_conn *conn, const struct cm_input *in, struct cm_ef
 	set_remote_qp(conn, rep);
 	if (conn->transport == CM_TRANSPORT_XRC)
 		conn->remote_qpn = rep->eecn;
+	cm_liveness_connected(conn, in, fx);
 	conn->doubles_rtu = cm_recovery_doubles_rtu(conn, in);
 	conn->peer_ack_delay = rep->ack_delay;
 	conn->ack_timeout = cm_ack_timeout(rep->ack_delay, conn->ack_timeout);
@@ -247,9 +248,9 @@ void cm_act_replay_rep(struct cm_conn *conn, const struct cm_input *in, struct c
 		fx->send = CM_SEND_NOTHING;
 }
 
-void cm_act_stray_rep(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
+void cm_act_stray_answer(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
-	cm_refuse(in->msg, fx->cause, &in->settings, fx);
+	cm_refuse(in->msg, CM_CAUSE_NO_CONNECTION, &in->settings, fx);
 }
 
 void cm_act_give_up(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)

@@ -16,6 +16,7 @@
 #include "window.h"
 #include "wire.h"
 
+struct cm_liveness;
 struct cm_recovery;
 
 /* The states of enum ib_cm_state come first, with the same values. */
@@ -41,6 +42,9 @@ enum cm_state {
 	CM_LAP_RCVD,
 	CM_MRA_LAP_SENT,
 	CM_MRA_LAP_RCVD,
+	/* In these two our DREQ is unanswered, while the consumer sees DREQ_RCVD or TIMEWAIT. */
+	CM_ABORT_SENT,
+	CM_LAST_ACK,
 	CM_LINGERING,		/* destroyed, with a DREQ that is unanswered */
 	CM_DESTROYED,
 	CM_STATES
@@ -58,7 +62,8 @@ enum cm_state {
 #define S_STEADY	BIT(CM_ESTABLISHED)	/* with no LAP under way */
 #define S_LAP_OUT	(BIT(CM_LAP_SENT) | BIT(CM_MRA_LAP_RCVD))
 #define S_LAP_IN	(BIT(CM_LAP_RCVD) | BIT(CM_MRA_LAP_SENT))
-#define S_DREQ_OUT	BIT(CM_DREQ_SENT)
+#define S_ABORTING	(BIT(CM_ABORT_SENT) | BIT(CM_LAST_ACK))
+#define S_DREQ_OUT	(BIT(CM_DREQ_SENT) | S_ABORTING)
 #define S_DREQ_IN	BIT(CM_DREQ_RCVD)
 #define S_TIMEWAIT	BIT(CM_TIMEWAIT)
 #define S_SIDR_OUT	BIT(CM_SIDR_REQ_SENT)
@@ -114,6 +119,12 @@ enum cm_input_type {
 	CM_IN_RELEASE,
 	CM_IN_RECOVER,
 	CM_IN_DEVICE_GONE,
+	CM_IN_FENCE,
+	CM_IN_TEST,
+	CM_IN_CHECK,
+	/* The second of these follows the first, with no other input in between. */
+	CM_IN_ABORT,
+	CM_IN_ABORT_PEER,
 	/* cm_step() turns CM_IN_MESSAGE into one of these. */
 	CM_IN_RX_DUP_REQ,
 	CM_IN_RX_MRA_REQ,
@@ -124,6 +135,8 @@ enum cm_input_type {
 	CM_IN_RX_REJ_TOO_SOON,
 	CM_IN_RX_REJ_QPN_BUSY,
 	CM_IN_RX_QUERY_REJ,
+	CM_IN_RX_CHECK_ANSWER,
+	CM_IN_RX_FORGOTTEN,
 	CM_IN_RX_REP,
 	CM_IN_RX_RTU,
 	CM_IN_RX_DREQ,
@@ -150,6 +163,9 @@ enum cm_input_type {
 	CM_IN_CROSSING_REQ,	/* from the peer of a peer-to-peer REQ */
 	CM_IN_TIMER,
 };
+
+/* Sets of inputs are kept in a u64. */
+static_assert(CM_IN_TIMER < 64);
 
 enum cm_event_type {
 	CM_EV_NONE,
@@ -203,6 +219,11 @@ enum cm_cause {
 	CM_CAUSE_ID_DESTROYED,
 	CM_CAUSE_SEND_FAILED,
 	CM_CAUSE_NO_PATH,
+	/* These concern a peer, or say why the CM has closed a connection. */
+	CM_CAUSE_UNREACHABLE,
+	CM_CAUSE_FORGOTTEN,
+	CM_CAUSE_KEEPALIVE_TIMEOUT,
+	CM_CAUSE_CLOSED_BY_ADMIN,
 	CM_CAUSES
 };
 
@@ -214,7 +235,7 @@ enum cm_send {
 	CM_SEND_LATER,		/* only keep it */
 	CM_SEND_HELD,		/* the kept request, for the first time */
 	CM_SEND_REPEAT,		/* the kept request again */
-	CM_SEND_FENCE,
+	CM_SEND_PROBE,		/* If it cannot go, it counts as lost. */
 	CM_SEND_QUERY,		/* about the kept request */
 	/* An answer goes back to where the input came from. */
 	CM_SEND_ANSWER,
@@ -328,6 +349,7 @@ struct cm_conn {
 	bool peer_to_peer:1;
 	bool reuses_qpn:1;	/* of one of the peer's closings */
 	bool has_queried:1;	/* in any attempt */
+	bool disowned:1;	/* by the peer's answer to a check */
 	bool doubles_rtu:1;
 	bool rearms:1;		/* there has been a LAP or a migration */
 	bool has_peer_lap:1;
@@ -348,11 +370,12 @@ struct cm_input {
 	const struct cm_local *local;
 	struct cm_settings settings;
 	/*
-	 * These three are the peer's, and the step updates the first two. They are needed
+	 * These four are the peer's, and the step updates the first three. They are needed
 	 * only if cm_step_uses_peer(), and always or never for one connection.
 	 */
 	struct cm_window *window;
 	struct cm_recovery *recovery;
+	struct cm_liveness *liveness;
 	const struct rb_root *closings;
 	/* The message is the one that arrived, or the consumer's part of the one to send. */
 	const struct cm_msg *msg;
@@ -416,10 +439,12 @@ static inline bool cm_step_uses_peer(const struct cm_conn *conn, const struct cm
 {
 	const u64 requests = BIT_ULL(CM_IN_SEND_REQ) | BIT_ULL(CM_IN_SEND_REP) |
 			     BIT_ULL(CM_IN_SEND_DREQ) | BIT_ULL(CM_IN_SEND_LAP) |
-			     BIT_ULL(CM_IN_SEND_SIDR_REQ) | BIT_ULL(CM_IN_STALE);
+			     BIT_ULL(CM_IN_SEND_SIDR_REQ) | BIT_ULL(CM_IN_STALE) |
+			     BIT_ULL(CM_IN_FENCE) | BIT_ULL(CM_IN_TEST) | BIT_ULL(CM_IN_CHECK) |
+			     BIT_ULL(CM_IN_ABORT_PEER);
 
 	return cm_conn_awaits_answer(conn) || BIT_ULL(in->type) & requests ||
-	       (in->type == CM_IN_MESSAGE && cm_msg_answers_fence(in->msg)) ||
+	       (in->type == CM_IN_MESSAGE && cm_msg_answers_probe(in->msg)) ||
 	       (in->type == CM_IN_DESTROY && BIT(conn->state) & S_ESTABLISHED);
 }
 
@@ -453,7 +478,8 @@ static inline bool cm_conn_has_qp_attr(const struct cm_conn *conn, bool init_onl
 /* Returns the local id that a message is for, unless cm_msg_names_sender(). */
 static inline u32 cm_msg_addressee(const struct cm_msg *msg)
 {
-	return cm_msg_answers_fence(msg) ? (u32)msg->tid : msg->remote_id;
+	return cm_msg_answers_fence(msg) || cm_msg_answers_check(msg) ? (u32)msg->tid :
+									msg->remote_id;
 }
 
 /* Returns true for the requests that can make a new id. */

@@ -15,7 +15,7 @@
 bool cm_linger_is_due(const struct cm_conn *conn, const struct cm_input *in)
 {
 	return in->nr_closings < in->settings.max_closings &&
-	       (conn->state == CM_DREQ_SENT ||
+	       (BIT(conn->state) & S_DREQ_OUT ||
 		(BIT(conn->state) & S_ESTABLISHED && !cm_conn_is_xrc_target(conn)));
 }
 

@@ -8,8 +8,6 @@
 
 #include "probe.h"
 
-#define NO_CONNECTION_QPN	1
-
 /* The private data of our DREP to a fence starts with this. A stock module's is zero. */
 static const char remembers[8] = "ib_cm:R";
 
@@ -24,23 +22,30 @@ void cm_make_fence(u32 local_id, u32 number, struct cm_msg *fence)
 		.type = CM_MSG_DREQ,
 		.tid = (u64)number << 32 | local_id,
 		.remote_id = CM_FENCE_REMOTE_ID,
-		.qpn = NO_CONNECTION_QPN,
+		.qpn = CM_FENCE_QPN,
 	};
 }
 
 /*
- * A query has the communication id of @req, so a peer that has that REQ takes it for a
- * duplicate. Any other rejects it for its service. @query must be CM_MAD_SIZE zeroes.
+ * A peer that knows the query's communication id takes it for a duplicate. Any other rejects
+ * it for its service.
  */
+void cm_turn_into_query(struct cm_msg *req)
+{
+	req->type = CM_MSG_REQ;
+	req->service_id = CM_QUERY_SERVICE_ID;
+	req->qpn = CM_QUERY_QPN;
+	req->data_len = 0;
+}
+
+/* @req is an unanswered REQ, and @query must be CM_MAD_SIZE zeroes. */
 void cm_make_query(const void *req, void *query)
 {
 	struct cm_msg msg;
 
 	cm_msg_decode(&msg, req, CM_MAD_SIZE);
 	msg.tid = (u64)CM_QUERY_HI_TID << 32 | (u32)msg.tid;
-	msg.service_id = CM_QUERY_SERVICE_ID;
-	msg.qpn = NO_CONNECTION_QPN;
-	msg.data_len = 0;
+	cm_turn_into_query(&msg);
 	cm_msg_encode(&msg, query);
 }
 

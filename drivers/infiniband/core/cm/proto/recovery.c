@@ -128,6 +128,9 @@ static bool needs_watching(const struct cm_conn *conn, const struct cm_input *in
 {
 	const struct cm_retry *retry = &conn->retry;
 
+	/* A ping is to show loss, and not to hide it. */
+	if (conn->service_id == CM_PING_SERVICE_ID)
+		return false;
 	return has_copies_left(conn, in) && retry->queries < MAX_QUERIES &&
 	       (retry->phase == CM_RETRY_SENT ||
 		(retry->watch && retry->last_copy == CM_COPY_EXTRA));
@@ -296,7 +299,7 @@ static enum cm_send send_fence(struct cm_conn *conn, const struct cm_input *in)
 	recovery->heard = false;
 	recovery->copies++;
 	lane_of(conn, in)->fenced_at = in->now;
-	return CM_SEND_FENCE;
+	return CM_SEND_PROBE;
 }
 
 static enum cm_send send_copy_or_query(struct cm_conn *conn, const struct cm_input *in)

@@ -11,7 +11,7 @@
 #include <linux/minmax.h>
 #include <linux/time64.h>
 
-#include "recovery.h"
+#include "liveness.h"
 #include "retry.h"
 #include "timing.h"
 
@@ -198,7 +198,7 @@ void cm_retry_early(struct cm_conn *conn, const struct cm_input *in, struct cm_e
 void cm_retry_recover(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
 	fx->send = cm_recovery_choose(conn, in);
-	if (fx->send == CM_SEND_FENCE)
+	if (fx->send == CM_SEND_PROBE)
 		cm_make_fence(conn->local_id, in->recovery->copies, &fx->msg);
 	else if (fx->send)
 		send_again(conn, in, CM_COPY_EXTRA);
@@ -308,6 +308,7 @@ void cm_retry_fence_answered(struct cm_conn *conn, const struct cm_input *in, st
 	if (!in->window)
 		return;
 	cm_recovery_fence_answered(conn, in);
+	cm_liveness_fence_answered(conn, in, fx);
 	if (!retry->fence_ahead || cm_fence_number(in->msg) != retry->first_number)
 		return;
 	if (retry->last_copy == CM_COPY_FIRST)

@@ -12,16 +12,21 @@ struct cm_settings {
 	u32 early_repeat_ms;	/* the least wait before one */
 	u32 connect_timeout_ms;
 	u32 max_closings;
+	u32 keepalive_ms;	/* between two rounds of probes */
+	u32 keepalive_timeout_ms;
 	bool replay;
 };
 
 #define CM_MAX_EARLY_REPEATS	15
+/* Two rounds fit in a minute, however late their timers are. */
+#define CM_DEFAULT_KEEPALIVE_MS	25000
 
 #define CM_DEFAULT_SETTINGS {			\
 	.window = 240,				\
 	.early_repeats = CM_MAX_EARLY_REPEATS,	\
 	.early_repeat_ms = 1,			\
 	.max_closings = 131072,			\
+	.keepalive_ms = CM_DEFAULT_KEEPALIVE_MS, \
 	.replay = true,				\
 }
 

@@ -49,6 +49,13 @@ static bool is_overtaken_lap(const struct cm_conn *conn, const struct cm_msg *ms
 	return conn->has_peer_lap && age && age < MAX_LAP_AGE;
 }
 
+/* The second proof counts only after the first. */
+static bool answers_our_check(const struct cm_conn *conn, const struct cm_msg *msg)
+{
+	return msg->tid == cm_check_tid(cm_check_kind(msg), conn->attempts, conn->local_id) &&
+	       (msg->type != CM_MSG_DREP || (conn->disowned && msg->local_id == conn->remote_id));
+}
+
 /* Returns true if the ids in @msg name this connection. */
 bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg)
 {
@@ -60,6 +67,8 @@ bool cm_msg_is_for(const struct cm_conn *conn, const struct cm_msg *msg)
 		return false;
 	if (cm_msg_answers_fence(msg))
 		return true;
+	if (cm_msg_answers_check(msg))
+		return answers_our_check(conn, msg);
 	return is_first_answer(conn, msg) ? !conn->remote_id :
 					    msg->local_id == conn->remote_id;
 }
@@ -70,6 +79,8 @@ static enum cm_cause check_message(const struct cm_conn *conn, const struct cm_m
 
 	if (!cm_msg_is_for(conn, msg))
 		return CM_CAUSE_NO_CONNECTION;
+	if (cm_msg_answers_check(msg))
+		return CM_CAUSE_NONE;
 	if ((is_first_answer(conn, msg) || answers_lap(msg)) &&
 	    answers_earlier_attempt(conn, msg))
 		return CM_CAUSE_OLD_TRANSACTION;
@@ -134,6 +145,8 @@ static enum cm_input_type classify_message(const struct cm_conn *conn, const str
 {
 	const struct cm_msg *msg = in->msg;
 
+	if (cm_msg_answers_check(msg))
+		return msg->type == CM_MSG_DREP ? CM_IN_RX_FORGOTTEN : CM_IN_RX_CHECK_ANSWER;
 	switch (msg->type) {
 	case CM_MSG_REQ:
 		return CM_IN_RX_DUP_REQ;
@@ -392,6 +405,8 @@ void cm_refuse(const struct cm_msg *msg, enum cm_cause cause,
 		answer->service_id = msg->service_id;
 		if (cause == CM_CAUSE_NO_LISTENER)
 			fx->send = CM_SEND_ANSWER;
+		if (cause == CM_CAUSE_NO_LISTENER && msg->service_id == CM_PING_SERVICE_ID)
+			fx->cause = CM_CAUSE_NONE;
 		break;
 	case CM_MSG_DREQ:
 		/* Most likely our DREP was lost, and the id has gone since. */

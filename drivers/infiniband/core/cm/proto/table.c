@@ -6,6 +6,7 @@
 
 #include <linux/errno.h>
 
+#include "liveness.h"
 #include "retry.h"
 
 #define RULES(...)	((const struct cm_rule[]){ __VA_ARGS__, {} })
@@ -15,6 +16,8 @@
 #define STAY(from, ...)		GO(from, SAME_STATE, __VA_ARGS__)
 #define REFUSE(from)		STAY(from, .error = -EINVAL)
 #define IGNORE(from, why)	STAY(from, .cause = CM_CAUSE_##why)
+
+#define S_NOT_ESTABLISHED	(S_UNUSED | S_SIDR | S_REQ | S_REP | S_DISCONNECT)
 
 static const char mra_may_wait[] = "sends nothing if delayed";
 static const char mra_stretches[] = "stretches the intervals, unless an extra copy drew it";
@@ -68,13 +71,14 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 	[CM_IN_SEND_DREQ] = RULES(
 		GO(S_ESTABLISHED, DREQ_SENT, .act = cm_act_send_dreq,
 		   .send = CM_SEND_REQUEST, .msg = CM_MSG_DREQ),
-		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_DISCONNECT)),
+		REFUSE(S_NOT_ESTABLISHED)),
 
 	[CM_IN_SEND_DREP] = RULES(
 		GO(S_DREQ_IN, TIMEWAIT, .act = cm_act_save,
 		   .send = CM_SEND_ONCE, .msg = CM_MSG_DREP),
+		GO(BIT(CM_ABORT_SENT), LAST_ACK),
 		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_ESTABLISHED |
-		       S_DREQ_OUT | S_TIMEWAIT)),
+		       BIT(CM_DREQ_SENT) | BIT(CM_LAST_ACK) | S_TIMEWAIT)),
 
 	[CM_IN_SEND_SIDR_REQ] = RULES(
 		GO(S_IDLE, SIDR_REQ_SENT, .act = cm_act_send_sidr_req,
@@ -100,14 +104,15 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		       S_LAP_OUT | S_DISCONNECT)),
 
 	[CM_IN_ESTABLISH] = RULES(
-		GO(S_REP_OUT, ESTABLISHED, .event = CM_EV_USER_ESTABLISHED),
+		GO(S_REP_OUT, ESTABLISHED, .act = cm_liveness_connected,
+		   .event = CM_EV_USER_ESTABLISHED),
 		STAY(S_ESTABLISHED, .error = -EISCONN),
 		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP_IN | S_DISCONNECT)),
 
 	[CM_IN_MIGRATE] = RULES(
 		STAY(S_ESTABLISHED, .act = cm_act_migrate,
 		     .note = "only with an alternate path; our LAP is repeated on it"),
-		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_DISCONNECT)),
+		REFUSE(S_NOT_ESTABLISHED)),
 
 	[CM_IN_FORGET] = RULES(
 		GO(BIT(CM_REQ_RCVD), IDLE,
@@ -162,8 +167,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 	[CM_IN_STALE] = RULES(
 		GO(S_ESTABLISHED, DREQ_SENT, .act = cm_act_send_dreq,
 		   .send = CM_SEND_REQUEST, .msg = CM_MSG_DREQ),
-		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_DISCONNECT,
-		       WRONG_STATE)),
+		IGNORE(S_NOT_ESTABLISHED, WRONG_STATE)),
 
 	[CM_IN_SENT_LATE] = RULES(
 		STAY(S_WAITING, .act = cm_retry_sent_late,
@@ -174,7 +178,9 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		GO(S_REQ_OUT, IDLE, .event = CM_EV_REQ_ERROR),
 		GO(S_REP_OUT, IDLE, .event = CM_EV_REP_ERROR),
 		GO(S_LAP_OUT, ESTABLISHED, .event = CM_EV_LAP_ERROR),
-		GO(S_DREQ_OUT, TIMEWAIT, .event = CM_EV_DREQ_ERROR),
+		GO(BIT(CM_DREQ_SENT), TIMEWAIT, .event = CM_EV_DREQ_ERROR),
+		GO(BIT(CM_ABORT_SENT), DREQ_RCVD),
+		GO(BIT(CM_LAST_ACK), TIMEWAIT),
 		GO(S_SIDR_OUT, IDLE, .event = CM_EV_SIDR_REQ_ERROR),
 		GO(S_LINGERING, DESTROYED),
 		IGNORE(S_NOT_WAITING | S_TIMEWAIT, WRONG_STATE)),
@@ -196,6 +202,31 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		     .note = "the port has stopped, and drops it"),
 		IGNORE(S_NOT_WAITING | S_REP_OUT | S_LAP_OUT | S_DREQ_OUT |
 		       S_TIMEWAIT, WRONG_STATE)),
+
+	[CM_IN_FENCE] = RULES(
+		STAY(S_ESTABLISHED, .act = cm_liveness_send_fence, .note = "sends a fence"),
+		REFUSE(S_NOT_ESTABLISHED)),
+
+	[CM_IN_TEST] = RULES(
+		STAY(S_ESTABLISHED, .act = cm_liveness_send_test,
+		     .note = "sends a fence, a query or a control"),
+		REFUSE(S_NOT_ESTABLISHED)),
+
+	[CM_IN_CHECK] = RULES(
+		STAY(S_ESTABLISHED, .act = cm_liveness_send_check,
+		     .note = "sends a query, if the peer has passed its test"),
+		REFUSE(S_NOT_ESTABLISHED)),
+
+	[CM_IN_ABORT] = RULES(
+		GO(S_ESTABLISHED, DREQ_RCVD, .event = CM_EV_DREQ_RECEIVED),
+		REFUSE(S_NOT_ESTABLISHED)),
+
+	/* The consumer knows nothing of this DREQ, and so hears nothing of its end. */
+	[CM_IN_ABORT_PEER] = RULES(
+		GO(S_DREQ_IN, ABORT_SENT, .act = cm_act_send_dreq,
+		   .send = CM_SEND_REQUEST, .msg = CM_MSG_DREQ),
+		REFUSE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_ESTABLISHED | S_DREQ_OUT |
+		       S_TIMEWAIT)),
 
 	[CM_IN_RX_DUP_REQ] = RULES(
 		STAY(BIT(CM_MRA_REQ_SENT), .cause = CM_CAUSE_DUPLICATE,
@@ -234,14 +265,18 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 
 	[CM_IN_RX_REJ] = RULES(
 		GO(S_REQ | S_REP_OUT, IDLE, .event = CM_EV_REJ_RECEIVED),
-		GO(S_REP_IN | S_ESTABLISHED | S_DREQ_OUT, TIMEWAIT,
+		GO(S_REP_IN | S_ESTABLISHED | BIT(CM_DREQ_SENT), TIMEWAIT,
 		   .event = CM_EV_REJ_RECEIVED),
+		GO(BIT(CM_ABORT_SENT), DREQ_RCVD),
+		GO(BIT(CM_LAST_ACK), TIMEWAIT),
 		GO(S_LINGERING, DESTROYED),
 		IGNORE(S_INERT | S_SIDR | S_DREQ_IN | S_TIMEWAIT, WRONG_STATE)),
 
 	[CM_IN_RX_REJ_STALE] = RULES(
-		GO(S_REQ | S_REP | S_ESTABLISHED | S_DREQ_OUT, TIMEWAIT,
+		GO(S_REQ | S_REP | S_ESTABLISHED | BIT(CM_DREQ_SENT), TIMEWAIT,
 		   .event = CM_EV_REJ_RECEIVED),
+		GO(BIT(CM_ABORT_SENT), DREQ_RCVD),
+		GO(BIT(CM_LAST_ACK), TIMEWAIT),
 		GO(S_LINGERING, DESTROYED),
 		IGNORE(S_INERT | S_SIDR | S_DREQ_IN | S_TIMEWAIT, WRONG_STATE)),
 
@@ -263,6 +298,17 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		IGNORE(S_UNUSED | S_SIDR | BIT(CM_MRA_REQ_RCVD) | S_REQ_IN | S_REP |
 		       S_ESTABLISHED | S_DISCONNECT, DUPLICATE)),
 
+	[CM_IN_RX_CHECK_ANSWER] = RULES(
+		STAY(S_ESTABLISHED, .act = cm_liveness_query_answered,
+		     .note = "scores the test, or asks for the second proof"),
+		STAY(S_NOT_ESTABLISHED, .act = cm_act_stray_answer,
+		     .note = "a REP draws reason 6, with `early_repeats`")),
+
+	[CM_IN_RX_FORGOTTEN] = RULES(
+		GO(S_ESTABLISHED, DREQ_RCVD, .act = cm_liveness_forgotten,
+		   .event = CM_EV_DREQ_RECEIVED),
+		IGNORE(S_NOT_ESTABLISHED, DUPLICATE)),
+
 	[CM_IN_RX_REP] = RULES(
 		GO(S_REQ_OUT, REP_RCVD, .act = cm_act_rx_rep,
 		   .event = CM_EV_REP_RECEIVED),
@@ -273,20 +319,24 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		     .act = cm_act_resend_saved,
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_RTU),
 		STAY(S_INERT, .cause = CM_CAUSE_NO_CONNECTION,
-		     .act = cm_act_stray_rep,
+		     .act = cm_act_stray_answer,
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_REJ,
 		     .note = "reason 6, with `early_repeats`"),
 		IGNORE(BIT(CM_REP_RCVD) | S_DISCONNECT | S_LINGERING, DUPLICATE),
 		IGNORE(S_SIDR | S_REQ_IN | S_REP_OUT, WRONG_STATE)),
 
 	[CM_IN_RX_RTU] = RULES(
-		GO(S_REP_OUT, ESTABLISHED, .event = CM_EV_RTU_RECEIVED),
+		GO(S_REP_OUT, ESTABLISHED, .act = cm_liveness_connected,
+		   .event = CM_EV_RTU_RECEIVED),
 		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP_IN | S_ESTABLISHED |
 		       S_DISCONNECT, DUPLICATE)),
 
 	[CM_IN_RX_DREQ] = RULES(
-		GO(S_REP_OUT | S_ESTABLISHED | S_DREQ_OUT, DREQ_RCVD,
+		GO(S_REP_OUT | S_ESTABLISHED | BIT(CM_DREQ_SENT), DREQ_RCVD,
 		   .act = cm_act_rx_dreq, .event = CM_EV_DREQ_RECEIVED),
+		GO(BIT(CM_ABORT_SENT), DREQ_RCVD, .act = cm_act_rx_dreq),
+		GO(BIT(CM_LAST_ACK), TIMEWAIT, .act = cm_act_late_dreq,
+		   .send = CM_SEND_ANSWER, .msg = CM_MSG_DREP),
 		GO(S_LINGERING, DESTROYED, .act = cm_act_late_dreq,
 		   .send = CM_SEND_ANSWER, .msg = CM_MSG_DREP),
 		STAY(S_INERT | S_TIMEWAIT, .cause = CM_CAUSE_DUPLICATE,
@@ -296,8 +346,10 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		IGNORE(S_SIDR | S_REQ | S_REP_IN, WRONG_STATE)),
 
 	[CM_IN_RX_DREP] = RULES(
-		GO(S_DREQ_OUT | S_DREQ_IN, TIMEWAIT,
+		GO(BIT(CM_DREQ_SENT) | S_DREQ_IN, TIMEWAIT,
 		   .event = CM_EV_DREP_RECEIVED),
+		GO(BIT(CM_ABORT_SENT), DREQ_RCVD),
+		GO(BIT(CM_LAST_ACK), TIMEWAIT),
 		GO(S_LINGERING, DESTROYED),
 		IGNORE(S_INERT | S_SIDR | S_REQ | S_REP | S_ESTABLISHED |
 		       S_TIMEWAIT, WRONG_STATE)),
@@ -321,8 +373,7 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		     .send = CM_SEND_ANSWER, .msg = CM_MSG_APR,
 		     .note = "only the active side answers, with status 3"),
 		IGNORE(S_LAP_IN, DUPLICATE),
-		IGNORE(S_UNUSED | S_SIDR | S_REQ | S_REP | S_DISCONNECT,
-		       WRONG_STATE)),
+		IGNORE(S_NOT_ESTABLISHED, WRONG_STATE)),
 
 	[CM_IN_RX_DUP_LAP] = RULES(
 		STAY(S_STEADY | S_LAP_OUT, .cause = CM_CAUSE_DUPLICATE,
@@ -382,7 +433,9 @@ const struct cm_rule *const cm_rules[CM_INPUTS] = {
 		GO(S_REQ_OUT, IDLE, .event = CM_EV_REQ_ERROR),
 		GO(S_REP_OUT, IDLE, .event = CM_EV_REP_ERROR),
 		GO(S_LAP_OUT, ESTABLISHED, .event = CM_EV_LAP_ERROR),
-		GO(S_DREQ_OUT, TIMEWAIT, .event = CM_EV_DREQ_ERROR),
+		GO(BIT(CM_DREQ_SENT), TIMEWAIT, .event = CM_EV_DREQ_ERROR),
+		GO(BIT(CM_ABORT_SENT), DREQ_RCVD),
+		GO(BIT(CM_LAST_ACK), TIMEWAIT),
 		GO(S_SIDR_OUT, IDLE, .event = CM_EV_SIDR_REQ_ERROR),
 		GO(S_LINGERING, DESTROYED),
 		GO(S_TIMEWAIT, IDLE, .event = CM_EV_TIMEWAIT_EXIT),

@@ -43,6 +43,6 @@ cm_action cm_act_send_sidr_req, cm_act_new_sidr_req, cm_act_refuse_sidr;
 cm_action cm_act_send_lap, cm_act_rx_lap, cm_act_bad_lap, cm_act_crossed_lap;
 cm_action cm_act_send_apr, cm_act_rx_apr, cm_act_migrate;
 cm_action cm_act_lap_delivered, cm_act_lap_loaded;
-cm_action cm_act_yield, cm_act_replay_rep, cm_act_stray_rep;
+cm_action cm_act_yield, cm_act_replay_rep, cm_act_stray_answer;
 
 #endif /* CM_PROTO_TABLE_H */

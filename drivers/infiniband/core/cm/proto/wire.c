@@ -390,6 +390,11 @@ enum cm_msg_type cm_mad_type(const void *mad)
 	return type < CM_MSG_TYPES ? type : CM_MSG_TYPES;
 }
 
+bool cm_mad_is_get(const void *mad)
+{
+	return ((const struct ib_mad_hdr *)mad)->method == IB_MGMT_METHOD_GET;
+}
+
 u16 cm_mad_reject_reason(const void *mad)
 {
 	return IBA_GET(CM_REJ_REASON, mad);

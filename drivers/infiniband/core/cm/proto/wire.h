@@ -130,6 +130,7 @@ static inline u64 cm_msg_sender(const struct cm_msg *msg)
 }
 
 enum cm_msg_type cm_mad_type(const void *mad);
+bool cm_mad_is_get(const void *mad);
 u16 cm_mad_reject_reason(const void *mad);
 bool cm_msg_fits(const struct cm_msg *msg);
 bool cm_msg_decode(struct cm_msg *msg, const void *mad, size_t len);

@@ -29,6 +29,8 @@
 #include "cases/window.c"
 #include "cases/early.c"
 #include "cases/closing.c"
+#include "cases/liveness.c"
+#include "cases/redirect.c"
 #include "cases/storms.c"
 #include "cases/personalities.c"
 #include "cases/rxe.c"
@@ -44,5 +46,5 @@ const struct test_case *const subjects[] = {
 	device_cases, counters_cases, malformed_cases, caches_cases, queues_cases, lap_cases,
 	masks_cases, peers_cases, window_cases, early_cases, closing_cases, storms_cases,
 	personalities_cases, faults_cases, rxe_cases, races_cases, hostile_cases, stage_cases,
-	transcript_cases, NULL
+	liveness_cases, redirect_cases, transcript_cases, NULL
 };

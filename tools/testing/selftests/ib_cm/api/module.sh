@@ -35,7 +35,7 @@ load() {
 	modprobe ib_cm && [ "$(cm_loaded)" = "$(</run/cm)" ] &&
 		insmod $MODULE stock=$stock || return
 	# A case expects every packet, so it turns these on only if it is about them.
-	[ $stock = Y ] || echo 0 >$PARAMETERS/early_repeats
+	[ $stock = Y ] || echo 0 | tee $PARAMETERS/{early_repeats,keepalive_ms} >/dev/null
 }
 
 # run_with CASE [PARAMETER=VALUE...]: show its remarks, and its reasons if it fails.

@@ -19,6 +19,9 @@
 #pragma weak ib_send_cm_apr
 #pragma weak ib_cm_listen_masked
 #pragma weak ib_send_cm_peer_req
+#pragma weak ib_send_cm_req_follow
+#pragma weak ib_cm_redirect_cm
+#pragma weak ib_cm_redirect_port
 
 #define SERVICE		cpu_to_be64(0x1122334455667788)
 #define PEER_GUID	0x0200abcdef012345

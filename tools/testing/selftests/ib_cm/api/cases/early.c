@@ -90,7 +90,7 @@ static void early__a_stock_peer_is_queried_first(void)
 	REQUIRE(is_query(query));
 	CHECK_EQ(GET(query, REQ_LOCAL_COMM_ID), GET(first, REQ_LOCAL_COMM_ID));
 	CHECK_EQ(GET(query, REQ_LOCAL_CA_GUID), GET(first, REQ_LOCAL_CA_GUID));
-	CHECK_EQ(GET(query, REQ_LOCAL_QPN), 1);
+	CHECK_EQ(GET(query, REQ_LOCAL_QPN), 0xffffff);
 
 	rej = from_peer(c, REJ);
 	rej->hdr.tid = query->hdr.tid;

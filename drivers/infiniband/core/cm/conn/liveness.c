@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Each peer has one worker that does what its liveness asks for, on any of its connections. */
+
+#include <linux/random.h>
+
+#include "engine.h"
+#include "liveness.h"
+#include "params.h"
+#include "port/device.h"
+#include "port/record.h"
+#include "port/soft_roce.h"
+
+/* The peer's liveness may have changed. */
+void cm_liveness_schedule(struct cm_peer *peer, u64 now)
+{
+	u64 due = peer->liveness.due;
+
+	lockdep_assert_held(&peer->lock);
+
+	if (due == peer->keepalive_at || !due)
+		return;
+	peer->keepalive_at = due;
+	/* We add a jiffy, because part of the present one has gone. */
+	mod_delayed_work(cm_wq, &peer->keepalive,
+			 due > now ? DIV_ROUND_UP_ULL(due - now, TICK_NSEC) + 1 : 0);
+}
+
+/* A connection has migrated to this peer. */
+void cm_liveness_adopt(struct cm_peer *peer, u64 now)
+{
+	struct cm_settings settings = cm_read_settings();
+
+	cm_liveness_start(&peer->liveness, &settings, now, get_random_u32());
+	cm_liveness_schedule(peer, now);
+}
+
+/* The caller has locked an id, and no peer. */
+void cm_liveness_note_message(struct cm_peer *peer, u64 now)
+{
+	lockdep_assert_irqs_disabled();
+
+	/* A message that a new round just misses only costs a fence. */
+	if (data_race(peer->liveness.heard))
+		return;
+	spin_lock(&peer->lock);
+	cm_liveness_heard(&peer->liveness, now);
+	cm_liveness_schedule(peer, now);
+	spin_unlock(&peer->lock);
+}
+
+/* Returns NULL if the list has no id. */
+static struct cm_id *id_for(struct cm_peer *peer, enum cm_chore_kind kind)
+{
+	struct list_head *list = &peer->connections, *link;
+
+	lockdep_assert_held(&peer->lock);
+
+	if (list_is_singular(list))
+		return NULL;
+	if (kind == CM_CHORE_OLDEST) {
+		link = list->next == &peer->turn ? peer->turn.next : list->next;
+	} else {
+		link = list_is_last(&peer->turn, list) ? list->next : peer->turn.next;
+		list_move(&peer->turn, link);
+	}
+	return list_entry(link, struct cm_id, on_peer);
+}
+
+/*
+ * Returns a reference, or NULL. A step that connects an id holds the peer's lock and lists it
+ * again, so one that is not connected can be dropped here.
+ */
+static struct cm_id *take_connection(struct cm_peer *peer, enum cm_chore_kind kind)
+{
+	struct cm_id *id;
+
+	spin_lock_irq(&peer->lock);
+	while ((id = id_for(peer, kind)) &&
+	       !(BIT(READ_ONCE(id->pub.state)) & (S_REP_IN | S_ESTABLISHED))) {
+		cm_peer_unlist(peer, &id->on_peer);
+		spin_unlock_irq(&peer->lock);
+		cond_resched();
+		spin_lock_irq(&peer->lock);
+	}
+	if (id)
+		cm_id_get(id);
+	spin_unlock_irq(&peer->lock);
+	return id;
+}
+
+static void solicit_neighbour(struct cm_id *id)
+{
+	struct rdma_ah_attr attr;
+
+	down_read(&id->dev->removal);
+	if (cm_device_running(id->dev)) {
+		spin_lock_irq(&id->lock);
+		rdma_copy_ah_attr(&attr, &id->path.attr);
+		spin_unlock_irq(&id->lock);
+		if (attr.grh.sgid_attr)
+			cm_soft_roce_solicit(&attr);
+		rdma_destroy_ah_attr(&attr);
+	}
+	up_read(&id->dev->removal);
+}
+
+static void give_input(struct cm_peer *peer, const struct cm_chore *chore)
+{
+	struct cm_id *id = chore->kind == CM_CHORE_NAMED ? cm_id_find(chore->local_id) :
+							   take_connection(peer, chore->kind);
+
+	if (!id)
+		return;
+	if (chore->input == CM_IN_FENCE && id->dev->soft_roce)
+		solicit_neighbour(id);
+	if (chore->input == CM_IN_ABORT)
+		cm_id_abort(id, 0, CM_CAUSE_KEEPALIVE_TIMEOUT);
+	else
+		cm_id_call(id, chore->input, NULL);
+	cm_id_put(id);
+}
+
+static noinline_for_stack void report_reachability(struct cm_peer *peer, bool reachable)
+{
+	struct cm_report report = { .event = CM_DIAG_REACHABLE, .msg = CM_MSG_TYPES };
+
+	cm_endpoints_of_peer(&report.endpoints, peer);
+	if (reachable) {
+		cm_report_publish(&report);
+		return;
+	}
+	report.cause = CM_CAUSE_UNREACHABLE;
+	cm_count_cause(&peer->key.port->counters, report.msg, report.cause);
+	cm_report_failure(&report, NULL, NULL);
+}
+
+/* The timer is set again when there is nothing more to do. */
+static struct cm_chore next_chore(struct cm_peer *peer)
+{
+	struct cm_port *port = peer->key.port;
+	struct cm_liveness_input in = {
+		.settings = cm_read_settings(),
+		.random = get_random_u32(),
+		.nr_peers = data_race(port->nr_peers),
+		.nr_unread = data_race(port->intake.nr_packets),
+		.nr_unsent = atomic_read(&port->tx.nr_pending),
+	};
+	struct cm_chore chore;
+
+	spin_lock_irq(&peer->lock);
+	in.now = ktime_get_ns();
+	chore = cm_liveness_next(&peer->liveness, &in);
+	peer->keepalive_at = chore.kind ? peer->liveness.due : 0;
+	cm_liveness_schedule(peer, in.now);
+	spin_unlock_irq(&peer->lock);
+	return chore;
+}
+
+void cm_liveness_work(struct work_struct *work)
+{
+	struct cm_peer *peer = container_of(work, struct cm_peer, keepalive.work);
+	struct cm_chore chore;
+
+	while (chore = next_chore(peer), chore.kind) {
+		if (chore.kind >= CM_CHORE_UNREACHABLE)
+			report_reachability(peer, chore.kind == CM_CHORE_REACHABLE);
+		else
+			give_input(peer, &chore);
+		cond_resched();
+	}
+}
