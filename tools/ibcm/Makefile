@@ -4,7 +4,7 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
 TOP := ../..
-LIBRARIES := libmnl libpcap json-c
+LIBRARIES := libmnl libpcap json-c librdmacm libibverbs
 VERSION := $(shell $(TOP)/scripts/version)
 SOURCES := $(wildcard *.c)
 INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/ibcm share/man/man8/ibcm.8 \
@@ -12,9 +12,9 @@ INSTALLED := $(addprefix $(DESTDIR)$(PREFIX)/,bin/ibcm share/man/man8/ibcm.8 \
 
 .PHONY: install uninstall clean
 
-ibcm: $(SOURCES) ibcm.h $(TOP)/include/uapi/rdma/ib_cm_netlink.h
+ibcm: $(SOURCES) $(wildcard *.h) $(TOP)/include/uapi/rdma/ib_cm_netlink.h
 	@$(PKG_CONFIG) --exists $(LIBRARIES) || { echo 'ibcm needs these packages:' \
-		'gcc pkgconf libmnl-dev libpcap-dev libjson-c-dev' >&2; exit 1; }
+		'gcc pkgconf libmnl-dev libpcap-dev libjson-c-dev librdmacm-dev' >&2; exit 1; }
 	$(CC) -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Wall -Wextra \
 		-Wno-unused-parameter -Wno-missing-field-initializers \
 		-I$(TOP)/include/uapi $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \

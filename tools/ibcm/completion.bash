@@ -13,7 +13,7 @@ _ibcm_ids() {
 
 _ibcm() {
 	local program=$1 current=$2 previous=$3 command='' choices='' word
-	local filters='dev peer port service id'
+	local filters='dev peer local port service id'
 
 	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
 		[[ -n $command || $word = -* ]] || command=$word
@@ -26,14 +26,16 @@ _ibcm() {
 	state | cause)	choices=$(_ibcm_values "$program" "$previous") ;;
 	show | id)	choices=$(_ibcm_ids "$program") ;;
 	switch)		choices='ours stock' ;;
-	peer | port | service | count | buffer) ;;
+	peer | local | port | service | count | buffer | interval | timeout) ;;
 	*)
 		case $command in
-		'')	 choices='list why show watch capture stats status switch help' ;;
+		'')	 choices='list why show watch capture stats ping close status switch help' ;;
 		list)	 choices="$filters state" ;;
 		why)	 choices="$filters cause" ;;
 		watch)	 choices="$filters state cause count buffer" ;;
 		capture) choices='-w dev peer count buffer' ;;
+		ping)	 choices='dev local count interval timeout' ;;
+		close)	 choices="$filters dry-run" ;;
 		stats)	 choices='dev prometheus' ;;
 		esac
 		[[ $current != -* ]] || choices+=' -json -pretty -color -Version' ;;

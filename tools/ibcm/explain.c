@@ -36,6 +36,18 @@ static const struct explanation {
 	{ "stale",
 	  .why = "its QP {qpn} is stale: we still have an older connection with it",
 	  .check = "The peer has rebooted or lost a DREQ. The old connection is being closed, so a retry should work. If not, look for two hosts with GUID {guid}." },
+	{ "unreachable", .verb = "is unreachable",
+	  .why = "it has stopped answering probes",
+	  .check = "Its connections stay, unless keepalive_timeout_ms is set. \"ibcm ping {peer}\" shows whether it is back." },
+	{ "forgotten", .verb = "closed",
+	  .why = "the peer no longer has it",
+	  .check = "The peer has rebooted or crashed, or its DREQ was lost. See its uptime and its log." },
+	{ "keepalive_timeout", .verb = "closed",
+	  .why = "the peer has been unreachable for keepalive_timeout_ms",
+	  .check = "\"ibcm ping {peer}\" shows whether it is back." },
+	{ "closed_by_admin", .verb = "closed",
+	  .why = "an administrator of this host has asked for that",
+	  .check = "Somebody has run \"ibcm close\"." },
 	{ "backlog_full", .error = ENOMEM,
 	  .why = "the backlog of its listener is full",
 	  .check = "The peer will repeat it. Have the server accept sooner, or raise its listen backlog and the sysctl net.rdma_ucm.max_backlog." },
@@ -96,6 +108,9 @@ static const struct explanation {
 	{ "peer_rejected", .answer = "rej", .reason = 12,
 	  .why = "the peer cannot use the path: its GID, or P_Key {pkey}",
 	  .check = "Is the peer's port in that partition, and does it still have that address?" },
+	{ "peer_rejected", .answer = "rej", .reason = 24, .verb = "redirected",
+	  .why = "the peer names another port and CM",
+	  .check = "This is no fault if {owner} then connects there." },
 	{ "peer_rejected", .answer = "rej", .reason = 28,
 	  .why = "the peer's consumer refused, failed or exited",
 	  .check = "\"ibcm why\" on the peer tells which. Otherwise see the log of the service there." },
@@ -193,6 +208,8 @@ static struct words subject(json_object *failure)
 	if (member(failure, "message"))
 		return words("%s %s %s", upper(string(failure, "message")).text,
 			     inbound ? "from" : "to", name);
+	if (is(failure, "cause", "unreachable"))
+		return words("Peer %s", name);
 	return words(is(failure, "cause", "malformed") ? "Message from %s" : "Connection with %s",
 		     name);
 }

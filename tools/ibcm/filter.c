@@ -7,14 +7,25 @@
 
 static const struct filter *const filter = &options.filter;
 
-static bool has_prefix(json_object *end, const char *name)
+static bool has_prefix(json_object *end, const char *name, const struct addresses *wanted)
 {
-	unsigned int bytes = filter->address_bits / 8, bits = filter->address_bits % 8;
+	unsigned int bytes = wanted->bits / 8, bits = wanted->bits % 8;
+	const struct in6_addr *one = wanted->addresses;
 	struct in6_addr address;
 
-	return read_ip(string(end, name), &address) &&
-	       !memcmp(&address, &filter->address, bytes) &&
-	       (!bits || !((address.s6_addr[bytes] ^ filter->address.s6_addr[bytes]) >> (8 - bits)));
+	if (!read_ip(string(end, name), &address))
+		return false;
+	for (; one < wanted->addresses + wanted->count; one++)
+		if (!memcmp(&address, one, bytes) &&
+		    (!bits || !((address.s6_addr[bytes] ^ one->s6_addr[bytes]) >> (8 - bits))))
+			return true;
+	return false;
+}
+
+static bool is_at(json_object *end, const struct addresses *wanted)
+{
+	return (has_prefix(end, "ip", wanted) || has_prefix(end, "gid", wanted)) &&
+	       (!wanted->port || number(end, "ip_port") == wanted->port);
 }
 
 static uint64_t lower_half(const struct in6_addr *gid)
@@ -39,25 +50,30 @@ static bool has_guid(json_object *end, uint64_t guid)
 
 static bool is_peer(json_object *end)
 {
-	if (filter->has_address)
-		return (has_prefix(end, "ip") || has_prefix(end, "gid")) &&
-		       (!filter->peer_port || number(end, "ip_port") == filter->peer_port);
+	if (filter->peer.count)
+		return is_at(end, &filter->peer);
 	if (filter->guid)
 		return has_guid(end, filter->guid);
 	return !filter->lid || number(end, "lid") == filter->lid;
 }
 
+bool is_established(const char *state)
+{
+	return !strcmp(state, "established") || strstr(state, "lap_");
+}
+
 static bool is_in_state(const char *state)
 {
 	bool closing = strstr(state, "dreq") || !strcmp(state, "timewait") ||
-		       !strcmp(state, "lingering");
+		       !strcmp(state, "lingering") || !strcmp(state, "abort_sent") ||
+		       !strcmp(state, "last_ack");
 
 	if (!strcmp(filter->state, "closing"))
 		return closing;
 	if (!strcmp(filter->state, "connecting"))
 		return !closing && (strstr(state, "req_") || strstr(state, "rep_"));
-	if (!strcmp(filter->state, "established") && strstr(state, "lap_"))
-		return true;
+	if (!strcmp(filter->state, "established"))
+		return is_established(state);
 	return !strcmp(filter->state, state);
 }
 
@@ -91,5 +107,6 @@ bool passes_filter(json_object *object)
 	       (!filter->has_port || is_port(object, "service_port") ||
 		is_port(local, "ip_port") || is_port(remote, "ip_port")) &&
 	       (!filter->has_service || offers_service(object)) &&
-	       (!filter->has_id || number(local, "id") == filter->id) && is_peer(remote);
+	       (!filter->has_id || number(local, "id") == filter->id) &&
+	       (!filter->local.count || is_at(local, &filter->local)) && is_peer(remote);
 }

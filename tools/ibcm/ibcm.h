@@ -30,18 +30,25 @@ struct words {
 	char text[160];
 };
 
+/* These are IP addresses or GIDs. Only a host name gives more than one. */
+struct addresses {
+	struct in6_addr *addresses;
+	size_t count;
+	unsigned int bits;
+	unsigned int port;		/* 0 for any */
+	uint32_t scope;
+};
+
 struct filter {
 	const char *device;
 	unsigned int device_port;	/* 0 for any */
 	const char *state;
 	const char *cause;
+	struct addresses local;
 	/* The peer is one of these three. */
-	struct in6_addr address;	/* an IP address or a GID */
-	unsigned int address_bits;
+	struct addresses peer;
 	uint64_t guid;
 	uint32_t lid;
-	bool has_address;
-	unsigned int peer_port;		/* 0 for any */
 	bool has_port, has_service, has_id;
 	unsigned int port;
 	uint64_t service_id;
@@ -49,8 +56,10 @@ struct filter {
 };
 
 extern struct options {
-	bool json, pretty, colour, prometheus, to_stock;
+	bool json, pretty, colour, prometheus, to_stock, dry_run, has_filter;
 	const char *file;
+	const char *peer_name;		/* as typed, and safe to print */
+	uint64_t interval_us, timeout_us;
 	uint64_t count;			/* 0 for no limit */
 	unsigned int buffer_kib;
 	struct filter filter;
@@ -68,19 +77,24 @@ int run_capture(void);
 int run_stats(void);
 int run_status(void);
 int run_switch(void);
+int run_ping(void);
+int run_close(void);
 
 /* parse.c. All but the first exit if the text is no good. */
 bool read_ip(const char *text, struct in6_addr *address);
 uint64_t parse_number(const char *what, const char *text, uint64_t least, uint64_t most);
+uint64_t parse_seconds(const char *what, const char *text, double least, double most);
 void parse_device(const char *text);
 void parse_state(const char *text);
 void parse_cause(const char *text);
 void parse_peer(const char *text);
+void parse_local(const char *text);
 void parse_port(const char *text);
 void parse_service(const char *text);
 void parse_id(const char *text);
 
 /* filter.c */
+bool is_established(const char *state);
 bool passes_filter(json_object *object);
 
 /* netlink.c */
@@ -90,6 +104,9 @@ struct tally {
 
 void dump(uint8_t command, receiver *receive, void *context);
 json_object *get_connection(uint32_t id);
+int close_connection(uint32_t id, uint32_t remote_id);
+void catch_interrupts(void);
+bool is_interrupted(void);
 void join(const char *group);
 struct tally follow(receiver *receive, void (*note_gap)(uint64_t missed), void *context);
 
@@ -127,6 +144,24 @@ struct words host(json_object *end);
 struct words endpoint(json_object *end);
 struct words service(json_object *object);
 struct words awaited(json_object *connection);
+
+/* table.c */
+struct table {
+	FILE *cells;
+	char *text;
+	size_t size, columns, nr_cells;
+	int widths[16];
+};
+
+void begin_table(struct table *table, const char *const *titles);
+void add_coloured_cell(struct table *table, enum colour colour, const char *text);
+void add_cell(struct table *table, const char *text);
+void print_table(struct table *table);
+
+/* list.c. With -j these print an array instead. */
+void begin_list(struct table *table);
+void list_one(json_object *id, void *table);
+void end_list(struct table *table);
 
 /* explain.c */
 void explain(json_object *failure);

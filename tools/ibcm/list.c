@@ -3,29 +3,10 @@
 
 #include "ibcm.h"
 
-enum column { ID, STATE, DEVICE, LOCAL, PEER, SERVICE, QPNS, AGE, RETRIES, OWNER, WAITS, COLUMNS };
-
-static const char *const titles[COLUMNS] = {
+static const char *const titles[] = {
 	"Id", "State", "Device", "Local", "Peer", "Service", "QPNs", "Age", "Retries", "Owner",
-	"Waiting for",
+	"Waiting for", NULL
 };
-
-/* The widths are known only at the end, so the cells are kept until then. */
-struct table {
-	FILE *cells;			/* strings, each with its NUL */
-	int widths[COLUMNS];
-	unsigned int column;
-};
-
-static void add_cell(struct table *table, const char *text)
-{
-	int *width = &table->widths[table->column];
-	int size = fprintf(table->cells, "%s%c", *text ? text : "-", '\0') - 1;
-
-	if (size > *width)
-		*width = size;
-	table->column = (table->column + 1) % COLUMNS;
-}
 
 static struct words short_service(json_object *id)
 {
@@ -45,14 +26,14 @@ static struct words qpns(json_object *local, json_object *remote)
 		     member(remote, "qpn") ? string(remote, "qpn") : "?");
 }
 
-static void add_row(json_object *id, void *context)
+static void add_row(json_object *id, struct table *table)
 {
 	json_object *local = member(id, "local"), *remote = member(id, "remote");
 	bool listens = is(id, "state", "listen");
-	struct table *table = context;
 
 	add_cell(table, string(local, "id"));
-	add_cell(table, upper(string(id, "state")).text);
+	add_coloured_cell(table, colour_of_state(string(id, "state")),
+			  upper(string(id, "state")).text);
 	add_cell(table, place(id).text);
 	add_cell(table, listens ? "*" : endpoint(local).text);
 	add_cell(table, listens ? "*" : endpoint(remote).text);
@@ -66,46 +47,34 @@ static void add_row(json_object *id, void *context)
 			awaited(id).text);
 }
 
-static void print_cells(const struct table *table, const char *cell, size_t size)
+void begin_list(struct table *table)
 {
-	const char *end = cell + size;
-
-	for (size_t i = 0; cell < end; i++, cell += strlen(cell) + 1) {
-		enum column column = i % COLUMNS;
-		enum colour colour = i < COLUMNS ? BOLD :
-				     column == STATE ? colour_of_state(cell) : PLAIN;
-
-		printf("%s%-*s%s%c", colour ? paint(colour) : "",
-		       column == WAITS ? 0 : table->widths[column] + 1, cell,
-		       colour ? paint(PLAIN) : "", column == WAITS ? '\n' : ' ');
-	}
+	if (!options.json)
+		begin_table(table, titles);
 }
 
-static void print_element(json_object *id, void *context)
+void list_one(json_object *id, void *table)
 {
-	print_json_element(id);
+	if (options.json)
+		print_json_element(id);
+	else
+		add_row(id, table);
+}
+
+void end_list(struct table *table)
+{
+	if (options.json)
+		end_json_array();
+	else
+		print_table(table);
 }
 
 int run_list(void)
 {
-	struct table table = {};
-	char *cells;
-	size_t size;
+	struct table table;
 
-	if (options.json) {
-		dump(IB_CM_NL_CMD_GET_CONNECTION, print_element, NULL);
-		end_json_array();
-		return EXIT_SUCCESS;
-	}
-	table.cells = open_memstream(&cells, &size);
-	if (!table.cells)
-		errx(EXIT_FAILURE, "out of memory");
-	for (enum column column = 0; column < COLUMNS; column++)
-		add_cell(&table, titles[column]);
-	dump(IB_CM_NL_CMD_GET_CONNECTION, add_row, &table);
-	if (ferror(table.cells) || fclose(table.cells))
-		errx(EXIT_FAILURE, "out of memory");
-	print_cells(&table, cells, size);
-	free(cells);
+	begin_list(&table);
+	dump(IB_CM_NL_CMD_GET_CONNECTION, list_one, &table);
+	end_list(&table);
 	return EXIT_SUCCESS;
 }

@@ -1,19 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The command line. */
 
+#include <ctype.h>
 #include <getopt.h>
 #include <unistd.h>
 
 #include "ibcm.h"
 
-struct options options = { .buffer_kib = 16384 };
+struct options options = {
+	.buffer_kib = 16384,
+	.interval_us = US_PER_SECOND,
+	.timeout_us = 2 * US_PER_SECOND,
+};
 
 enum keyword {
-	DEV, STATE, PEER, PORT, SERVICE, CAUSE, ID, COUNT, BUFFER, WRITE, PROMETHEUS, KEYWORDS
+	DEV, STATE, PEER, LOCAL, PORT, SERVICE, CAUSE, ID, COUNT, BUFFER, WRITE, INTERVAL, TIMEOUT,
+	PROMETHEUS, DRY_RUN, KEYWORDS
 };
 
 #define TAKES(keyword)	(1U << (keyword))
-#define SELECTION	(TAKES(DEV) | TAKES(PEER) | TAKES(PORT) | TAKES(SERVICE) | TAKES(ID))
+#define SELECTION	(TAKES(DEV) | TAKES(PEER) | TAKES(LOCAL) | TAKES(PORT) | TAKES(SERVICE) | \
+			 TAKES(ID))
 #define FOLLOWING	(TAKES(COUNT) | TAKES(BUFFER))
 /* For getopt, past all letters */
 #define OPTION(keyword)	(0x100 + (keyword))
@@ -23,15 +30,19 @@ static const struct command {
 	const char *name;
 	int (*run)(void);
 	unsigned int keywords;
+	unsigned int bare;	/* the keyword that may be left out */
 } commands[] = {
 	{ "list", run_list, SELECTION | TAKES(STATE) },
 	{ "why", run_why, SELECTION | TAKES(CAUSE) },
-	{ "show", run_show, TAKES(ID) },
+	{ "show", run_show, TAKES(ID), TAKES(ID) },
 	{ "watch", run_watch, SELECTION | TAKES(STATE) | TAKES(CAUSE) | FOLLOWING },
 	{ "capture", run_capture, TAKES(DEV) | TAKES(PEER) | TAKES(WRITE) | FOLLOWING },
 	{ "stats", run_stats, TAKES(DEV) | TAKES(PROMETHEUS) },
 	{ "status", run_status },
 	{ "switch", run_switch },
+	{ "ping", run_ping, TAKES(PEER) | TAKES(DEV) | TAKES(LOCAL) | TAKES(COUNT) |
+			    TAKES(INTERVAL) | TAKES(TIMEOUT), TAKES(PEER) },
+	{ "close", run_close, SELECTION | TAKES(STATE) | TAKES(DRY_RUN) },
 };
 
 /* Each keyword is a long option too. */
@@ -39,6 +50,7 @@ static const struct option long_options[] = {
 	[DEV] = { "dev", required_argument, NULL, OPTION(DEV) },
 	[STATE] = { "state", required_argument, NULL, OPTION(STATE) },
 	[PEER] = { "peer", required_argument, NULL, OPTION(PEER) },
+	[LOCAL] = { "local", required_argument, NULL, OPTION(LOCAL) },
 	[PORT] = { "port", required_argument, NULL, OPTION(PORT) },
 	[SERVICE] = { "service", required_argument, NULL, OPTION(SERVICE) },
 	[CAUSE] = { "cause", required_argument, NULL, OPTION(CAUSE) },
@@ -46,7 +58,10 @@ static const struct option long_options[] = {
 	[COUNT] = { "count", required_argument, NULL, OPTION(COUNT) },
 	[BUFFER] = { "buffer", required_argument, NULL, OPTION(BUFFER) },
 	[WRITE] = { "write", required_argument, NULL, OPTION(WRITE) },
+	[INTERVAL] = { "interval", required_argument, NULL, OPTION(INTERVAL) },
+	[TIMEOUT] = { "timeout", required_argument, NULL, OPTION(TIMEOUT) },
 	[PROMETHEUS] = { "prometheus", no_argument, NULL, OPTION(PROMETHEUS) },
+	[DRY_RUN] = { "dry-run", no_argument, NULL, OPTION(DRY_RUN) },
 	{ "device", required_argument, NULL, OPTION(DEV) },
 	{ "json", no_argument, NULL, 'j' },
 	{ "pretty", no_argument, NULL, 'p' },
@@ -65,11 +80,13 @@ static const char *const usage[] = {
 	"  watch                events as they happen; takes count N and buffer KIB",
 	"  capture -w FILE      CM messages as a pcap file; takes those too",
 	"  stats [prometheus]   counters and connect times of each port",
+	"  ping ADDRESS         whether a CM answers there; takes -c N, -i SECONDS and -W SECONDS",
+	"  close FILTER         disconnect connections; dry-run only lists them",
 	"  status               which ib_cm is loaded, which would be, and its settings",
 	"  switch {ours|stock}  use that ib_cm from the next boot, and now if nothing needs RDMA",
 	"",
-	"FILTER   dev NAME[/PORT]   peer {IP[/BITS] | GID | GUID | LID}   port IP-PORT",
-	"         service SERVICE-ID   id ID   state STATE   cause CAUSE",
+	"FILTER   dev NAME[/PORT]   peer {HOST | IP[/BITS] | GID | GUID | LID}   local ADDRESS",
+	"         port IP-PORT   service SERVICE-ID   id ID   state STATE   cause CAUSE",
 	"OPTIONS  -j[son]   -p[retty]   -c[olor][={always|auto|never}]   -V[ersion]",
 };
 
@@ -97,6 +114,17 @@ static void parse_buffer(const char *text)
 	options.buffer_kib = parse_number("buffer size in KiB", text, 16, 1 << 20);
 }
 
+static void parse_interval(const char *text)
+{
+	options.interval_us = parse_seconds("interval", text, 0.002, 3600);
+}
+
+/* After four seconds the CM itself would repeat the ping. */
+static void parse_timeout(const char *text)
+{
+	options.timeout_us = parse_seconds("timeout", text, 0.002, 4);
+}
+
 static void parse_file(const char *text)
 {
 	options.file = text;
@@ -108,7 +136,8 @@ static void take(enum keyword keyword, const char *value)
 		[DEV] = parse_device, [STATE] = parse_state, [PEER] = parse_peer,
 		[PORT] = parse_port, [SERVICE] = parse_service, [CAUSE] = parse_cause,
 		[ID] = parse_id, [COUNT] = parse_count, [BUFFER] = parse_buffer,
-		[WRITE] = parse_file,
+		[WRITE] = parse_file, [LOCAL] = parse_local, [INTERVAL] = parse_interval,
+		[TIMEOUT] = parse_timeout,
 	};
 
 	if (given & TAKES(keyword))
@@ -116,6 +145,8 @@ static void take(enum keyword keyword, const char *value)
 	given |= TAKES(keyword);
 	if (keyword == PROMETHEUS)
 		options.prometheus = true;
+	else if (keyword == DRY_RUN)
+		options.dry_run = true;
 	else
 		parsers[keyword](value);
 }
@@ -132,10 +163,27 @@ static bool wants_colour(const char *when)
 	return !strcmp(when, "always");
 }
 
+/* After "ping" the letters are those of ping(8). Returns what @word means there. */
+static char *in_pings_words(char *word)
+{
+	static const char *const meanings[] = { "c--count", "i--interval", "W--timeout" };
+	char *long_form;
+
+	for (size_t i = 0; i < ARRAY_SIZE(meanings); i++)
+		if (word[0] == '-' && word[1] == *meanings[i] && !isalpha((unsigned char)word[2]) &&
+		    asprintf(&long_form, "%s%s%s", meanings[i] + 1, word[2] ? "=" : "", word + 2) > 0)
+			return long_form;
+	return word;
+}
+
 static void parse_options(int argc, char **argv)
 {
-	int option;
+	int option, first = 1;
 
+	while (first < argc && *argv[first] == '-')
+		first++;
+	for (int i = first; i < argc && !strcmp(argv[first], "ping"); i++)
+		argv[i] = in_pings_words(argv[i]);
 	options.colour = wants_colour("auto");
 	while ((option = getopt_long_only(argc, argv, ":jpc::w:hV", long_options, NULL)) > 0) {
 		switch (option) {
@@ -199,8 +247,8 @@ static void parse_keywords(const struct command *command, char **rest)
 			option++;
 		if (!strcmp(*rest, "help"))
 			exit_with_usage();
-		if (option->val < OPTION(0) && command->run == run_show)
-			take(ID, *rest);
+		if (option->val < OPTION(0) && command->bare)
+			take(ffs(command->bare) - 1, *rest);
 		else if (option->val < OPTION(0))
 			refuse("unknown word", *rest);
 		else if (option->has_arg && !rest[1])
@@ -223,6 +271,7 @@ int main(int argc, char **argv)
 		command = find_command(argv[optind++]);
 	parse_keywords(command, command->run == run_switch ? parse_module(argv + optind) :
 							     argv + optind);
+	options.has_filter = given & (SELECTION | TAKES(STATE));
 	status = command->run();
 	if (fflush(stdout) || ferror(stdout))
 		err(EXIT_FAILURE, "cannot write");

@@ -40,6 +40,8 @@ static void __attribute__((noreturn)) give_up(int error)
 	if (error == ENOENT)
 		errx(EXIT_FAILURE,
 		     "ib_cm does not answer: run this in the host's network namespace, or reload ib_cm if it has just been upgraded");
+	if (error == EOPNOTSUPP)
+		errx(EXIT_FAILURE, "the ib_cm that is loaded is too old for this: see \"ibcm status\"");
 	errx(EXIT_FAILURE, "netlink: %s", strerror(error));
 }
 
@@ -193,6 +195,22 @@ json_object *get_connection(uint32_t id)
 	return connection;
 }
 
+/* Returns 0, or an errno that concerns this connection alone. */
+int close_connection(uint32_t id, uint32_t remote_id)
+{
+	struct nlmsghdr *request;
+	int error;
+
+	find_family();
+	request = new_request(family, IB_CM_NL_CMD_CLOSE, NLM_F_ACK);
+	mnl_attr_put_u32(request, IB_CM_NL_A_ID, id);
+	mnl_attr_put_u32(request, IB_CM_NL_A_REMOTE_ID, remote_id);
+	error = exchange(request, NULL, NULL);
+	if (error == EPERM || error == ENOENT || error == EOPNOTSUPP)
+		give_up(error);
+	return error;
+}
+
 /* All up to the number in @latest has been sent by now. Returns 0 or an errno. */
 static int ask_for_feed(uint64_t *latest)
 {
@@ -212,10 +230,23 @@ static void interrupt(int signal)
 	interrupted = true;
 }
 
+/* A second signal ends the program at once. */
+void catch_interrupts(void)
+{
+	struct sigaction action = { .sa_handler = interrupt, .sa_flags = SA_RESTART | SA_RESETHAND };
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+}
+
+bool is_interrupted(void)
+{
+	return interrupted;
+}
+
 /* What happens from now on is for follow(), or counts as missed. */
 void join(const char *name)
 {
-	struct sigaction action = { .sa_handler = interrupt, .sa_flags = SA_RESTART | SA_RESETHAND };
 	/* The kernel doubles it. */
 	int size = options.buffer_kib * 512, on = 1, error;
 
@@ -230,8 +261,7 @@ void join(const char *name)
 	error = ask_for_feed(&sequence);
 	if (error)
 		give_up(error);
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
+	catch_interrupts();
 }
 
 struct follower {

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <endian.h>
 #include <errno.h>
+#include <netdb.h>
 #include <strings.h>
 
 #include "ibcm.h"
@@ -48,6 +49,25 @@ uint64_t parse_number(const char *what, const char *text, uint64_t least, uint64
 		refuse(what, text,
 		       words("a number from %" PRIu64 " to %" PRIu64, least, most).text);
 	return value;
+}
+
+/* Returns microseconds. Either a point or a comma may come before the fraction. */
+uint64_t parse_seconds(const char *what, const char *text, double least, double most)
+{
+	struct words copy = words("%s", text);
+	char *end = strchr(copy.text, ',');
+	double seconds;
+
+	if (end)
+		*end = '.';
+	seconds = strtod(copy.text, &end);
+	if (!strcasecmp(end, "ms"))
+		seconds /= 1000;
+	else if (*end && strcasecmp(end, "s"))
+		seconds = -1;
+	if (!(seconds >= least && seconds <= most))
+		refuse(what, text, words("from %g to %g seconds", least, most).text);
+	return seconds * US_PER_SECOND + 0.5;
 }
 
 /* Exactly @size bytes in hexadecimal, with or without 0x and colons */
@@ -108,44 +128,108 @@ static bool read_address(const char *text, struct in6_addr *address)
 	       read_bytes(text, address, sizeof(*address));
 }
 
-/* With /BITS, or with :PORT as "ibcm list" prints it */
-static bool read_peer_address(const char *text)
+static void add_address(struct addresses *to, const struct in6_addr *address)
 {
-	struct words copy = words("%s", text);
-	char *start = copy.text, *slash = strchr(start, '/'), *colon = strrchr(start, ':');
+	to->addresses = reallocarray(to->addresses, to->count + 1, sizeof(*address));
+	if (!to->addresses)
+		errx(EXIT_FAILURE, "out of memory");
+	to->addresses[to->count++] = *address;
+}
+
+/* getaddrinfo() would take a mistyped address, such as 1.2.3, for another one. */
+static bool may_be_host(const char *text)
+{
+	const char *last_label = strrchr(text, '.') && strrchr(text, '.')[1] ?
+				 strrchr(text, '.') + 1 : text;
+	uint64_t number;
+
+	if (strchr(text, ':'))
+		return strchr(text, '%');
+	return text[strspn(text, "0123456789.")] && !read_number(last_label, &number);
+}
+
+static bool read_host(const char *text, struct addresses *to)
+{
+	struct addrinfo hints = {
+		.ai_family = AF_INET6,
+		.ai_socktype = SOCK_STREAM,
+		.ai_flags = AI_V4MAPPED | AI_ALL,
+	}, *found;
+	struct in6_addr address;
+	int error;
+
+	if (read_address(text, &address)) {
+		add_address(to, &address);
+		return true;
+	}
+	if (!may_be_host(text))
+		return false;
+	error = getaddrinfo(text, NULL, &hints, &found);
+	if (error)
+		errx(EXIT_USAGE, "'%s' is no address, nor a host name that resolves: %s",
+		     words("%s", text).text, gai_strerror(error));
+	for (const struct addrinfo *one = found; one; one = one->ai_next) {
+		const struct sockaddr_in6 *six = (const void *)one->ai_addr;
+
+		add_address(to, &six->sin6_addr);
+		to->scope = to->scope ?: six->sin6_scope_id;
+	}
+	freeaddrinfo(found);
+	return true;
+}
+
+/* With /BITS, or with :PORT as "ibcm list" prints it */
+static bool read_addresses(const char *text, struct addresses *to)
+{
+	char *start = strdupa(text), *slash = strchr(start, '/'), *colon = strrchr(start, ':');
+	size_t size = strlen(start);
 	unsigned int ignored;
 
-	if (colon && colon > start && *start == '[' && colon[-1] == ']') {
+	if (size && *start == '[' && start[size - 1] == ']') {
+		start[size - 1] = '\0';
+		start++;
+		colon = NULL;
+	} else if (colon && colon > start && *start == '[' && colon[-1] == ']') {
 		start++;
 		colon[-1] = '\0';
-	} else if (colon != strchr(start, ':') || !strchr(start, '.')) {
+	} else if (colon != strchr(start, ':')) {
 		colon = NULL;
 	}
 	if (colon)
 		*colon = '\0';
 	if (slash)
 		*slash = '\0';
-	if (!read_address(start, &filter->address))
+	if (!read_host(start, to))
 		return false;
-	ignored = strchr(start, ':') ? 0 : MAPPED_BITS;
-	filter->address_bits = slash ? ignored + parse_number("prefix length", slash + 1, 0,
-							      128 - ignored) : 128;
-	filter->peer_port = colon ? parse_number("port", colon + 1, 1, UINT16_MAX) : 0;
-	filter->has_address = true;
+	ignored = !strchr(start, ':') && IN6_IS_ADDR_V4MAPPED(to->addresses) ? MAPPED_BITS : 0;
+	to->bits = slash ? ignored + parse_number("prefix length", slash + 1, 0, 128 - ignored) : 128;
+	to->port = colon ? parse_number("port", colon + 1, 1, UINT16_MAX) : 0;
 	return true;
+}
+
+/* Returns 0 if it is none. */
+static uint32_t read_lid(const char *text)
+{
+	uint64_t lid;
+
+	return read_number(strncasecmp(text, "lid:", 4) ? text : text + 4, &lid) &&
+	       lid <= MAX_LID ? lid : 0;
 }
 
 void parse_peer(const char *text)
 {
-	const char *lid_text = strncasecmp(text, "lid:", 4) ? text : text + 4;
-	uint64_t lid;
-
+	options.peer_name = strdup(words("%s", text).text);
 	if (read_guid(text, &filter->guid) && filter->guid)
 		return;
-	if (read_number(lid_text, &lid) && lid && lid <= MAX_LID)
-		filter->lid = lid;
-	else if (!read_peer_address(text))
-		refuse("peer", text, "an IP address, a GID, a GUID or a LID");
+	filter->lid = read_lid(text);
+	if (!filter->lid && (!strncasecmp(text, "lid:", 4) || !read_addresses(text, &filter->peer)))
+		refuse("peer", text, "an IP address, a GID, a GUID, a LID or a host name");
+}
+
+void parse_local(const char *text)
+{
+	if (!read_addresses(text, &filter->local))
+		refuse("local address", text, "an IP address, a GID or a host name");
 }
 
 void parse_service(const char *text)
@@ -200,11 +284,11 @@ static const char *parse_name(const char *what, const char *text, const char *na
 void parse_state(const char *text)
 {
 	filter->state = parse_name("state", text,
-				   "listen, connecting, established, closing, idle, req_sent, req_rcvd, mra_req_sent, mra_req_rcvd, rep_sent, rep_rcvd, mra_rep_sent, mra_rep_rcvd, dreq_sent, dreq_rcvd, timewait, lingering, sidr_req_sent, sidr_req_rcvd, lap_sent, lap_rcvd, mra_lap_sent, mra_lap_rcvd, destroyed");
+				   "listen, connecting, established, closing, idle, req_sent, req_rcvd, mra_req_sent, mra_req_rcvd, rep_sent, rep_rcvd, mra_rep_sent, mra_rep_rcvd, dreq_sent, dreq_rcvd, abort_sent, last_ack, timewait, lingering, sidr_req_sent, sidr_req_rcvd, lap_sent, lap_rcvd, mra_lap_sent, mra_lap_rcvd, destroyed");
 }
 
 void parse_cause(const char *text)
 {
 	filter->cause = parse_name("cause", text,
-				   "no_listener, timeout, peer_rejected, consumer_rejected, handler_failed, id_destroyed, stale, backlog_full, bad_pkey, bad_gid, bad_alt_path, no_path, no_route, send_failed, no_memory, malformed, foreign_source, wrong_qpn, unsupported, duplicate, no_connection, wrong_state, old_transaction, crossed, peer_not_ready");
+				   "no_listener, timeout, peer_rejected, consumer_rejected, handler_failed, id_destroyed, stale, unreachable, forgotten, keepalive_timeout, closed_by_admin, backlog_full, bad_pkey, bad_gid, bad_alt_path, no_path, no_route, send_failed, no_memory, malformed, foreign_source, wrong_qpn, unsupported, duplicate, no_connection, wrong_state, old_transaction, crossed, peer_not_ready");
 }

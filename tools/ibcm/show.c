@@ -45,6 +45,7 @@ static struct words note_for(json_object *entry)
 		{ "data_arrived", "data came before the RTU%s" },
 		{ "migrated", "moved to the alternate path%s" },
 		{ "stale", "the peer has reused its QP%s" },
+		{ "aborted", "closed by the CM%s" },
 		{ "destroyed", "id destroyed%s" },
 	};
 
