@@ -11,7 +11,12 @@ max-by-define: true
 
 doc: |
   Connections, failures, counters, events and packets of the InfiniBand
-  connection manager. The family exists only in the initial network namespace.
+  connection manager.
+
+  A reader sees everything if it has CAP_NET_ADMIN and is in the initial network
+  namespace. Any other has only the connections and failures of its own
+  namespace, and gets EPERM for ports, peers, times and watch. Without
+  CAP_NET_ADMIN communication ids are left out.
 
   Commands and attributes are only ever appended, and a reader must skip those
   that it does not know. States, causes and the like travel as names, so that
@@ -259,6 +264,113 @@ attribute-sets:
         type: u32
         doc: The peer's communication id, of a connection to close.
         display-hint: hex
+      -
+        name: consumer
+        type: string
+        doc: >-
+          Module that uses the id, through rdma_cm or directly. It is left out
+          if a process is known.
+      -
+        name: process
+        type: string
+        doc: >-
+          Name of the process. For a listener of rdma_cm it is the one that has
+          asked for it, which may be a command that has set up a module.
+      -
+        name: pid
+        type: u32
+        doc: >-
+          Its id in the reader's pid namespace, if that is the initial one or
+          the process's own.
+      -
+        name: netns
+        type: u32
+        doc: >-
+          Inode of the network namespace.
+      -
+        name: cgroup
+        type: string
+        doc: >-
+          Path of the process's version 2 cgroup, for a privileged reader in the
+          initial network namespace.
+      -
+        name: user
+        type: nest
+        doc: >-
+          One of those who share a listener. At most 16 are given.
+        multi-attr: true
+        nested-attributes: user
+      -
+        name: part
+        type: nest
+        doc: >-
+          A part of the time of connecting, named "total", "queue", "network",
+          "remote_consumer" or "local_consumer". That of one connection has no
+          buckets.
+        multi-attr: true
+        nested-attributes: part
+      -
+        name: delayed-by
+        type: string
+        doc: >-
+          "loss" if a message of the handshake seems to have been lost.
+      -
+        name: connections
+        type: u32
+        doc: >-
+          Established connections with the peer.
+      -
+        name: rtt-us
+        type: u64
+        doc: >-
+          Round trip to the peer, in microseconds.
+      -
+        name: requests
+        type: u64
+        doc: >-
+          Messages that we have sent to the peer and that need an answer,
+          without repeats.
+      -
+        name: repeated
+        type: u64
+        doc: >-
+          Repeats of those.
+      -
+        name: repeat-percent
+        type: u32
+        doc: >-
+          Repeats for each hundred of the latest requests and fences, up to 100.
+      -
+        name: failures
+        type: u64
+        doc: >-
+          Failures with the peer, of any cause.
+      -
+        name: timeouts
+        type: u64
+        doc: >-
+          Those among them whose cause is "timeout".
+      -
+        name: held
+        type: u32
+        doc: >-
+          Requests that wait for a slot in the peer's window.
+      -
+        name: unanswered
+        type: u32
+        doc: >-
+          Requests that are sent, and may be repeated early.
+      -
+        name: liveness
+        type: string
+        doc: >-
+          "alive", "silent", "unreachable", "ignores_probes" or "unprobed".
+      -
+        name: checked
+        type: string
+        doc: >-
+          In which of our roles the peer has passed its test, so that forgotten
+          connections are found. It is "none", "active", "passive" or "both".
   -
     name: end
     subset-of: main
@@ -310,6 +422,24 @@ attribute-sets:
       - name: pad
       - name: below-us
       - name: count
+  -
+    name: user
+    subset-of: main
+    doc: A user of a listener.
+    attributes:
+      - name: netns
+      - name: process
+      - name: pid
+      - name: cgroup
+  -
+    name: part
+    subset-of: main
+    doc: A part of the time of connecting.
+    attributes:
+      - name: pad
+      - name: name
+      - name: sum-us
+      - name: bucket
 
 operations:
   name-prefix: ib-cm-nl-cmd-
@@ -321,9 +451,8 @@ operations:
         Get one id with its history, or dump all ids without theirs. A listener
         has no history. An id that exists all through a dump comes exactly once.
         Asking for one fails with EINVAL without id, and with ENOENT if there is
-        no such id.
+        no such id. It needs CAP_NET_ADMIN, unlike the dump.
       attribute-set: main
-      flags: [admin-perm]
       do:
         request:
           attributes:
@@ -338,14 +467,22 @@ operations:
             - local
             - remote
             - owner
+            - consumer
+            - process
+            - pid
+            - netns
+            - cgroup
             - age-us
             - service-mask
             - backlog
+            - user
             - role
             - repeats
             - retries-left
             - waiting-for
             - history
+            - part
+            - delayed-by
       dump:
         reply:
           attributes:
@@ -357,9 +494,15 @@ operations:
             - local
             - remote
             - owner
+            - consumer
+            - process
+            - pid
+            - netns
+            - cgroup
             - age-us
             - service-mask
             - backlog
+            - user
             - role
             - repeats
             - retries-left
@@ -370,7 +513,6 @@ operations:
         Dump the recent failures, oldest first. One that has recurred comes
         once, with its count.
       attribute-set: main
-      flags: [admin-perm]
       dump:
         reply:
           attributes:
@@ -392,6 +534,11 @@ operations:
             - local
             - remote
             - owner
+            - consumer
+            - process
+            - pid
+            - netns
+            - cgroup
             - history
     -
       name: get-port
@@ -449,6 +596,12 @@ operations:
           - pkey
           - local
           - remote
+          - owner
+          - consumer
+          - process
+          - pid
+          - netns
+          - cgroup
     -
       name: packet
       doc: A CM message has been sent or received.
@@ -482,6 +635,52 @@ operations:
           attributes:
             - id
             - remote-id
+    -
+      name: get-peer
+      doc: >-
+        Dump the peers. One stays for ten minutes after its last id, unless its
+        port has over half of max_peers.
+      attribute-set: main
+      flags: [admin-perm]
+      dump:
+        reply:
+          attributes:
+            - device
+            - port
+            - pkey
+            - local
+            - remote
+            - netns
+            - connections
+            - rtt-us
+            - requests
+            - repeated
+            - repeat-percent
+            - failures
+            - timeouts
+            - held
+            - unanswered
+            - liveness
+            - checked
+    -
+      name: get-times
+      doc: >-
+        Dump the connect times of each peer, for each service and role. Past the
+        latest eight, those of a peer come as one without service-id.
+      attribute-set: main
+      flags: [admin-perm]
+      dump:
+        reply:
+          attributes:
+            - device
+            - port
+            - pkey
+            - local
+            - remote
+            - netns
+            - role
+            - service-id
+            - part
 
 mcast-groups:
   list:

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
- * The generic netlink family of ib_cm. Every command and both groups need
+ * The generic netlink family of ib_cm. Anyone may dump the connections and
+ * failures of their network namespace, without communication ids. All else needs
  * CAP_NET_ADMIN. Documentation/netlink/specs/ib_cm.yaml gives the attributes
  * of each message, and "make lint" holds this file to it.
  *
@@ -29,6 +30,8 @@
  * @IB_CM_NL_CMD_PACKET: Sent to the group of packets.
  * @IB_CM_NL_CMD_CLOSE: Disconnects the established connection that has the ID,
  *	and the REMOTE_ID if that is given. Any other gives ENOTCONN.
+ * @IB_CM_NL_CMD_GET_PEER: Dumps each peer's counters and liveness.
+ * @IB_CM_NL_CMD_GET_TIMES: Dumps the connect times of each peer, service and role.
  */
 enum ib_cm_nl_command {
 	IB_CM_NL_CMD_UNSPEC,
@@ -39,6 +42,8 @@ enum ib_cm_nl_command {
 	IB_CM_NL_CMD_EVENT,
 	IB_CM_NL_CMD_PACKET,
 	IB_CM_NL_CMD_CLOSE,
+	IB_CM_NL_CMD_GET_PEER,
+	IB_CM_NL_CMD_GET_TIMES,
 };
 
 /* One set for all messages and nests. Those marked "*" may come many times. */
@@ -102,6 +107,31 @@ enum ib_cm_nl_attr {
 	IB_CM_NL_A_PKEY_VIOLATIONS,	/* u32: packets that the HCA dropped */
 
 	IB_CM_NL_A_REMOTE_ID,		/* u32: of a connection to close */
+
+	/* Whose it is */
+	IB_CM_NL_A_CONSUMER,		/* string: a module */
+	IB_CM_NL_A_PROCESS,		/* string */
+	IB_CM_NL_A_PID,			/* u32 */
+	IB_CM_NL_A_NETNS,		/* u32: its inode */
+	IB_CM_NL_A_CGROUP,		/* string */
+	IB_CM_NL_A_USER,		/* *nest of the last four: of a listener */
+
+	/* Where the time of connecting has gone */
+	IB_CM_NL_A_PART,		/* *nest: NAME, SUM_US, BUCKET */
+	IB_CM_NL_A_DELAYED_BY,		/* string */
+
+	/* A peer */
+	IB_CM_NL_A_CONNECTIONS,		/* u32 */
+	IB_CM_NL_A_RTT_US,		/* u64 */
+	IB_CM_NL_A_REQUESTS,		/* u64 */
+	IB_CM_NL_A_REPEATED,		/* u64 */
+	IB_CM_NL_A_REPEAT_PERCENT,	/* u32 */
+	IB_CM_NL_A_FAILURES,		/* u64 */
+	IB_CM_NL_A_TIMEOUTS,		/* u64 */
+	IB_CM_NL_A_HELD,		/* u32 */
+	IB_CM_NL_A_UNANSWERED,		/* u32 */
+	IB_CM_NL_A_LIVENESS,		/* string */
+	IB_CM_NL_A_CHECKED,		/* string */
 
 	__IB_CM_NL_A_COUNT
 };

@@ -22,7 +22,7 @@ CFLAGS := -std=gnu11 -g -Wall -Wextra -Wno-unused-parameter \
 	  -fno-sanitize-recover=all $(CHECKS)
 
 objects = $(patsubst %.c,%.o,$(wildcard $(1)))
-PROTO := $(call objects,$(CM)/proto/*.c $(CM)/diag/history.c $(CM)/diag/names.c)
+PROTO := $(call objects,$(CM)/proto/*.c $(addprefix $(CM)/diag/,history.c names.c times.c))
 SIM := $(call objects,*.c)
 NET := $(call objects,net/*.c)
 FUZZ := $(call objects,fuzz/*.c)

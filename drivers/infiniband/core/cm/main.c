@@ -29,11 +29,19 @@ static void put_sender(struct cm_sender *sender)
 	cm_id_put(cm_sender_id(sender));
 }
 
+/* The failures hold the last owners. */
+static void exit_owners(void)
+{
+	cm_failures_exit();
+	cm_owners_exit();
+}
+
 /* A part stops before those that its workers may still use. */
 static const struct {
 	int (*init)(void);
 	void (*exit)(void);
 } parts[] = {
+	{ cm_owners_init,	exit_owners },
 	{ cm_wq_init,		cm_wq_exit },
 	{ cm_ahs_init,		cm_ahs_exit },
 	{ cm_packets_init,	cm_packets_exit },
@@ -52,7 +60,6 @@ static void exit_parts(size_t count)
 {
 	while (count--)
 		parts[count].exit();
-	cm_failures_exit();
 }
 
 static int __init cm_init(void)

@@ -12,6 +12,7 @@
 
 #include "compat/rdma.h"
 #include "conn/engine.h"
+#include "conn/owner.h"
 #include "conn/p2p.h"
 #include "conn/record.h"
 #include "port/device.h"
@@ -42,9 +43,9 @@ struct ib_cm_id *ib_create_cm_id(struct ib_device *device, ib_cm_handler cm_hand
 		cm_device_put(dev);
 	if (!id)
 		return ERR_PTR(-ENOMEM);
-	/* A netlink dump may have found it already. */
-	WRITE_ONCE(id->pub.cm_handler, cm_handler);
+	id->pub.cm_handler = cm_handler;
 	id->pub.context = context;
+	cm_id_own(id);
 	return &id->pub;
 }
 EXPORT_SYMBOL(ib_create_cm_id);
@@ -253,6 +254,7 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 		DATA(param->private_data, param->private_data_len),
 	};
 
+	cm_id_own_by_caller(to_cm_id(cm_id));
 	return cm_id_call(to_cm_id(cm_id), CM_IN_SEND_REP, &rep);
 }
 EXPORT_SYMBOL(ib_send_cm_rep);

@@ -4,7 +4,8 @@
 #include <linux/export.h>
 
 #include "compat/rdma.h"
-#include "conn/engine.h"
+#include "conn/stock_trace.h"
+#include "diag/report.h"
 #include "port/device.h"
 
 static bool has_responder(const struct cm_conn *conn)
@@ -158,6 +159,8 @@ int ib_cm_init_qp_attr(struct ib_cm_id *cm_id, struct ib_qp_attr *qp_attr, int *
 
 	spin_lock_irqsave(&id->lock, flags);
 	mask = fill_qp_attr(id, qp_attr);
+	if (mask < 0 && cm_is_observed())
+		cm_stock_trace_qp_error(id, qp_attr->qp_state);
 	spin_unlock_irqrestore(&id->lock, flags);
 	if (mask < 0)
 		return mask;

@@ -9,6 +9,7 @@
 #include "engine.h"
 #include "event.h"
 #include "listen.h"
+#include "owner.h"
 #include "params.h"
 #include "proto/timing.h"
 
@@ -39,6 +40,8 @@ static struct cm_event *next_event(struct cm_id *id, bool stop)
 	}
 	if (event)
 		id->events = event->next;
+	if (event && event->type == CM_EV_REQ_RECEIVED)
+		id->queued = cm_history_gap_of_age(&id->history, ktime_get_ns());
 	if (event && event->type == CM_EV_LAP_RECEIVED)
 		cm_id_notify_locked(id, CM_IN_LAP_DELIVERED, IB_WC_SUCCESS);
 	awaited = id->in_handler && id->cancelled;
@@ -133,6 +136,8 @@ static bool deliver_request(struct cm_id *id, int *ret)
 			return false;
 		usleep_range_idle(pause_us, 2 * pause_us);
 	}
+	if (!*ret)
+		cm_child_own(id, listener);
 	if (event)
 		cm_event_free(event);
 	id->parent = NULL;

@@ -12,6 +12,7 @@
 #include "port/path_rec.h"
 #include "port/record.h"
 #include "remote_ids.h"
+#include "stock_trace.h"
 
 /* No id takes @pkt. @ari goes into the REJ, if that is the answer. */
 static void refuse_packet(struct cm_packet *pkt, enum cm_cause cause, const union ib_gid *ari)
@@ -20,6 +21,8 @@ static void refuse_packet(struct cm_packet *pkt, enum cm_cause cause, const unio
 	struct cm_effects fx;
 
 	cm_refuse(&pkt->msg, cause, &settings, &fx);
+	if (cm_is_observed())
+		cm_stock_trace_refusal(&pkt->msg, cause, &fx);
 	cm_record_packet(pkt, fx.cause, fx.send ? &fx.msg : NULL);
 	if (ari) {
 		fx.msg.info = ari;
@@ -171,6 +174,7 @@ static void make_child(struct cm_listener *listener, struct cm_id_input *input)
 	/* The backlog will say when its turn has come. */
 	spin_lock_irq(&child->lock);
 	child->delivering = true;
+	child->owner = cm_owner_get(listener->unclaimed);
 	spin_unlock_irq(&child->lock);
 	if (cm_id_step(child, input, &result)) {
 		/* Another port has just admitted a copy. A repeat will settle it. */
@@ -180,8 +184,6 @@ static void make_child(struct cm_listener *listener, struct cm_id_input *input)
 	}
 	cm_id_get(listener->id);
 	child->parent = listener;
-	/* Until the child's turn, the handler only serves to name its owner. */
-	cm_listener_lend_handler(listener, child);
 	cm_backlog_add(&listener->backlog, child);
 }
 

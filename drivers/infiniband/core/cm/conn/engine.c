@@ -24,6 +24,7 @@
 #include "recovery.h"
 #include "remote_ids.h"
 #include "request.h"
+#include "stock_trace.h"
 
 /* A timeout is tried again this soon if there was no memory for its event. */
 #define NO_MEMORY_DELAY	(HZ / 10)
@@ -311,13 +312,20 @@ static bool try_step(struct cm_id *id, struct step *step)
 {
 	struct cm_id_result *result = step->result;
 	const struct cm_conn was = id->conn;
+	bool stands;
 
 	run_protocol(id, &id->conn, step->input, &result->fx);
 	result->error = result->fx.error;
-	if (result->error || !try_effects(id, step)) {
+	stands = !result->error && try_effects(id, step);
+	if (cm_is_observed() && !step->needs_handle)
+		cm_stock_trace_step(id, step->input, result);
+	if (!stands) {
 		id->conn = was;
 		return false;
 	}
+	if (step->input->in.window)
+		cm_record_peer(container_of(step->input->in.window, struct cm_peer, window),
+			       &step->input->in, &result->fx);
 	step->relists = cm_recovery_moves(&was, &id->conn) || cm_liveness_lists(&was, &id->conn);
 	commit_step(id, step, &was);
 	return true;
@@ -373,9 +381,25 @@ static void change_peer(struct cm_id *id, struct cm_peer *old_peer, u64 now)
 	spin_unlock(&peer->lock);
 }
 
+static struct cm_peer *established_with(const struct cm_id *id)
+{
+	return BIT(id->conn.state) & S_ESTABLISHED ? id->path.peer : NULL;
+}
+
+static void count_established(struct cm_peer *before, struct cm_peer *after)
+{
+	if (before == after)
+		return;
+	if (before)
+		atomic_dec(&before->stats.nr_established);
+	if (after)
+		atomic_inc(&after->stats.nr_established);
+}
+
 static void step_locked(struct cm_id *id, struct step *step)
 {
 	struct cm_peer *old_peer = id->path.peer, *peer;
+	struct cm_peer *counted = established_with(id);
 
 	lockdep_assert_held(&id->lock);
 	step->result->copy_failed = false;
@@ -389,6 +413,7 @@ static void step_locked(struct cm_id *id, struct step *step)
 		try_step(id, step);
 	if (id->path.peer != old_peer)
 		change_peer(id, old_peer, step->input->in.now);
+	count_established(counted, established_with(id));
 	if (step->input->pkt && !step->result->error && id->path.peer)
 		cm_liveness_note_message(id->path.peer, step->input->in.now);
 }

@@ -118,12 +118,13 @@ static void free_id(struct rcu_head *rcu)
 
 	if (id->dev)
 		cm_device_put(id->dev);
+	cm_owner_put(id->owner);
 	kfree(id->conn.saved);
 	kfree(id->filter);
 	kfree(id->ip_header);
 	kfree(id->alt_path);
 	kfree(id->new_path);
-	kfree(id->listener);
+	cm_listener_free(id->listener);
 	kmem_cache_free(id_slab, id);
 }
 
@@ -146,6 +147,8 @@ static void detach_from_device(struct cm_id *id)
 	cm_request_end(id);
 	cm_remote_release(id, NULL);
 	cm_p2p_remove(id);
+	if (id->path.peer && BIT(id->conn.state) & S_ESTABLISHED)
+		atomic_dec(&id->path.peer->stats.nr_established);
 	cm_peer_remove_connection(id->path.peer, &id->on_peer);
 	cm_path_release(&id->path);
 	if (id->alt_path)

@@ -15,6 +15,7 @@ struct cm_event;
 struct cm_ip_header;
 struct cm_listener;
 struct cm_orphan;
+struct cm_owner;
 struct cm_p2p;
 struct cm_id;
 
@@ -38,6 +39,7 @@ struct cm_id {
 	bool delivering:1;		/* Its work runs, or is to. */
 	bool in_handler:1;
 	bool cancelled:1;		/* Somebody waits for !in_handler. */
+	u16 queued;			/* a gap: how long its REQ has waited for the handler */
 	struct cm_conn conn;		/* Only a step changes it. */
 	struct cm_path path;
 	struct cm_path *alt_path;	/* in use if conn.alt_ack_timeout */
@@ -54,6 +56,7 @@ struct cm_id {
 	struct cm_event *events;	/* oldest first; never many */
 	struct cm_event_filter *filter;	/* for kfree(); mostly NULL */
 	struct cm_ip_header *ip_header;	/* of the request, or NULL */
+	struct cm_owner *owner;		/* or NULL */
 	struct cm_history history;
 
 	struct cm_device *dev;		/* NULL on a device without a CM */
@@ -102,12 +105,6 @@ static inline struct cm_id *cm_sender_id(struct cm_sender *sender)
 static inline void cm_id_get(struct cm_id *id)
 {
 	refcount_inc(&id->ref);
-}
-
-/* The result only serves to name a module. It is NULL once that module may have gone. */
-static inline ib_cm_handler cm_id_handler(const struct cm_id *id)
-{
-	return id->cancelled ? NULL : READ_ONCE(id->pub.cm_handler);
 }
 
 #endif /* CM_CONN_ID_H */

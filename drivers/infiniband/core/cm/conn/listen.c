@@ -2,18 +2,26 @@
 /* A request finds its listener by device and service id, either exactly or under a mask. */
 
 #include <linux/hashtable.h>
+#include <linux/pid_namespace.h>
 #include <linux/slab.h>
 
 #include "compat/rdma.h"
+#include "diag/owner.h"
 #include "engine.h"
 #include "listen.h"
 
-/* listeners_lock guards changes to the next four, and each listener's users. */
+/* listeners_lock guards changes to the next four, and each listener's users and owners. */
 static DEFINE_SPINLOCK(listeners_lock);
 static DEFINE_HASHTABLE(table, 10);
 static HLIST_HEAD(masked);		/* in the order of mask_precedes() */
 static u64 next_service_id;
 static u32 nr_listens;
+
+struct listener_user {
+	struct list_head link;
+	struct cm_owner *owner;
+	struct rcu_head rcu;
+};
 
 static struct hlist_head *listener_list(u64 service_id, u64 mask)
 {
@@ -95,20 +103,109 @@ void cm_listener_lend_handler(struct cm_listener *listener, struct cm_id *child)
 	child->pub.context = READ_ONCE(listener->id->pub.context);
 }
 
-/* Returns false if @id does not listen. */
-bool cm_listener_describe(struct cm_id *id, u64 *mask, unsigned int *backlog)
+/* Returns a reference to the one process that listens in @net, or NULL. */
+struct cm_owner *cm_listener_only_user(struct cm_listener *listener, u64 net)
+{
+	struct cm_owner *found = NULL;
+	bool several = false;
+	struct listener_user *user;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(user, &listener->owners, link) {
+		if (user->owner->key.program.net != net)
+			continue;
+		several |= found && found->key.pid != user->owner->key.pid;
+		found = user->owner;
+	}
+	if (several || (found && (!found->key.pid || !refcount_inc_not_zero(&found->ref))))
+		found = NULL;
+	rcu_read_unlock();
+	return found;
+}
+
+/* Returns false if @id does not listen. @view must be zeroed, but for its net. */
+bool cm_listener_describe(struct cm_id *id, struct cm_listener_view *view)
 {
 	struct cm_listener *listener;
+	struct listener_user *user;
 
 	spin_lock_irq(&listeners_lock);
 	listener = id->listener;
+	if (listener)
+		list_for_each_entry(user, &listener->owners, link)
+			if (view->nr_owners < CM_MAX_SHOWN_USERS &&
+			    (!view->net || view->net == user->owner->key.program.net))
+				view->owners[view->nr_owners++] = cm_owner_get(user->owner);
 	spin_unlock_irq(&listeners_lock);
 	if (!listener)
 		return false;
-	*mask = listener->mask;
+	view->mask = listener->mask;
 	/* The sum is only shown, so a race does no harm. */
-	*backlog = data_race(listener->backlog.nr_waiting + listener->backlog.nr_started);
+	view->backlog = data_race(listener->backlog.nr_waiting + listener->backlog.nr_started);
 	return true;
+}
+
+static void add_user(struct cm_listener *listener, struct cm_id *own)
+{
+	struct listener_user *user = kmalloc(sizeof(*user), GFP_ATOMIC | __GFP_NOWARN);
+
+	lockdep_assert_held(&listeners_lock);
+
+	listener->users++;
+	if (!user)
+		return;
+	spin_lock(&own->lock);
+	user->owner = cm_owner_get(own->owner);
+	spin_unlock(&own->lock);
+	if (user->owner)
+		list_add_tail_rcu(&user->link, &listener->owners);
+	else
+		kfree(user);
+}
+
+static void free_user(struct listener_user *user)
+{
+	list_del_rcu(&user->link);
+	cm_owner_put(user->owner);
+	kfree_rcu(user, rcu);
+}
+
+static bool has_exited(const struct cm_owner *owner)
+{
+	bool exited;
+
+	rcu_read_lock();
+	exited = !pid_task(find_pid_ns(owner->key.pid, &init_pid_ns), PIDTYPE_TGID);
+	rcu_read_unlock();
+	return exited;
+}
+
+/* Nothing says which user it is. A module's has been set up by a command that is long over. */
+static void remove_user(struct cm_listener *listener)
+{
+	struct listener_user *user, *likeliest = NULL;
+
+	lockdep_assert_held(&listeners_lock);
+
+	listener->users--;
+	list_for_each_entry(user, &listener->owners, link) {
+		if (cm_owner_is_current(user->owner)) {
+			likeliest = user;
+			break;
+		}
+		if (!likeliest || has_exited(user->owner))
+			likeliest = user;
+	}
+	if (likeliest)
+		free_user(likeliest);
+}
+
+/* @listener may be NULL. */
+void cm_listener_free(struct cm_listener *listener)
+{
+	if (listener)
+		cm_owner_put(listener->unclaimed);
+	kfree(listener);
 }
 
 /* Returns true for the last user, once the listening has stopped and its handlers have returned. */
@@ -117,7 +214,8 @@ bool cm_listener_release(struct cm_listener *listener)
 	bool last;
 
 	spin_lock_irq(&listeners_lock);
-	last = !--listener->users;
+	remove_user(listener);
+	last = !listener->users;
 	if (last)
 		hlist_del_rcu(&listener->node);
 	spin_unlock_irq(&listeners_lock);
@@ -163,7 +261,9 @@ static int start_listening(struct cm_id *id, __be64 wanted, u64 mask)
 	listener->service_id = service_id;
 	cm_set_service_mask(&id->pub, mask);
 	listener->mask = mask;
-	listener->users = 1;
+	listener->unclaimed = cm_owner_find(id->pub.cm_handler, NULL, NULL, false);
+	INIT_LIST_HEAD(&listener->owners);
+	add_user(listener, id);
 	cm_backlog_init(&listener->backlog);
 	id->listener = listener;
 	insert_listener(listener);
@@ -197,7 +297,7 @@ static struct ib_cm_id *share_or_listen(struct ib_cm_id *own, __be64 service_id)
 	}
 	if (other->id->pub.cm_handler != own->cm_handler || other->id->pub.context)
 		return ERR_PTR(-EINVAL);
-	other->users++;
+	add_user(other, to_cm_id(own));
 	return &other->id->pub;
 }
 

@@ -131,7 +131,7 @@ static noinline_for_stack void report_reachability(struct cm_peer *peer, bool re
 	}
 	report.cause = CM_CAUSE_UNREACHABLE;
 	cm_count_cause(&peer->key.port->counters, report.msg, report.cause);
-	cm_report_failure(&report, NULL, NULL);
+	cm_report_failure(&report, NULL);
 }
 
 /* The timer is set again when there is nothing more to do. */

@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 
 #include "linger.h"
+#include "peer/peer.h"
 #include "port/device.h"
 #include "port/record.h"
 #include "record.h"
@@ -67,6 +68,7 @@ static noinline_for_stack void publish_event(struct cm_id *id, enum cm_diag_even
 					     enum cm_msg_type msg, enum cm_cause cause)
 {
 	struct cm_report report = {
+		.owner = id->owner,
 		.event = event,
 		.msg = msg,
 		.inbound = event >= CM_DIAG_RECEIVED && event <= CM_DIAG_DROPPED,
@@ -80,6 +82,7 @@ static noinline_for_stack void publish_event(struct cm_id *id, enum cm_diag_even
 static noinline_for_stack void publish_state(struct cm_id *id, enum cm_state before)
 {
 	struct cm_report report = {
+		.owner = id->owner,
 		.event = CM_DIAG_STATE,
 		.msg = CM_MSG_TYPES,
 		.old_state = before,
@@ -103,7 +106,10 @@ static void record_failure(struct cm_id *id, struct cm_report *report)
 {
 	cm_count_cause(&id->path.port->counters, report->msg, report->cause);
 	cm_endpoints_of_id(&report->endpoints, id);
-	cm_report_failure(report, &id->history, cm_id_handler(id));
+	report->owner = id->owner;
+	cm_report_failure(report, &id->history);
+	if (id->path.peer)
+		cm_stats_count_failure(&id->path.peer->stats, report);
 }
 
 /* The step has ended the request that was open in state @before. */
@@ -204,8 +210,11 @@ static void record_output(struct cm_id *id, const struct cm_effects *fx, enum cm
 		add_to_history(id, CM_DIAG_SENT, open_request(before), 0);
 		break;
 	case CM_SEND_REPEAT:
-	case CM_SEND_QUERY:
 		add_to_history(id, CM_DIAG_REPEATED, open_request(before), 0);
+		break;
+	case CM_SEND_QUERY:
+		add_to_history(id, CM_DIAG_REPEATED, CM_MSG_REQ, 0);
+		id->history.entries[id->history.length - 1].msg = CM_HISTORY_QUERY;
 		break;
 	case CM_SEND_ANSWER:
 		/* A delayed MRA goes for the first time here. */
@@ -222,6 +231,37 @@ static void begin_attempt(struct cm_id *id, const struct cm_msg *request)
 		kfree(id->ip_header);
 	}
 	id->ip_header = cm_ip_header_copy(request);
+}
+
+/* Returns false unless the id's history has a complete handshake. */
+bool cm_id_split(const struct cm_id *id, struct cm_split *split)
+{
+	struct cm_handshake handshake = {
+		.rtt_us = id->path.peer ? READ_ONCE(id->path.peer->stats.rtt_us) : 0,
+		.queued_us = div_u64(cm_gap_ns(id->queued), NSEC_PER_USEC),
+		.interval_ms = id->conn.interval_ms,
+		.passive = id->conn.passive,
+	};
+
+	lockdep_assert_held(&id->lock);
+
+	return cm_history_split(&id->history, &handshake, split);
+}
+
+static void record_connect(struct cm_id *id)
+{
+	struct cm_split split;
+
+	/* A long handshake may have lost its answer from the history. */
+	if (!cm_id_split(id, &split)) {
+		split = (struct cm_split){};
+		split.us[CM_PART_TOTAL] = min_t(u64, div_u64(cm_history_span(&id->history),
+							     NSEC_PER_USEC), U32_MAX);
+		split.us[CM_PART_NETWORK] = split.us[CM_PART_TOTAL];
+	}
+	cm_count_connect(&id->path.port->counters, id->conn.passive, split.us[CM_PART_TOTAL]);
+	if (id->path.peer)
+		cm_stats_count_connect(&id->path.peer->stats, &id->conn, id->ip_header, &split);
 }
 
 /* The step stands, and has taken @id from state @before. */
@@ -262,8 +302,24 @@ void cm_record_step(struct cm_id *id, const struct cm_id_input *input,
 	if (failure && id->conn.service_id != CM_PING_SERVICE_ID)
 		record_failed_request(id, input, result, before, failure);
 	else if (id->conn.state == CM_ESTABLISHED && BIT(before) & S_REP)
-		cm_count_connect(&id->path.port->counters, id->conn.passive,
-				 cm_history_span(&id->history));
+		record_connect(id);
+}
+
+/* A step that has used @peer stands. */
+void cm_record_peer(struct cm_peer *peer, const struct cm_input *in, const struct cm_effects *fx)
+{
+	struct cm_peer_stats *stats = &peer->stats;
+
+	lockdep_assert_held(&peer->lock);
+
+	if (fx->send == CM_SEND_REQUEST || fx->send == CM_SEND_HELD || fx->send == CM_SEND_REPEAT)
+		cm_stats_count_copy(stats, fx->send == CM_SEND_REPEAT);
+	else if (in->type == CM_IN_FENCE && peer->liveness.answers_fences)
+		cm_stats_update_share(stats, peer->liveness.unanswered > 1);
+	/* The answer to a request includes its consumer's time, and that to a fence may be old. */
+	else if (in->type == CM_IN_MESSAGE)
+		WRITE_ONCE(stats->rtt_us, min_not_zero(peer->recovery.path_us, peer->liveness.rtt_us) ?:
+					  stats->rtt_us);
 }
 
 /* A message on the id's own path could not be handed over for sending. */
@@ -299,5 +355,8 @@ void cm_record_call(struct cm_id *id, const struct cm_id_input *input, struct sa
 	if (WARN_ON_ONCE(!port))
 		return;
 	cm_count_cause(&port->counters, report.msg, cause);
-	cm_report_failure(&report, NULL, NULL);
+	spin_lock_irq(&id->lock);
+	report.owner = id->owner;
+	cm_report_failure(&report, NULL);
+	spin_unlock_irq(&id->lock);
 }

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each port counts its messages, failures and connect times. */
 
-#include <linux/math64.h>
-
 #include "counters.h"
 #include "names.h"
 
 /* The causes before FIRST_ERROR are normal events. */
 #define FIRST_ERROR	CM_CAUSE_MALFORMED
 #define FIRST_FAILURE	CM_CAUSE_TIMEOUT
-#define SUB_BUCKET_BITS	2
 
 const struct cm_counter_names cm_counter_names[CM_COUNTER_GROUPS] = {
 	[CM_TX_MSGS]	   = { "cm_tx_msgs", cm_msg_names, CM_MSG_TYPES },
@@ -45,21 +42,18 @@ void cm_count_reject(struct cm_counters *counters, bool sent, u16 reason)
 	atomic_long_inc(&counters->rejects[sent][reason < CM_REJ_REASONS ? reason : 0]);
 }
 
-/* A bucket is a power of two, and the two bits that follow the highest. */
-void cm_count_connect(struct cm_counters *counters, bool passive, u64 ns)
+void cm_count_connect(struct cm_counters *counters, bool passive, u32 us)
 {
 	struct cm_times *times = &counters->connect_times[passive];
-	u32 us = min_t(u64, div_u64(ns, NSEC_PER_USEC), U32_MAX);
-	u32 shift = fls(us >> (SUB_BUCKET_BITS + 1));
 
-	atomic_long_inc(&times->buckets[(shift << SUB_BUCKET_BITS) + (us >> shift)]);
+	atomic_long_inc(&times->buckets[cm_time_bucket(us, CM_TIME_BUCKET_BITS)]);
 	atomic64_add(us, &times->sum_us);
 }
 
 /* Returns the first time, in microseconds, that is too long for @bucket. */
-u64 cm_time_bucket_end(unsigned int bucket)
+u64 cm_time_bucket_end(unsigned int bucket, unsigned int bits)
 {
-	u32 shift = max(bucket >> SUB_BUCKET_BITS, 1U) - 1;
+	u32 shift = max(bucket >> bits, 1U) - 1;
 
-	return (u64)(bucket - (shift << SUB_BUCKET_BITS) + 1) << shift;
+	return (u64)(bucket - (shift << bits) + 1) << shift;
 }

@@ -28,7 +28,8 @@ struct cm_counter_names {
 /* Reasons that IBA does not define count as 0. */
 #define CM_REJ_REASONS	(IB_CM_REJ_VENDOR_OPTION_NOT_SUPPORTED + 1)
 /* Each doubling of the time has four buckets, from a microsecond up to 71 minutes. */
-#define CM_TIME_BUCKETS	124
+#define CM_TIME_BUCKET_BITS	2
+#define CM_TIME_BUCKETS		124
 
 struct cm_times {
 	atomic_long_t buckets[CM_TIME_BUCKETS];
@@ -46,10 +47,18 @@ extern const struct cm_counter_names cm_counter_names[CM_COUNTER_GROUPS];
 
 void cm_count_cause(struct cm_counters *counters, enum cm_msg_type type, enum cm_cause cause);
 void cm_count_reject(struct cm_counters *counters, bool sent, u16 reason);
-void cm_count_connect(struct cm_counters *counters, bool passive, u64 ns);
+void cm_count_connect(struct cm_counters *counters, bool passive, u32 us);
 atomic_long_t *cm_counter(struct cm_counters *counters, enum cm_counter_group group,
 			  unsigned int index);
-u64 cm_time_bucket_end(unsigned int bucket);
+u64 cm_time_bucket_end(unsigned int bucket, unsigned int bits);
+
+/* A bucket is a power of two, and so many @bits that follow the highest. */
+static inline unsigned int cm_time_bucket(u32 us, unsigned int bits)
+{
+	u32 shift = fls(us >> (bits + 1));
+
+	return (shift << bits) + (us >> shift);
+}
 
 static inline void cm_count(struct cm_counters *counters, enum cm_counter_group group,
 			    enum cm_msg_type type)

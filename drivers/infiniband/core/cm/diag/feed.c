@@ -27,6 +27,7 @@ void cm_feed_add(enum cm_feed_kind kind, const struct cm_report *report, u8 sl,
 	}
 	item->time = ktime_get_real();
 	item->report = *report;
+	cm_owner_get(report->owner);
 	item->sl = sl;
 	item->mad_len = mad_len;
 	if (mad)

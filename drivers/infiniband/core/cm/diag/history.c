@@ -71,9 +71,9 @@ void cm_history_add(struct cm_history *history, enum cm_diag_event event,
 		history->repeats++;
 }
 
-u64 cm_history_gap(const struct cm_history_entry *entry)
+u64 cm_gap_ns(u16 gap)
 {
-	return unpack_gap(entry->gap) << UNIT_SHIFT;
+	return unpack_gap(gap) << UNIT_SHIFT;
 }
 
 /* Returns the time from the first entry to the last. */
@@ -92,4 +92,10 @@ u64 cm_history_age(const struct cm_history *history, u64 now)
 {
 	return cm_history_span(history) +
 	       (units_since_latest(history, now) << UNIT_SHIFT);
+}
+
+/* Returns the age in the form of a gap. */
+u16 cm_history_gap_of_age(const struct cm_history *history, u64 now)
+{
+	return pack_gap(cm_history_age(history, now) >> UNIT_SHIFT);
 }

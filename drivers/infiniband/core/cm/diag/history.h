@@ -30,7 +30,10 @@ enum cm_diag_event {
 	CM_DIAG_EVENTS
 };
 
-static_assert(CM_DIAG_STATE < 16 && CM_MSG_TYPES < 16);
+/* In a history a query stands apart from the REQ that it asks about. */
+#define CM_HISTORY_QUERY	(CM_MSG_TYPES + 1)
+
+static_assert(CM_DIAG_STATE < 16 && CM_HISTORY_QUERY < 16);
 
 struct cm_history_entry {
 	u16 gap;		/* since the entry before; see cm_history_gap() */
@@ -50,8 +53,14 @@ struct cm_history {
 /* Times are in ns, from a monotonic clock. */
 void cm_history_add(struct cm_history *history, enum cm_diag_event event,
 		    enum cm_msg_type msg, u64 now);
-u64 cm_history_gap(const struct cm_history_entry *entry);
+u16 cm_history_gap_of_age(const struct cm_history *history, u64 now);
+u64 cm_gap_ns(u16 gap);
 u64 cm_history_span(const struct cm_history *history);
 u64 cm_history_age(const struct cm_history *history, u64 now);
+
+static inline u64 cm_history_gap(const struct cm_history_entry *entry)
+{
+	return cm_gap_ns(entry->gap);
+}
 
 #endif /* CM_DIAG_HISTORY_H */

@@ -97,3 +97,11 @@ const char *const cm_diag_event_names[CM_DIAG_EVENTS] = {
 	[CM_DIAG_FAILED]	= "failed",
 	[CM_DIAG_REACHABLE]	= "reachable",
 };
+
+const char *const cm_part_names[CM_PARTS] = {
+	[CM_PART_TOTAL]		= "total",
+	[CM_PART_QUEUE]		= "queue",
+	[CM_PART_NETWORK]	= "network",
+	[CM_PART_REMOTE]	= "remote_consumer",
+	[CM_PART_LOCAL]		= "local_consumer",
+};

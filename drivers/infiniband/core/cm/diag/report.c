@@ -45,26 +45,29 @@ struct cm_ip_header *cm_ip_header_copy(const struct cm_msg *request)
 			NULL;
 }
 
-static void set_ip(struct cm_endpoint *endpoint, const struct cm_ip_header *header,
-		   const struct in6_addr *ip, u16 port)
+void cm_ip_header_address(const struct cm_ip_header *header, bool source, struct in6_addr *ip)
 {
+	*ip = source ? header->source : header->destination;
 	if (header->ip_version >> 4 == 4)
-		ipv6_addr_set_v4mapped(ip->s6_addr32[3], &endpoint->ip);
-	else
-		endpoint->ip = *ip;
-	endpoint->ip_port = port;
+		ipv6_addr_set_v4mapped(ip->s6_addr32[3], ip);
 }
 
 void cm_endpoints_set_ips(struct cm_endpoints *endpoints, const struct cm_ip_header *header,
 			  bool passive)
 {
+	struct cm_endpoint *caller = passive ? &endpoints->remote : &endpoints->local;
+	struct cm_endpoint *callee = passive ? &endpoints->local : &endpoints->remote;
+
 	if (!header)
 		return;
-	endpoints->has_ip = true;
-	set_ip(passive ? &endpoints->remote : &endpoints->local, header, &header->source,
-	       be16_to_cpu(header->source_port));
-	set_ip(passive ? &endpoints->local : &endpoints->remote, header, &header->destination,
-	       lower_16_bits(endpoints->service_id));
+	cm_ip_header_address(header, true, &caller->ip);
+	cm_ip_header_address(header, false, &callee->ip);
+	caller->ip_port = be16_to_cpu(header->source_port);
+	callee->ip_port = lower_16_bits(endpoints->service_id);
+	caller->has_ip = true;
+	callee->has_ip = true;
+	caller->has_ip_port = true;
+	callee->has_ip_port = true;
 }
 
 void cm_endpoints_from_message(struct cm_endpoints *endpoints, const struct cm_msg *msg,
@@ -119,11 +122,10 @@ void cm_report_publish(const struct cm_report *report)
 	cm_feed_add(CM_FEED_EVENTS, report, 0, NULL, 0);
 }
 
-/* @history and @handler are those of the id that has failed, or NULL. */
-void cm_report_failure(struct cm_report *report, const struct cm_history *history,
-		       ib_cm_handler handler)
+/* @history is that of the id that has failed, or NULL. */
+void cm_report_failure(struct cm_report *report, const struct cm_history *history)
 {
 	report->event = CM_DIAG_FAILED;
-	cm_failure_add(report, history, handler);
+	cm_failure_add(report, history);
 	cm_report_publish(report);
 }

@@ -6,6 +6,7 @@
 #include <rdma/ib_cm.h>
 
 #include "history.h"
+#include "owner.h"
 #include "proto/conn.h"
 
 /* The private data of a REQ or SIDR_REQ for an IP service begins with this (IBA annex A11). */
@@ -26,6 +27,7 @@ struct cm_endpoint {
 	u32 id;
 	u32 qpn;
 	u16 ip_port;
+	bool has_ip, has_ip_port;
 };
 
 /* Endpoints say who talks to whom. They point to nothing, so they may outlive id and device. */
@@ -34,7 +36,6 @@ struct cm_endpoints {
 	u64 service_id;
 	u32 port;
 	u16 pkey;
-	bool has_ip;
 	struct cm_endpoint local;
 	struct cm_endpoint remote;
 };
@@ -42,6 +43,7 @@ struct cm_endpoints {
 /* A report describes one event in full. */
 struct cm_report {
 	struct cm_endpoints endpoints;
+	struct cm_owner *owner;		/* or NULL. Whoever keeps a report takes a reference. */
 	enum cm_diag_event event;
 	enum cm_msg_type msg;		/* CM_MSG_TYPES for none */
 	bool inbound;			/* the peer has sent @msg */
@@ -56,6 +58,9 @@ struct cm_report {
 /* Each enabled tracepoint is an observer, and so is the netlink group of events. */
 extern atomic_t cm_observers;
 
+int cm_trace_start(void);
+void cm_trace_stop(void);
+void cm_ip_header_address(const struct cm_ip_header *header, bool source, struct in6_addr *ip);
 struct cm_ip_header *cm_ip_header_copy(const struct cm_msg *request);
 void cm_endpoints_set_ips(struct cm_endpoints *endpoints, const struct cm_ip_header *header,
 			  bool passive);
@@ -65,8 +70,7 @@ bool cm_cause_is_harmless(enum cm_cause cause);
 bool cm_msg_is_refusal(const struct cm_msg *msg);
 void cm_report_set_refusal(struct cm_report *report, const struct cm_msg *answer);
 void cm_report_publish(const struct cm_report *report);
-void cm_report_failure(struct cm_report *report, const struct cm_history *history,
-		       ib_cm_handler handler);
+void cm_report_failure(struct cm_report *report, const struct cm_history *history);
 
 /* Returns what has become of a received message that has met with @cause. */
 static inline enum cm_diag_event cm_diag_event_of(enum cm_cause cause)

@@ -18,8 +18,8 @@
 do {									\
 	const struct cm_endpoints *both = (endpoints);			\
 									\
-	memcpy(__entry->side, both->has_ip ? both->side.ip.s6_addr :	\
-					     both->side.gid.raw, 16);	\
+	memcpy(__entry->side, both->side.has_ip ? both->side.ip.s6_addr : \
+						  both->side.gid.raw, 16); \
 	__entry->side##_port = both->side.ip_port;			\
 	__entry->side##_lid = both->side.lid;				\
 	__entry->side##_id = both->side.id;				\
@@ -109,8 +109,6 @@ DECLARE_EVENT_CLASS(ib_cm_message_class,
 );
 
 void cm_trace(const struct cm_report *report);
-int cm_trace_start(void);
-void cm_trace_stop(void);
 
 #define CM_TRACE_EVENT(class, name)					\
 	DEFINE_EVENT_FN(class, name, TP_PROTO(const struct cm_report *report), \

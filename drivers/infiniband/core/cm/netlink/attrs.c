@@ -6,6 +6,34 @@
 #include "attrs.h"
 #include "diag/names.h"
 
+struct cm_reader cm_nl_reader_of(const struct sk_buff *request)
+{
+	const struct net *net = sock_net(request->sk);
+	bool privileged = netlink_capable(request, CAP_NET_ADMIN);
+
+	return (struct cm_reader){
+		.net = cm_net_cookie(net),
+		.privileged = privileged,
+		.sees_all = privileged && net_eq(net, &init_net),
+	};
+}
+
+/* Until rdma_cm has passed a request on, nobody knows whose it is. */
+bool cm_nl_may_see(const struct cm_reader *reader, const struct cm_owner *owner)
+{
+	return reader->sees_all ||
+	       (owner && owner->key.program.net == reader->net && !cm_owner_is_unclaimed(owner));
+}
+
+/* Communication ids are all that it takes to forge a message. */
+void cm_nl_hide_ids(const struct cm_reader *reader, struct cm_endpoints *endpoints)
+{
+	if (reader->privileged)
+		return;
+	endpoints->local.id = 0;
+	endpoints->remote.id = 0;
+}
+
 static bool put_unless_zero(struct sk_buff *skb, int type, u32 value)
 {
 	return value && nla_put_u32(skb, type, value);
@@ -16,15 +44,14 @@ static bool put_ip(struct sk_buff *skb, const struct cm_endpoint *endpoint)
 	return (ipv6_addr_v4mapped(&endpoint->ip) ?
 		nla_put_in_addr(skb, IB_CM_NL_A_IP, endpoint->ip.s6_addr32[3]) :
 		nla_put_in6_addr(skb, IB_CM_NL_A_IP, &endpoint->ip)) ||
-	       nla_put_u32(skb, IB_CM_NL_A_IP_PORT, endpoint->ip_port);
+	       (endpoint->has_ip_port && nla_put_u32(skb, IB_CM_NL_A_IP_PORT, endpoint->ip_port));
 }
 
-static bool put_endpoint(struct sk_buff *skb, int type, const struct cm_endpoint *endpoint,
-			 bool has_ip)
+static bool put_endpoint(struct sk_buff *skb, int type, const struct cm_endpoint *endpoint)
 {
 	struct nlattr *nest = nla_nest_start(skb, type);
 
-	return !nest || (has_ip && put_ip(skb, endpoint)) ||
+	return !nest || (endpoint->has_ip && put_ip(skb, endpoint)) ||
 	       (memchr_inv(&endpoint->gid, 0, sizeof(endpoint->gid)) &&
 		nla_put(skb, IB_CM_NL_A_GID, sizeof(endpoint->gid), &endpoint->gid)) ||
 	       put_unless_zero(skb, IB_CM_NL_A_LID, endpoint->lid) ||
@@ -41,15 +68,38 @@ bool cm_nl_put_endpoints(struct sk_buff *skb, const struct cm_endpoints *endpoin
 	       (endpoints->service_id &&
 		cm_nl_put_u64(skb, IB_CM_NL_A_SERVICE_ID, endpoints->service_id)) ||
 	       put_unless_zero(skb, IB_CM_NL_A_PKEY, endpoints->pkey) ||
-	       put_endpoint(skb, IB_CM_NL_A_LOCAL, &endpoints->local, endpoints->has_ip) ||
-	       put_endpoint(skb, IB_CM_NL_A_REMOTE, &endpoints->remote, endpoints->has_ip);
+	       put_endpoint(skb, IB_CM_NL_A_LOCAL, &endpoints->local) ||
+	       put_endpoint(skb, IB_CM_NL_A_REMOTE, &endpoints->remote);
 }
 
-static bool put_event(struct sk_buff *skb, enum cm_diag_event event, enum cm_msg_type msg)
+/* A cgroup's path is the host's. */
+bool cm_nl_put_process(struct sk_buff *skb, const struct cm_owner *owner, bool sees_all)
+{
+	const struct cm_program *program = &owner->key.program;
+
+	return nla_put_u32(skb, IB_CM_NL_A_NETNS, cm_net_inode(program->net)) ||
+	       (owner->key.pid && nla_put_string(skb, IB_CM_NL_A_PROCESS, program->comm)) ||
+	       put_unless_zero(skb, IB_CM_NL_A_PID, cm_owner_pid(owner)) ||
+	       (sees_all && *owner->cgroup && nla_put_string(skb, IB_CM_NL_A_CGROUP, owner->cgroup));
+}
+
+/* @owner may be NULL. */
+bool cm_nl_put_owner(struct sk_buff *skb, const struct cm_owner *owner, bool sees_all)
+{
+	if (!owner)
+		return false;
+	return (*owner->layer && nla_put_string(skb, IB_CM_NL_A_OWNER, owner->layer)) ||
+	       (!cm_owner_is_unclaimed(owner) && cm_nl_put_process(skb, owner, sees_all)) ||
+	       (*owner->consumer && !owner->key.pid && !cm_owner_is_unclaimed(owner) &&
+		nla_put_string(skb, IB_CM_NL_A_CONSUMER, owner->consumer));
+}
+
+static bool put_event(struct sk_buff *skb, enum cm_diag_event event, unsigned int msg)
 {
 	return nla_put_string(skb, IB_CM_NL_A_EVENT, cm_diag_event_names[event]) ||
 	       (msg != CM_MSG_TYPES &&
-		nla_put_string(skb, IB_CM_NL_A_MESSAGE, cm_msg_names[msg]));
+		nla_put_string(skb, IB_CM_NL_A_MESSAGE,
+			       msg == CM_HISTORY_QUERY ? "query" : cm_msg_names[msg]));
 }
 
 static bool put_refusal(struct sk_buff *skb, const struct cm_report *report)
@@ -68,7 +118,7 @@ static bool put_states(struct sk_buff *skb, const struct cm_report *report)
 	       nla_put_string(skb, IB_CM_NL_A_STATE, cm_state_names[report->state]);
 }
 
-bool cm_nl_put_report(struct sk_buff *skb, const struct cm_report *report)
+bool cm_nl_put_report(struct sk_buff *skb, const struct cm_report *report, bool sees_all)
 {
 	return put_event(skb, report->event, report->msg) ||
 	       ((report->msg != CM_MSG_TYPES || report->inbound) &&
@@ -79,7 +129,20 @@ bool cm_nl_put_report(struct sk_buff *skb, const struct cm_report *report)
 	       (report->refused && put_refusal(skb, report)) ||
 	       put_unless_zero(skb, IB_CM_NL_A_ERROR, abs(report->error)) ||
 	       (report->event == CM_DIAG_STATE && put_states(skb, report)) ||
-	       cm_nl_put_endpoints(skb, &report->endpoints);
+	       cm_nl_put_endpoints(skb, &report->endpoints) ||
+	       cm_nl_put_owner(skb, report->owner, sees_all);
+}
+
+/* An empty bucket is left out. */
+bool cm_nl_put_bucket(struct sk_buff *skb, u64 below_us, u64 count)
+{
+	struct nlattr *nest;
+
+	if (!count)
+		return false;
+	nest = nla_nest_start(skb, IB_CM_NL_A_BUCKET);
+	return !nest || cm_nl_put_u64(skb, IB_CM_NL_A_BELOW_US, below_us) ||
+	       cm_nl_put_u64(skb, IB_CM_NL_A_COUNT, count) || !nla_nest_end(skb, nest);
 }
 
 bool cm_nl_put_history(struct sk_buff *skb, const struct cm_history *history)

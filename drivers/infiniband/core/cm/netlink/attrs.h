@@ -7,9 +7,23 @@
 
 #include "diag/report.h"
 
+/* A reader in another network namespace than the initial one sees only what is its own. */
+struct cm_reader {
+	u64 net;		/* from cm_net_cookie() */
+	bool privileged;
+	bool sees_all;
+};
+
+struct cm_reader cm_nl_reader_of(const struct sk_buff *request);
+bool cm_nl_may_see(const struct cm_reader *reader, const struct cm_owner *owner);
+void cm_nl_hide_ids(const struct cm_reader *reader, struct cm_endpoints *endpoints);
+
 /* A function that puts attributes returns true if it has run out of room. */
 bool cm_nl_put_endpoints(struct sk_buff *skb, const struct cm_endpoints *endpoints);
-bool cm_nl_put_report(struct sk_buff *skb, const struct cm_report *report);
+bool cm_nl_put_process(struct sk_buff *skb, const struct cm_owner *owner, bool sees_all);
+bool cm_nl_put_owner(struct sk_buff *skb, const struct cm_owner *owner, bool sees_all);
+bool cm_nl_put_report(struct sk_buff *skb, const struct cm_report *report, bool sees_all);
+bool cm_nl_put_bucket(struct sk_buff *skb, u64 below_us, u64 count);
 bool cm_nl_put_history(struct sk_buff *skb, const struct cm_history *history);
 
 static inline bool cm_nl_put_u64(struct sk_buff *skb, int type, u64 value)

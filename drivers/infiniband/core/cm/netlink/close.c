@@ -15,7 +15,7 @@ int cm_nl_close(struct sk_buff *request, struct genl_info *info)
 
 	if (GENL_REQ_ATTR_CHECK(info, IB_CM_NL_A_ID))
 		return -EINVAL;
-	id = cm_id_find(nla_get_u32(info->attrs[IB_CM_NL_A_ID]));
+	id = cm_nl_find_id(request, info);
 	if (!id)
 		return -ENOTCONN;
 	err = cm_id_abort(id, remote_id ? nla_get_u32(remote_id) : 0, CM_CAUSE_CLOSED_BY_ADMIN);

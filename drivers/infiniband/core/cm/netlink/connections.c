@@ -8,15 +8,20 @@
 #include "compat/netlink.h"
 #include "conn/listen.h"
 #include "conn/record.h"
-#include "diag/failures.h"
 #include "diag/names.h"
 #include "family.h"
+
+/* A listener's users each have the path of a cgroup. */
+#define MESSAGE_SIZE	(SZ_16K - SZ_1K)
 
 struct snapshot {
 	struct cm_endpoints endpoints;
 	struct cm_history history;
 	const char *waiting_for;
-	ib_cm_handler handler;
+	struct cm_owner *owner;
+	struct cm_listener_view listener;
+	struct cm_split split;
+	bool has_split;
 	enum cm_state state;
 	bool passive;
 	u8 retries_left;
@@ -48,29 +53,72 @@ static const char *waiting_for(const struct cm_id *id)
 	return state & S_TIMEWAIT ? "timewait" : NULL;
 }
 
-/* Returns false for an id that is on its way out. */
-static bool take_snapshot(struct cm_id *id, struct snapshot *shot)
+static void release_snapshot(struct snapshot *shot)
 {
+	cm_owner_put(shot->owner);
+	while (shot->listener.nr_owners)
+		cm_owner_put(shot->listener.owners[--shot->listener.nr_owners]);
+}
+
+/* Returns false, with nothing to release, for an id that is on its way out or is another's. */
+static bool take_snapshot(struct cm_id *id, const struct cm_reader *reader, struct snapshot *shot)
+{
+	bool visible;
+
 	spin_lock_irq(&id->lock);
 	cm_endpoints_of_id(&shot->endpoints, id);
 	shot->history = id->history;
 	shot->waiting_for = waiting_for(id);
-	shot->handler = cm_id_handler(id);
+	shot->owner = cm_owner_get(id->owner);
+	shot->has_split = cm_id_split(id, &shot->split);
 	shot->state = id->conn.state;
 	shot->passive = id->conn.passive;
 	shot->retries_left = id->conn.retry.retries_left;
 	spin_unlock_irq(&id->lock);
-	return shot->state != CM_DESTROYED;
+
+	cm_nl_hide_ids(reader, &shot->endpoints);
+	shot->listener = (struct cm_listener_view){ .net = reader->sees_all ? 0 : reader->net };
+	if (shot->state == CM_LISTEN && cm_listener_describe(id, &shot->listener)) {
+		/* The user that has made it may have left it to others. */
+		cm_owner_put(shot->owner);
+		shot->owner = cm_owner_get(shot->listener.owners[0]);
+	}
+	visible = shot->state != CM_DESTROYED && cm_nl_may_see(reader, shot->owner);
+	if (!visible)
+		release_snapshot(shot);
+	return visible;
 }
 
-static bool put_listener(struct sk_buff *skb, struct cm_id *id)
+static bool put_listener(struct sk_buff *skb, const struct cm_reader *reader,
+			 const struct cm_listener_view *view)
 {
-	unsigned int backlog;
-	u64 mask;
+	unsigned int i;
 
-	return cm_listener_describe(id, &mask, &backlog) &&
-	       ((mask != CM_LISTEN_EXACT && cm_nl_put_u64(skb, IB_CM_NL_A_SERVICE_MASK, mask)) ||
-		nla_put_u32(skb, IB_CM_NL_A_BACKLOG, backlog));
+	for (i = 0; i < view->nr_owners; i++) {
+		struct nlattr *nest = nla_nest_start(skb, IB_CM_NL_A_USER);
+
+		if (!nest || cm_nl_put_process(skb, view->owners[i], reader->sees_all))
+			return true;
+		nla_nest_end(skb, nest);
+	}
+	return (view->mask != CM_LISTEN_EXACT &&
+		cm_nl_put_u64(skb, IB_CM_NL_A_SERVICE_MASK, view->mask)) ||
+	       nla_put_u32(skb, IB_CM_NL_A_BACKLOG, view->backlog);
+}
+
+static bool put_split(struct sk_buff *skb, const struct cm_split *split)
+{
+	enum cm_part part;
+
+	for (part = 0; part < CM_PARTS; part++) {
+		struct nlattr *nest = nla_nest_start(skb, IB_CM_NL_A_PART);
+
+		if (!nest || nla_put_string(skb, IB_CM_NL_A_NAME, cm_part_names[part]) ||
+		    cm_nl_put_u64(skb, IB_CM_NL_A_SUM_US, split->us[part]))
+			return true;
+		nla_nest_end(skb, nest);
+	}
+	return split->lost && nla_put_string(skb, IB_CM_NL_A_DELAYED_BY, "loss");
 }
 
 static bool put_progress(struct sk_buff *skb, const struct snapshot *shot)
@@ -83,62 +131,81 @@ static bool put_progress(struct sk_buff *skb, const struct snapshot *shot)
 		nla_put_string(skb, IB_CM_NL_A_WAITING_FOR, shot->waiting_for));
 }
 
-static bool put_id(struct sk_buff *skb, struct cm_id *id,
-		   const struct snapshot *shot, struct cm_owner *owner)
+static bool put_id(struct sk_buff *skb, const struct cm_reader *reader, const struct snapshot *shot)
 {
-	cm_owner_set(owner, shot->handler);
 	if (nla_put_string(skb, IB_CM_NL_A_STATE, cm_state_names[shot->state]) ||
 	    cm_nl_put_endpoints(skb, &shot->endpoints) ||
-	    (*owner->name && nla_put_string(skb, IB_CM_NL_A_OWNER, owner->name)))
+	    cm_nl_put_owner(skb, shot->owner, reader->sees_all))
 		return true;
 	/* The id has not been used yet. */
 	if (!shot->history.length)
 		return false;
 	return cm_nl_put_us(skb, IB_CM_NL_A_AGE_US,
 			    cm_history_age(&shot->history, ktime_get_ns())) ||
-	       (shot->state == CM_LISTEN ? put_listener(skb, id) :
+	       (shot->state == CM_LISTEN ? put_listener(skb, reader, &shot->listener) :
 					   put_progress(skb, shot));
 }
 
-static int reply_with_id(struct cm_id *id, struct genl_info *info)
+static bool put_details(struct sk_buff *skb, const struct snapshot *shot)
 {
-	struct cm_owner owner = {};
-	struct snapshot shot;
-	struct sk_buff *skb;
-	void *header;
-	int err;
+	return (shot->state != CM_LISTEN && cm_nl_put_history(skb, &shot->history)) ||
+	       (shot->has_split && put_split(skb, &shot->split));
+}
 
-	if (!take_snapshot(id, &shot))
-		return -ENOENT;
-	skb = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_KERNEL);
+/* Returns a reference to the id that the request names, if it is the caller's to see. */
+struct cm_id *cm_nl_find_id(struct sk_buff *request, struct genl_info *info)
+{
+	struct cm_id *id = cm_id_find(nla_get_u32(info->attrs[IB_CM_NL_A_ID]));
+	struct cm_reader reader = cm_nl_reader_of(request);
+	struct snapshot shot;
+
+	if (id && take_snapshot(id, &reader, &shot)) {
+		release_snapshot(&shot);
+		return id;
+	}
+	if (id)
+		cm_id_put(id);
+	return NULL;
+}
+
+static int reply_with(const struct snapshot *shot, const struct cm_reader *reader,
+		      struct genl_info *info)
+{
+	struct sk_buff *skb = genlmsg_new(MESSAGE_SIZE, GFP_KERNEL);
+	void *header;
+
 	if (!skb)
 		return -ENOMEM;
 	header = genlmsg_put_reply(skb, info, &cm_nl_family, 0, IB_CM_NL_CMD_GET_CONNECTION);
-	err = cm_nl_end(skb, header,
-			!header || put_id(skb, id, &shot, &owner) ||
-			(shot.state != CM_LISTEN && cm_nl_put_history(skb, &shot.history)));
-	if (!err)
-		return genlmsg_reply(skb, info);
-	nlmsg_free(skb);
-	return err;
+	return cm_nl_reply(skb, info, header,
+			   !header || put_id(skb, reader, shot) || put_details(skb, shot));
 }
 
 int cm_nl_get_connection(struct sk_buff *request, struct genl_info *info)
 {
+	struct cm_reader reader = cm_nl_reader_of(request);
+	struct snapshot shot;
 	struct cm_id *id;
-	int err;
+	int err = -ENOENT;
 
+	/* Or it would tell whether a guess is right. */
+	if (!reader.privileged)
+		return -EPERM;
 	if (GENL_REQ_ATTR_CHECK(info, IB_CM_NL_A_ID))
 		return -EINVAL;
 	id = cm_id_find(nla_get_u32(info->attrs[IB_CM_NL_A_ID]));
 	if (!id)
-		return -ENOENT;
-	err = reply_with_id(id, info);
+		return err;
+	if (take_snapshot(id, &reader, &shot)) {
+		err = reply_with(&shot, &reader, info);
+		release_snapshot(&shot);
+	}
 	cm_id_put(id);
 	return err;
 }
 
 struct dump {
+	struct cm_reader reader;
 	struct cm_id_walk walk;
 	struct cm_id *id;		/* that the last part had no room for */
 };
@@ -151,20 +218,26 @@ static struct dump **dump_of(struct netlink_callback *cb)
 int cm_nl_start_connections(struct netlink_callback *cb)
 {
 	*dump_of(cb) = kzalloc(sizeof(struct dump), GFP_KERNEL);
-	return *dump_of(cb) ? 0 : -ENOMEM;
+	if (!*dump_of(cb))
+		return -ENOMEM;
+	(*dump_of(cb))->reader = cm_nl_reader_of(cb->skb);
+	cb->min_dump_alloc = MESSAGE_SIZE;
+	return 0;
 }
 
 int cm_nl_dump_connections(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct dump *dump = *dump_of(cb);
-	struct cm_owner owner = {};
 	struct snapshot shot;
 	void *header;
+	int err;
 
 	while ((dump->id = dump->id ?: cm_id_walk_next(&dump->walk))) {
-		if (take_snapshot(dump->id, &shot)) {
+		if (take_snapshot(dump->id, &dump->reader, &shot)) {
 			header = cm_nl_begin_part(skb, cb, IB_CM_NL_CMD_GET_CONNECTION);
-			if (cm_nl_end(skb, header, !header || put_id(skb, dump->id, &shot, &owner)))
+			err = cm_nl_end(skb, header, !header || put_id(skb, &dump->reader, &shot));
+			release_snapshot(&shot);
+			if (err)
 				return skb->len ?: -EMSGSIZE;
 		}
 		cm_id_put(dump->id);

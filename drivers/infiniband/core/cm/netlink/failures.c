@@ -6,6 +6,7 @@
 #include "family.h"
 
 struct failure_dump {
+	struct cm_reader reader;
 	struct cm_failure *copies;
 	unsigned int count, next;
 };
@@ -14,18 +15,21 @@ int cm_nl_start_failures(struct netlink_callback *cb)
 {
 	struct failure_dump *dump = (void *)cb->ctx;
 
+	static_assert(sizeof(*dump) <= sizeof(cb->ctx));
+
+	dump->reader = cm_nl_reader_of(cb->skb);
 	dump->copies = cm_failures_copy(&dump->count);
 	return dump->copies ? 0 : -ENOMEM;
 }
 
-static bool put_failure(struct sk_buff *skb, const struct cm_failure *failure)
+static bool put_failure(struct sk_buff *skb, const struct cm_reader *reader,
+			struct cm_failure *failure)
 {
+	cm_nl_hide_ids(reader, &failure->report.endpoints);
 	return cm_nl_put_us(skb, IB_CM_NL_A_TIME_US, failure->latest) ||
 	       cm_nl_put_us(skb, IB_CM_NL_A_FIRST_TIME_US, failure->first) ||
 	       cm_nl_put_u64(skb, IB_CM_NL_A_COUNT, failure->count) ||
-	       cm_nl_put_report(skb, &failure->report) ||
-	       (*failure->owner.name &&
-		nla_put_string(skb, IB_CM_NL_A_OWNER, failure->owner.name)) ||
+	       cm_nl_put_report(skb, &failure->report, reader->sees_all) ||
 	       cm_nl_put_history(skb, &failure->history);
 }
 
@@ -34,9 +38,13 @@ int cm_nl_dump_failures(struct sk_buff *skb, struct netlink_callback *cb)
 	struct failure_dump *dump = (void *)cb->ctx;
 
 	for (; dump->next < dump->count; dump->next++) {
-		void *header = cm_nl_begin_part(skb, cb, IB_CM_NL_CMD_GET_FAILURE);
+		struct cm_failure *failure = &dump->copies[dump->next];
+		void *header;
 
-		if (cm_nl_end(skb, header, !header || put_failure(skb, &dump->copies[dump->next])))
+		if (!cm_nl_may_see(&dump->reader, failure->report.owner))
+			continue;
+		header = cm_nl_begin_part(skb, cb, IB_CM_NL_CMD_GET_FAILURE);
+		if (cm_nl_end(skb, header, !header || put_failure(skb, &dump->reader, failure)))
 			return skb->len ?: -EMSGSIZE;
 	}
 	return 0;
@@ -44,6 +52,8 @@ int cm_nl_dump_failures(struct sk_buff *skb, struct netlink_callback *cb)
 
 int cm_nl_finish_failures(struct netlink_callback *cb)
 {
-	kvfree(((struct failure_dump *)cb->ctx)->copies);
+	struct failure_dump *dump = (void *)cb->ctx;
+
+	cm_failures_free(dump->copies, dump->count);
 	return 0;
 }

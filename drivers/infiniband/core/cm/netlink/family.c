@@ -25,6 +25,15 @@ int cm_nl_end(struct sk_buff *skb, void *header, bool full)
 	return 0;
 }
 
+/* This ends the message as cm_nl_end() does, and then sends or frees it. */
+int cm_nl_reply(struct sk_buff *skb, struct genl_info *info, void *header, bool full)
+{
+	if (!cm_nl_end(skb, header, full))
+		return genlmsg_reply(skb, info);
+	nlmsg_free(skb);
+	return -EMSGSIZE;
+}
+
 static const struct nla_policy connection_policy[] = {
 	[IB_CM_NL_A_ID] = { .type = NLA_U32 },
 };
@@ -41,7 +50,6 @@ static const struct nla_policy close_policy[] = {
 static const struct genl_ops commands[] = {
 	{
 		.cmd = IB_CM_NL_CMD_GET_CONNECTION,
-		.flags = GENL_ADMIN_PERM,
 		.doit = cm_nl_get_connection,
 		.start = cm_nl_start_connections,
 		.dumpit = cm_nl_dump_connections,
@@ -50,7 +58,6 @@ static const struct genl_ops commands[] = {
 		.maxattr = ARRAY_SIZE(connection_policy) - 1,
 	}, {
 		.cmd = IB_CM_NL_CMD_GET_FAILURE,
-		.flags = GENL_ADMIN_PERM,
 		.start = cm_nl_start_failures,
 		.dumpit = cm_nl_dump_failures,
 		.done = cm_nl_finish_failures,
@@ -71,6 +78,18 @@ static const struct genl_ops commands[] = {
 		.doit = cm_nl_close,
 		.policy = close_policy,
 		.maxattr = ARRAY_SIZE(close_policy) - 1,
+	}, {
+		.cmd = IB_CM_NL_CMD_GET_PEER,
+		.flags = GENL_ADMIN_PERM,
+		.start = cm_nl_start_peers,
+		.dumpit = cm_nl_dump_peers,
+		.done = cm_nl_finish_peers,
+	}, {
+		.cmd = IB_CM_NL_CMD_GET_TIMES,
+		.flags = GENL_ADMIN_PERM,
+		.start = cm_nl_start_peers,
+		.dumpit = cm_nl_dump_times,
+		.done = cm_nl_finish_peers,
 	},
 };
 
@@ -79,11 +98,12 @@ static const struct genl_multicast_group groups[CM_FEEDS] = {
 	[CM_FEED_PACKETS] = { IB_CM_NL_GROUP_PACKETS, GENL_MCAST_CAP_NET_ADMIN },
 };
 
-/* Ids have no namespace, so only the initial one has the family. */
+/* The groups' messages go only to the initial namespace. */
 struct genl_family cm_nl_family __ro_after_init = {
 	.name = IB_CM_NL_FAMILY,
 	.version = IB_CM_NL_VERSION,
 	.module = THIS_MODULE,
+	.netnsok = true,
 	.parallel_ops = true,
 	.ops = commands,
 	.n_ops = ARRAY_SIZE(commands),

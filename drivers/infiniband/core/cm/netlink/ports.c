@@ -56,15 +56,6 @@ static bool put_rejects(struct sk_buff *skb, const char *group, const atomic_lon
 	return false;
 }
 
-static bool put_bucket(struct sk_buff *skb, unsigned int bucket, u64 count)
-{
-	struct nlattr *nest = nla_nest_start(skb, IB_CM_NL_A_BUCKET);
-
-	return !nest ||
-	       cm_nl_put_u64(skb, IB_CM_NL_A_BELOW_US, cm_time_bucket_end(bucket)) ||
-	       cm_nl_put_u64(skb, IB_CM_NL_A_COUNT, count) || !nla_nest_end(skb, nest);
-}
-
 static bool put_times(struct sk_buff *skb, struct cm_port *port, bool passive)
 {
 	struct nlattr *nest = nla_nest_start(skb, IB_CM_NL_A_CONNECT_TIME);
@@ -74,12 +65,10 @@ static bool put_times(struct sk_buff *skb, struct cm_port *port, bool passive)
 	if (!nest || cm_nl_put_role(skb, passive) ||
 	    cm_nl_put_u64(skb, IB_CM_NL_A_SUM_US, atomic64_read(&times->sum_us)))
 		return true;
-	for (bucket = 0; bucket < CM_TIME_BUCKETS; bucket++) {
-		unsigned long count = atomic_long_read(&times->buckets[bucket]);
-
-		if (count && put_bucket(skb, bucket, count))
+	for (bucket = 0; bucket < CM_TIME_BUCKETS; bucket++)
+		if (cm_nl_put_bucket(skb, cm_time_bucket_end(bucket, CM_TIME_BUCKET_BITS),
+				     atomic_long_read(&times->buckets[bucket])))
 			return true;
-	}
 	return !nla_nest_end(skb, nest);
 }
 
@@ -136,7 +125,7 @@ static int dump_device(struct sk_buff *skb, struct netlink_callback *cb, struct 
 int cm_nl_start_ports(struct netlink_callback *cb)
 {
 	cb->min_dump_alloc = PORT_SIZE;
-	return 0;
+	return cm_nl_reader_of(cb->skb).sees_all ? 0 : -EPERM;
 }
 
 int cm_nl_dump_ports(struct sk_buff *skb, struct netlink_callback *cb)

@@ -12,7 +12,7 @@
 #include "diag/feed.h"
 #include "family.h"
 
-#define MESSAGE_SIZE	1024
+#define MESSAGE_SIZE	1536
 
 /* feeds_lock guards the two variables below, and changes to whether a feed is on. */
 static DEFINE_MUTEX(feeds_lock);
@@ -32,7 +32,7 @@ static bool put_item(struct sk_buff *skb, enum cm_feed_kind kind, const struct c
 {
 	return cm_nl_put_u64(skb, IB_CM_NL_A_SEQUENCE, sequences[kind]) ||
 	       cm_nl_put_us(skb, IB_CM_NL_A_TIME_US, item->time) ||
-	       cm_nl_put_report(skb, &item->report) ||
+	       cm_nl_put_report(skb, &item->report, true) ||
 	       (kind == CM_FEED_PACKETS &&
 		(nla_put_u32(skb, IB_CM_NL_A_SL, item->sl) ||
 		 nla_put(skb, IB_CM_NL_A_MAD, item->mad_len, item->mad)));
@@ -65,6 +65,7 @@ static void drain_feed(enum cm_feed_kind kind)
 
 	llist_for_each_entry_safe(item, next, oldest, node) {
 		send_item(kind, item);
+		cm_owner_put(item->report.owner);
 		kfree(item);
 		atomic_dec(&feed->nr_queued);
 		cond_resched();
@@ -102,6 +103,8 @@ int cm_nl_watch(struct sk_buff *request, struct genl_info *info)
 	void *header;
 	u64 sequence;
 
+	if (!cm_nl_reader_of(request).sees_all)
+		return -EPERM;
 	if (GENL_REQ_ATTR_CHECK(info, IB_CM_NL_A_GROUP))
 		return -EINVAL;
 	kind = feed_named(info->attrs[IB_CM_NL_A_GROUP]);
@@ -120,10 +123,8 @@ int cm_nl_watch(struct sk_buff *request, struct genl_info *info)
 	if (!skb)
 		return -ENOMEM;
 	header = genlmsg_put_reply(skb, info, &cm_nl_family, 0, IB_CM_NL_CMD_WATCH);
-	if (!cm_nl_end(skb, header, !header || cm_nl_put_u64(skb, IB_CM_NL_A_SEQUENCE, sequence)))
-		return genlmsg_reply(skb, info);
-	nlmsg_free(skb);
-	return -EMSGSIZE;
+	return cm_nl_reply(skb, info, header,
+			   !header || cm_nl_put_u64(skb, IB_CM_NL_A_SEQUENCE, sequence));
 }
 
 void cm_nl_watch_init(void)

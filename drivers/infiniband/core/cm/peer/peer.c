@@ -6,6 +6,7 @@
 
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
+#include <net/ipv6.h>
 
 #include "compat/kernel.h"
 #include "params.h"
@@ -14,6 +15,8 @@
 #include "port/record.h"
 
 #define EXPIRY_DELAY	(30 * HZ)
+/* While there is plenty of room, an operator has this long to look at a peer. */
+#define KEEP_STATS_FOR	(600 * HZ)
 
 static const struct rhashtable_params table_params = {
 	.head_offset = offsetof(struct cm_peer, in_table),
@@ -36,6 +39,32 @@ static void free_peer(struct rcu_head *rcu)
 	kmem_cache_free(peer_slab, container_of(rcu, struct cm_peer, rcu));
 }
 
+/* Returns true if an unused peer stays. What it knew of the path's timing is too old to use. */
+static bool keep_for_stats(struct cm_peer *peer)
+{
+	struct cm_port *port = peer->key.port;
+
+	lockdep_assert_held(&peers_lock);
+
+	if (!cm_device_running(port->dev) || port->nr_peers > READ_ONCE(cm_max_peers) / 2 ||
+	    time_after(jiffies, READ_ONCE(peer->used_at) + KEEP_STATS_FOR))
+		return false;
+	spin_lock_irq(&peer->lock);
+	if (refcount_read(&peer->ref) == 1)
+		peer->recovery = (struct cm_recovery){};
+	spin_unlock_irq(&peer->lock);
+	return true;
+}
+
+static void free_unused_peers(struct work_struct *work);
+static DECLARE_DELAYED_WORK(expiry_work, free_unused_peers);
+
+static void expire_later(void)
+{
+	if (!delayed_work_pending(&expiry_work))
+		queue_delayed_work(cm_wq, &expiry_work, EXPIRY_DELAY);
+}
+
 static void free_unused_peers(struct work_struct *work)
 {
 	struct cm_peer *peer, *next;
@@ -43,6 +72,10 @@ static void free_unused_peers(struct work_struct *work)
 
 	spin_lock(&peers_lock);
 	list_for_each_entry_safe(peer, next, &all_peers, in_all) {
+		if (refcount_read(&peer->ref) == 1 && keep_for_stats(peer)) {
+			expire_later();
+			continue;
+		}
 		if (!refcount_dec_if_one(&peer->ref))
 			continue;
 		rhashtable_remove_fast(&table, &peer->in_table, table_params);
@@ -58,12 +91,11 @@ static void free_unused_peers(struct work_struct *work)
 		cancel_work_sync(&peer->work);
 		cancel_work_sync(&peer->held.work);
 		cancel_delayed_work_sync(&peer->keepalive);
+		cm_stats_free(&peer->stats);
 		cm_device_put(peer->key.port->dev);
 		call_rcu(&peer->rcu, free_peer);
 	}
 }
-
-static DECLARE_DELAYED_WORK(expiry_work, free_unused_peers);
 
 static struct cm_peer *find_peer(const struct cm_peer_key *key)
 {
@@ -92,6 +124,7 @@ static struct cm_peer *add_peer(const struct cm_peer_key *key)
 	memcpy(&peer->key, key, sizeof(*key));
 	refcount_set(&peer->ref, 2);
 	spin_lock_init(&peer->lock);
+	spin_lock_init(&peer->stats.lock);
 	cm_peer_queue_init(&peer->held);
 	INIT_LIST_HEAD(&peer->connections);
 	list_add(&peer->turn, &peer->connections);
@@ -126,7 +159,7 @@ static void make_key(struct cm_peer_key *key, struct cm_port *port,
 	rcu_read_lock();
 	cm_gid_name(&key->local_gid, attr->grh.sgid_attr);
 	if (key->local_gid.ndev)
-		key->net = dev_net(key->local_gid.ndev);
+		key->net = cm_net_cookie(dev_net(key->local_gid.ndev));
 	rcu_read_unlock();
 }
 
@@ -150,12 +183,41 @@ struct cm_peer *cm_peer_get(struct cm_port *port, const struct rdma_ah_attr *att
 /* The caller may be in any context, since only the worker frees a peer. */
 void cm_peer_put(struct cm_peer *peer)
 {
+	WRITE_ONCE(peer->used_at, jiffies);
 	refcount_dec(&peer->ref);
-	if (!delayed_work_pending(&expiry_work))
-		queue_delayed_work(cm_wq, &expiry_work, EXPIRY_DELAY);
+	expire_later();
 }
 
-void cm_endpoints_of_peer(struct cm_endpoints *endpoints, const struct cm_peer *peer)
+/* Returns references, for cm_peers_put_all(), or NULL. It may miss peers that are just new. */
+struct cm_peer **cm_peers_get_all(unsigned int *count)
+{
+	unsigned int room = atomic_read(&table.nelems);
+	struct cm_peer **peers = kvmalloc_array(room, sizeof(*peers), GFP_KERNEL), *peer;
+
+	*count = 0;
+	if (!peers)
+		return NULL;
+	spin_lock(&peers_lock);
+	list_for_each_entry_reverse(peer, &all_peers, in_all) {
+		if (*count == room)
+			break;
+		refcount_inc(&peer->ref);
+		peers[(*count)++] = peer;
+	}
+	spin_unlock(&peers_lock);
+	return peers;
+}
+
+/* Looking at a peer is no use of it. */
+void cm_peers_put_all(struct cm_peer **peers, unsigned int count)
+{
+	while (count--)
+		refcount_dec(&peers[count]->ref);
+	kvfree(peers);
+	expire_later();
+}
+
+void cm_endpoints_of_peer(struct cm_endpoints *endpoints, struct cm_peer *peer)
 {
 	const struct cm_peer_key *key = &peer->key;
 
@@ -165,6 +227,11 @@ void cm_endpoints_of_peer(struct cm_endpoints *endpoints, const struct cm_peer *
 	endpoints->remote.gid = key->gid;
 	endpoints->remote.lid = key->lid;
 	endpoints->pkey = key->partition | ~CM_PARTITION_MASK;
+	spin_lock_irq(&peer->stats.lock);
+	endpoints->remote.ip = peer->stats.ip;
+	endpoints->remote.guid = peer->stats.guid;
+	spin_unlock_irq(&peer->stats.lock);
+	endpoints->remote.has_ip = !ipv6_addr_any(&endpoints->remote.ip);
 }
 
 /* @link is an id's, and is empty while it is in none of the peer's lists. */

@@ -8,14 +8,13 @@
 #include "port/gid.h"
 #include "proto/liveness.h"
 #include "queue.h"
-
-struct cm_endpoints;
+#include "stats.h"
 
 /* The key is hashed and compared as bytes. */
 struct cm_peer_key {
 	struct cm_port *port;
 	struct cm_gid_name local_gid;	/* Its net device stands for the VLAN. */
-	const struct net *net;		/* It is not held, but only compared. */
+	u64 net;			/* from cm_net_cookie(), or 0 */
 	union ib_gid gid;
 	u32 lid;
 	u16 partition;
@@ -43,6 +42,8 @@ struct cm_peer {
 	struct hrtimer timer;		/* starts @work */
 	struct work_struct work;	/* sends what recovery asks for */
 	struct delayed_work keepalive;	/* and what liveness does */
+	struct cm_peer_stats stats;
+	unsigned long used_at;		/* in jiffies */
 	struct rhash_head in_table;
 	union {
 		struct list_head in_all;
@@ -54,7 +55,9 @@ int cm_peers_init(void);
 void cm_peers_exit(void);
 struct cm_peer *cm_peer_get(struct cm_port *port, const struct rdma_ah_attr *attr, u16 pkey);
 void cm_peer_put(struct cm_peer *peer);
-void cm_endpoints_of_peer(struct cm_endpoints *endpoints, const struct cm_peer *peer);
+struct cm_peer **cm_peers_get_all(unsigned int *count);
+void cm_peers_put_all(struct cm_peer **peers, unsigned int count);
+void cm_endpoints_of_peer(struct cm_endpoints *endpoints, struct cm_peer *peer);
 void cm_peer_list(struct cm_peer *peer, struct list_head *link, struct list_head *list);
 void cm_peer_unlist(struct cm_peer *peer, struct list_head *link);
 void cm_peer_remove_connection(struct cm_peer *peer, struct list_head *link);

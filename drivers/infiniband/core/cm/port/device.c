@@ -270,6 +270,7 @@ static int add_device(struct ib_device *ibdev)
 	kref_init(&dev->ref);
 	dev->ibdev = ibdev;
 	dev->nr_ports = nr_ports;
+	dev->added_by = task_pid_nr(current);
 	dev->soft_roce = ibdev->ops.driver_id == RDMA_DRIVER_RXE;
 	init_rwsem(&dev->removal);
 	spin_lock_init(&dev->lock);

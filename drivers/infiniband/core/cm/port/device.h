@@ -46,6 +46,7 @@ struct cm_device {
 	bool running;
 	bool soft_roce;
 	unsigned long stopped_at;	/* in jiffies, once it is not @running */
+	pid_t added_by;
 	char name[IB_DEVICE_NAME_MAX];
 	/* This lock guards both lists and each walk's position. It needs process context. */
 	spinlock_t lock;

@@ -84,7 +84,7 @@ void cm_record_packet(struct cm_packet *pkt, enum cm_cause cause, const struct c
 	endpoints_of_packet(&report.endpoints, pkt);
 	cm_report_publish(&report);
 	if (!cm_cause_is_harmless(cause))
-		cm_report_failure(&report, NULL, NULL);
+		cm_report_failure(&report, NULL);
 }
 
 /* The send of a message that no id repeats has failed. */
@@ -98,7 +98,7 @@ void cm_record_lost_send(const struct ib_mad_send_buf *buf, int error)
 
 	cm_count_cause(&cm_buffer_ah(buf)->port->counters, report.msg, report.cause);
 	endpoints_of_buffer(&report.endpoints, buf);
-	cm_report_failure(&report, NULL, NULL);
+	cm_report_failure(&report, NULL);
 }
 
 void cm_capture_sent(const struct ib_mad_send_buf *buf)

@@ -12,6 +12,7 @@
  * chance in 2^n that the first n answers are all to controls.
  */
 
+#include <linux/math64.h>
 #include <linux/minmax.h>
 #include <linux/time64.h>
 
@@ -295,20 +296,28 @@ void cm_liveness_connected(struct cm_conn *conn, const struct cm_input *in, stru
 void cm_liveness_fence_answered(struct cm_conn *conn, const struct cm_input *in,
 				struct cm_effects *fx)
 {
-	in->liveness->answers_fences = true;
+	struct cm_liveness *liveness = in->liveness;
+
+	liveness->answers_fences = true;
+	if (liveness->fenced_at && cm_fence_number(in->msg) == liveness->fence_number)
+		liveness->rtt_us = div_u64(in->now - liveness->fenced_at, NSEC_PER_USEC);
 	if (cm_peer_remembers(in->msg)) {
-		in->liveness->trusted = BOTH_SIDES;
-		in->liveness->witness = 0;
+		liveness->trusted = BOTH_SIDES;
+		liveness->witness = 0;
 	}
 }
 
 void cm_liveness_send_fence(struct cm_conn *conn, const struct cm_input *in, struct cm_effects *fx)
 {
-	if (!in->liveness)
+	struct cm_liveness *liveness = in->liveness;
+
+	if (!liveness)
 		return;
-	in->liveness->unanswered += in->liveness->unanswered < MAX_UNANSWERED;
+	liveness->unanswered += liveness->unanswered < MAX_UNANSWERED;
+	liveness->fence_number = ++in->recovery->copies;
+	liveness->fenced_at = in->now;
 	fx->send = CM_SEND_PROBE;
-	cm_make_fence(conn->local_id, ++in->recovery->copies, &fx->msg);
+	cm_make_fence(conn->local_id, liveness->fence_number, &fx->msg);
 }
 
 static void send_query(struct cm_conn *conn, const struct cm_input *in, enum cm_check_kind kind,
