@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "ibcm.h"
+#include "peers.h"
+#include "selftest.h"
 
 struct options options = {
 	.buffer_kib = 16384,
@@ -15,7 +17,7 @@ struct options options = {
 
 enum keyword {
 	DEV, STATE, PEER, LOCAL, PORT, SERVICE, CAUSE, ID, COUNT, BUFFER, WRITE, INTERVAL, TIMEOUT,
-	PROMETHEUS, DRY_RUN, KEYWORDS
+	BY, PROMETHEUS, DRY_RUN, MASK, KEYWORDS
 };
 
 #define TAKES(keyword)	(1U << (keyword))
@@ -43,6 +45,12 @@ static const struct command {
 	{ "ping", run_ping, TAKES(PEER) | TAKES(DEV) | TAKES(LOCAL) | TAKES(COUNT) |
 			    TAKES(INTERVAL) | TAKES(TIMEOUT), TAKES(PEER) },
 	{ "close", run_close, SELECTION | TAKES(STATE) | TAKES(DRY_RUN) },
+	{ "peers", run_peers, TAKES(DEV) | TAKES(PEER) | TAKES(LOCAL) },
+	{ "top", run_top, TAKES(DEV) | TAKES(PEER) | TAKES(LOCAL) | TAKES(COUNT) | TAKES(INTERVAL) },
+	{ "times", run_times, TAKES(DEV) | TAKES(PEER) | TAKES(LOCAL) | TAKES(PORT) |
+			      TAKES(SERVICE) | TAKES(BY) },
+	{ "selftest", run_selftest, TAKES(PEER) | TAKES(DEV) | TAKES(LOCAL), TAKES(PEER) },
+	{ "report", run_report, TAKES(WRITE) | TAKES(MASK) },
 };
 
 /* Each keyword is a long option too. */
@@ -60,8 +68,10 @@ static const struct option long_options[] = {
 	[WRITE] = { "write", required_argument, NULL, OPTION(WRITE) },
 	[INTERVAL] = { "interval", required_argument, NULL, OPTION(INTERVAL) },
 	[TIMEOUT] = { "timeout", required_argument, NULL, OPTION(TIMEOUT) },
+	[BY] = { "by", required_argument, NULL, OPTION(BY) },
 	[PROMETHEUS] = { "prometheus", no_argument, NULL, OPTION(PROMETHEUS) },
 	[DRY_RUN] = { "dry-run", no_argument, NULL, OPTION(DRY_RUN) },
+	[MASK] = { "mask", no_argument, NULL, OPTION(MASK) },
 	{ "device", required_argument, NULL, OPTION(DEV) },
 	{ "json", no_argument, NULL, 'j' },
 	{ "pretty", no_argument, NULL, 'p' },
@@ -137,7 +147,7 @@ static void take(enum keyword keyword, const char *value)
 		[PORT] = parse_port, [SERVICE] = parse_service, [CAUSE] = parse_cause,
 		[ID] = parse_id, [COUNT] = parse_count, [BUFFER] = parse_buffer,
 		[WRITE] = parse_file, [LOCAL] = parse_local, [INTERVAL] = parse_interval,
-		[TIMEOUT] = parse_timeout,
+		[TIMEOUT] = parse_timeout, [BY] = parse_grouping,
 	};
 
 	if (given & TAKES(keyword))
@@ -147,6 +157,8 @@ static void take(enum keyword keyword, const char *value)
 		options.prometheus = true;
 	else if (keyword == DRY_RUN)
 		options.dry_run = true;
+	else if (keyword == MASK)
+		options.mask = true;
 	else
 		parsers[keyword](value);
 }
