@@ -225,17 +225,25 @@ int cm_nl_start_connections(struct netlink_callback *cb)
 	return 0;
 }
 
+/* A reader's buffer may be one page, so only a message that needs more makes a larger part. */
+static int add_to_part(struct sk_buff *skb, struct netlink_callback *cb, const struct snapshot *shot)
+{
+	bool is_first = !skb->len;
+	void *header = cm_nl_begin_part(skb, cb, IB_CM_NL_CMD_GET_CONNECTION);
+
+	return cm_nl_end(skb, header, !header || put_id(skb, &(*dump_of(cb))->reader, shot) ||
+				      (!is_first && skb->len > NLMSG_GOODSIZE));
+}
+
 int cm_nl_dump_connections(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct dump *dump = *dump_of(cb);
 	struct snapshot shot;
-	void *header;
 	int err;
 
 	while ((dump->id = dump->id ?: cm_id_walk_next(&dump->walk))) {
 		if (take_snapshot(dump->id, &dump->reader, &shot)) {
-			header = cm_nl_begin_part(skb, cb, IB_CM_NL_CMD_GET_CONNECTION);
-			err = cm_nl_end(skb, header, !header || put_id(skb, &dump->reader, &shot));
+			err = add_to_part(skb, cb, &shot);
 			release_snapshot(&shot);
 			if (err)
 				return skb->len ?: -EMSGSIZE;
