@@ -10,7 +10,8 @@ from vm.host import BUILD, SOURCE, run
 
 from .host import IBCM, has, matches
 
-COMMANDS = "list", "why", "show 1", "watch", "capture -w /tmp/kept", "stats"
+PRIVILEGED = "show 1", "watch", "capture -w /tmp/kept", "stats", "close port 1"
+COMMANDS = "list", "why", *PRIVILEGED
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 BAD = {
@@ -82,9 +83,9 @@ def every_name_is_known(host):
            [cause for cause in causes if f"`{cause}`" not in manual], [])
 
 
-def each_command_says(host, complaint, prefix=""):
+def each_command_says(host, complaint, prefix="", commands=COMMANDS):
     host.run("echo precious >/tmp/kept; chmod 666 /tmp/kept")
-    for command in COMMANDS:
+    for command in commands:
         status, output = host.attempt(f"{prefix} {IBCM} {command}")
         expect(f"status of {command}", status, 1)
         matches(output, rf"\Aibcm: {complaint}\Z")
@@ -108,11 +109,13 @@ def stock_is_loaded(host):
 
 
 def unprivileged(host):
-    """only status works without CAP_NET_ADMIN"""
+    """only list, why and status work without CAP_NET_ADMIN"""
     host.defer("unload ib_cm")
     host.run("cm_load")
     each_command_says(host, "this needs CAP_NET_ADMIN: run it with sudo",
-                      NOBODY)
+                      NOBODY, PRIVILEGED)
+    expect("lists", host.run(f"{NOBODY} {IBCM} -j list; "
+                             f"{NOBODY} {IBCM} -j why"), "[]\n[]")
     host.set("window", 7)
     has(json.loads(host.run(f"{NOBODY} {IBCM} -j status")),
         loaded={"module": "ours", "version": run(SOURCE / "scripts/version")

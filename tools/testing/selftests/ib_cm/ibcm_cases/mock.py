@@ -119,8 +119,8 @@ def waiting(host):
                         ("req_sent", "window", 1), ("rep_rcvd", "consumer", 1),
                         ("rep_sent", "rtu", 1), ("established", None, 1),
                         ("dreq_sent", "drep", 1), ("timewait", "timewait", 1),
-                        ("sidr_req_sent", "sidr_rep", 1)]}
-                   | {("lingering", "drep", None): 1}))
+                        ("sidr_req_sent", "sidr_rep", 1),
+                        ("lingering", "drep", 1)]}))
     matches(host.text("list state rep_sent"),
             rf"^0x\w{{8}} +REP_SENT +mock0/1 +lid:17 +lid:80 +{SERVICE} +"
             r"\d+>\d+ +\S+s +0 +ib_cm_selftest +peer's RTU$")

@@ -26,13 +26,18 @@ def connect(host, port, client="", server=""):
     return peers
 
 
-def set_up(host):
-    """two Soft-RoCE devices are set up"""
+def add_pair(host):
     # Or a client would choose the server's address as its own.
-    host.run("unload ib_core; modprobe veth && cm_load && rxe_pair && "
+    host.run("modprobe veth && rxe_pair && "
              f"ip rule add pref 20 iif lo from 0.0.0.0/32 to {SERVER} "
              f"lookup 10 && wait_for {PATIENCE} "
              "grep -rqs :ffff: /sys/class/infiniband/rxe1/ports/1/gids")
+
+
+def set_up(host):
+    """two Soft-RoCE devices are set up"""
+    host.run("unload ib_core; cm_load")
+    add_pair(host)
     # What is shown must not depend on whether a slow guest draws a probe.
     host.run(f"echo 10000 >{PARAMETERS}/early_repeat_ms")
 

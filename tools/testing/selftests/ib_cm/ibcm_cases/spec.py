@@ -7,12 +7,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import netlink_spec
-from guests import ADDRESSES, HERE, PATIENCE, expect
+from guests import HERE, PATIENCE, expect
 from vm.host import Failure
 
 from . import by_spec, raw_netlink as netlink
 from .host import matches
 from .mock import PAUSE, RUN, afresh, enter_stage, resume, stall
+from .soft_roce import SERVER, add_pair, lose_all_from_the_client
 
 RELAY = f"python3 -B /src/{HERE}/ibcm_cases/relay.py"
 GET_POLICY, ACK = 10, 4
@@ -68,19 +69,7 @@ def record_dumps(host, family):
     return dumped
 
 
-def record_soft_roce(host, family):
-    """Only the requests of rdma_cm have IP addresses."""
-    host.defer("rxe_remove")
-    host.run(f"cm_load && rxe_single && wait_for {PATIENCE} "
-             "grep -rqs :ffff: /sys/class/infiniband/rxe0/ports/1/gids")
-    host.peer(f"-q 1 {ADDRESSES[0]} 4420").wait_for("REJECTED")
-    record_dumps(host, family)
-
-
-def record_mock(host, family):
-    for name in "lap__that_cannot_be_sent", "reject__sent":
-        host.run(f"echo {name} >{RUN}")
-    enter_stage(host, "stage__waiting")
+def record_ids(host, family):
     reader = by_spec.Reader(family)
     ids = [each["local"]["id"]
            for each in map(reader.read, record_dumps(host, family))
@@ -88,6 +77,30 @@ def record_mock(host, family):
     said.messages += [(message, None) for message in ask(host, *(
         request(family, "get-connection", id=struct.pack("I", each))
         for each in ids))]
+
+
+def record_soft_roce(host, family):
+    """Only the requests of rdma_cm have IP addresses and processes."""
+    host.defer("ip rule del pref 20; rxe_remove")
+    host.run("cm_load")
+    add_pair(host)
+    # Its round trip is known from then on, so the lost REQ is soon repeated.
+    host.set("early_repeats", 3)
+    host.peer(f"-q 1 {SERVER} 4420").wait_for("REJECTED")
+    server = host.peer(f"-s -q 2 {SERVER} 4421")
+    lose_all_from_the_client(host)
+    host.peer(f"-q 3 {SERVER} 4421")
+    host.until("list state req_sent")
+    host.run("tc qdisc replace dev roce0 root noqueue")
+    server.wait_for("ESTABLISHED")
+    record_ids(host, family)
+
+
+def record_mock(host, family):
+    for name in "lap__that_cannot_be_sent", "reject__sent":
+        host.run(f"echo {name} >{RUN}")
+    enter_stage(host, "stage__waiting")
+    record_ids(host, family)
     host.run(f"echo 0 >{PAUSE}; wait_for {PATIENCE} test -s /tmp/stage")
 
 
@@ -150,7 +163,7 @@ def spoiled_for_the_module(host):
     refuses(lambda path: check_interface(netlink_spec.load(path)), [
         ("version: 1", "version: 2", "^version: 1 in"),
         ("name: packets", "name: other", "^groups: "),
-        ("flags: [admin-perm]", "flags: []", "^command 1: "),
+        ("flags: [admin-perm]", "flags: []", "^command 3: "),
         (*retyped("id", "u32", "u64"), "^attribute 8 of do 1: u32 in"),
         ("- group\n", "- name\n", "^attribute 42 of do 4: .* but nothing"),
     ])
