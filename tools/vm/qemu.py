@@ -139,10 +139,13 @@ class Guest:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._qemu.kill()
-        self._qemu.wait()
+        self.power_off()
         self._control.close()
         self._console.close()
+
+    def power_off(self) -> None:
+        self._qemu.kill()
+        self._qemu.wait()
 
     def console(self) -> str:
         fd = self._console.fileno()

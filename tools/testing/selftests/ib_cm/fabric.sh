@@ -15,6 +15,8 @@ set -o pipefail
 . /src/tools/testing/selftests/ib_cm/fabric/subnet.sh
 # shellcheck source=tools/testing/selftests/ib_cm/fabric/consumers.sh
 . /src/tools/testing/selftests/ib_cm/fabric/consumers.sh
+# shellcheck source=tools/testing/selftests/ib_cm/fabric/liveness.sh
+. /src/tools/testing/selftests/ib_cm/fabric/liveness.sh
 
 # One process runs them all, since Python is slow to start.
 verbs_cases() {
@@ -52,6 +54,9 @@ run_step "IPoIB in connected mode" ipoib_connected
 run_step "rping" rping_across
 run_step "rping while CM messages are dropped, doubled and delayed" rping_with_faults
 run_step "udaddy" udaddy_across
+run_step "ibcm ping takes an IP address, a GID, a GUID and a LID" ping_each_way
+run_step "ibcm close disconnects both consumers" close_across
+run_step "connections whose DREQs were lost are found" find_forgotten
 run_step "NVMe-oF within one port, with remote invalidation" nvme_within_port
 run_step "SRP through the native CM" srp_native
 run_case "ibloop unloads under live connections" unload_under_load

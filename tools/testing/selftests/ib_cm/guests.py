@@ -8,6 +8,7 @@ from vm.qemu import Guest
 
 HERE = Path(__file__).resolve().parent.relative_to(SOURCE)
 PEER = f"/build/{HERE}/peer/peer"
+IBCM = "/build/tools/ibcm/ibcm"
 LIB = f". /src/{HERE}/lib.sh"
 ADDRESSES = "192.0.2.1", "192.0.2.2"
 # Seconds after which something counts as hung.
@@ -17,6 +18,20 @@ PATIENCE = 60
 def expect(what: str, found: object, wanted: object) -> None:
     if found != wanted:
         raise Failure(f"{what}:\n  found  {found}\n  wanted {wanted}")
+
+
+def set_up(guest: Guest, address: str) -> None:
+    guest.run(f"{LIB}; boot_is_clean && modprobe virtio_net && cm_load && "
+              f"rxe_add rxe0 eth0 {address} && wait_for {PATIENCE} "
+              "grep -rqs :ffff: /sys/class/infiniband/rxe0/ports/1/gids")
+    expect("ib_cm", guest.run("cm_loaded"), guest.machine.cm)
+
+
+def wait_until_checked(guest: Guest, role: str) -> None:
+    """Wait until the peer has passed the test that precedes any checks."""
+    guest.run(f"passed() {{ {IBCM} -j peers | "
+              f"grep -Eq '\"checked\": ?\"({role}|both)\"'; }}; "
+              f"wait_for {PATIENCE} passed")
 
 
 class Peer:

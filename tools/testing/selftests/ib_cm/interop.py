@@ -15,7 +15,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from guests import ADDRESSES, LIB, PATIENCE, Peer, expect
+from guests import (ADDRESSES, IBCM, LIB, PATIENCE, Peer, expect, set_up,
+                    wait_until_checked)
 from ktap import run_cases, run_suite
 from vm import kernels
 from vm.cable import Cable
@@ -346,6 +347,42 @@ def killed_process(scene: Scene) -> None:
     expect("losses", scene.wire().count("lost DREQ"), 1)
 
 
+def ping(scene: Scene) -> None:
+    """ping is answered, and fails once the cable is cut"""
+    command = f"{IBCM} ping -c 1 {ADDRESSES[1]}"
+    scene.ours.run(f"wait_for {PATIENCE} {command}")
+    scene.cable.cut(1)
+    status = scene.ours.stream(f"{command} -W 0.1", lambda line: None)
+    scene.cable.cut()
+    expect("status", status, 1)
+
+
+def closing(scene: Scene) -> None:
+    """ibcm close gives both consumers an ordinary disconnect"""
+    server, client = scene.server(""), scene.client("")
+    server.wait_for("verified")
+    scene.ours.run(f"{IBCM} close port {scene.port}")
+    scene.expect_events(client, "ESTABLISHED", "verified", "DISCONNECTED")
+    scene.expect_events(server, *SERVED, "verified", "DISCONNECTED")
+
+
+def forgetting(scene: Scene) -> None:
+    """connections that stock has forgotten go, and a live one stays"""
+    with scene.settings(keepalive_ms=1000):
+        lasting = scene.server("-q 260"), scene.client("-q 160")
+        scene.port += 100
+        server, client = scene.server("-q 270"), scene.client("-n 3 -q 170")
+        server.wait_for("ESTABLISHED", 3)
+        wait_until_checked(scene.ours, "active")
+        for _ in range(3):
+            scene.cable.lose(scene.port, "DREQ")
+        scene.stop(server)
+        scene.expect_events(client, *[CALLED] * 3, *["DISCONNECTED"] * 3)
+    expect("losses", scene.wire().count("lost DREQ"), 3)
+    scene.expect_events(lasting[1], CALLED)
+    scene.expect_events(lasting[0], *SERVED, "DISCONNECTED")
+
+
 def unloading(scene: Scene) -> None:
     """unloading the module sends a last DREQ"""
     server = scene.server("-q 250")
@@ -361,14 +398,8 @@ def unloading(scene: Scene) -> None:
 
 
 STORIES = [slow_listener, slow_rejection, prompt_rejection, killed_process,
-           reused_qpn, reused_qpn_and_lost_dreq, lost_req, fence, unloading]
-
-
-def set_up(guest: Guest, address: str) -> None:
-    guest.run(f"{LIB}; boot_is_clean && modprobe virtio_net && cm_load && "
-              f"rxe_add rxe0 eth0 {address} && wait_for {PATIENCE} "
-              "grep -rqs :ffff: /sys/class/infiniband/rxe0/ports/1/gids")
-    expect("ib_cm", guest.run("cm_loaded"), guest.machine.cm)
+           reused_qpn, reused_qpn_and_lost_dreq, lost_req, fence, ping,
+           closing, forgetting, unloading]
 
 
 def checks(cable: Cable, guests: list[Guest]

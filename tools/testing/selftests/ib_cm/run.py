@@ -54,10 +54,11 @@ SUITES = [
     Suite("demo", "demo.sh", (), ANY + OTHERS, (SAMPLE, TOOL)),
     Suite("api", "api.sh", ANY + DEBUG, OTHERS, (API,)),
     Suite("workloads", "workloads.sh", OLDEST + ANY + NEWEST, OTHERS + DEBUG),
-    Suite("fabric", "fabric.sh", ANY, OTHER_X86 + DEBUG),
+    Suite("fabric", "fabric.sh", ANY, OTHER_X86 + DEBUG, (TOOL, PEER)),
     Suite("events", "events.sh", ANY, OTHER_X86 + DEBUG, (f"{HERE}/events",)),
     Suite("sample", "sample.sh", ANY, OTHER_X86 + DEBUG, (SAMPLE, TOOL)),
-    Suite("interop", "interop.py", ANY, OTHERS, (PEER,)),
+    Suite("interop", "interop.py", ANY, OTHERS, (TOOL, PEER)),
+    Suite("liveness", "liveness.py", (), ANY, (TOOL, PEER)),
     Suite("stock", "stock.py", ANY, ("6.1",), (API,)),
     Suite("differential", "differential.py", ANY, OTHERS + DEBUG,
           (f"{HERE}/differential/rig", f"{HERE}/differential/player")),
@@ -70,9 +71,9 @@ SUITES = [
     Suite("packages", "packages.py", ANY),
     Suite("install", "install.py", (), ANY),
 ]
-# These have kernels of their own, so naming one is not enough.
-BY_NAME_ONLY = "install",
-SOAK_SUITES = "simulation fuzz hostile faults races differential"
+# These have kernels of their own or take very long, so naming one is not enough.
+BY_NAME_ONLY = "install", "liveness"
+SOAK_SUITES = "simulation fuzz hostile faults races differential liveness"
 
 
 def run_suite(suite: Suite, kernel: kernels.Kernel, cm: str,

@@ -138,7 +138,7 @@ void run_clear_up(void)
 void run_mishaps(u64 seed)
 {
 	static action * const mishaps[] = { kill_job, reboot, cut_off };
-	u64 span;
+	u64 span, end;
 
 	world_begin(seed, 2 + seed % (MAX_HOSTS - 1));
 	for (u32 i = 0; i < world.nr_nodes; i++)
@@ -147,6 +147,7 @@ void run_mishaps(u64 seed)
 	ladder_head();
 
 	span = about(10 * MS, 60 * SECOND);
+	end = span + about(MS, 60 * SECOND);
 	for (int i = 0; i < BURSTS; i++)
 		plan_burst(span);
 	for (int left = below(5); left; left--) {
@@ -154,11 +155,14 @@ void run_mishaps(u64 seed)
 		u64 when = span * below(1024) / 1024;
 
 		after(when, mishap, some_node(), 0);
-		if (mishap == cut_off)
+		/* Some outages last until the end, and long enough for liveness to notice. */
+		if (mishap == cut_off && chance(300))
+			end = span + 90 * SECOND;
+		else if (mishap == cut_off)
 			after(when + about(MS, 30 * SECOND), cut_off, NULL, 0);
 	}
-	after(span + about(MS, 60 * SECOND), heal, NULL, 0);
-	world.keepalive_until = span + 150 * SECOND;
+	after(end, heal, NULL, 0);
+	world.keepalive_until = end + 90 * SECOND;
 	world_run();
 	judge_rest();
 

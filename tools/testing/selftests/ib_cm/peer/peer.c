@@ -30,7 +30,7 @@
 #define must(expr) do { if (!(expr)) err(1, "%s", #expr); } while (0)
 
 static const char usage[] =
-	"usage: peer [-surwdla] [-q QPN] [-p DATA] ADDRESS PORT\n"
+	"usage: peer [-surwdla] [-q QPN] [-n COUNT] [-p DATA] ADDRESS PORT\n"
 	"  -s  be the server\n"
 	"  -u  use SIDR and a datagram\n"
 	"  -r  reject requests\n"
@@ -39,10 +39,13 @@ static const char usage[] =
 	"  -l  repeat a REQ only after more than a minute\n"
 	"  -a  on SIGUSR1, destroy the connection and at once make another (needs -q)\n"
 	"  -q  claim this QPN, with no QP and no pattern\n"
+	"  -n  make so many connections, one after another (needs -q)\n"
 	"  -p  private data of the request or answer";
 
 static bool server, datagram, rejects, waits, disconnects, leisurely, again;
 static uint32_t qpn;
+static int calls_left = 1;
+static struct sockaddr *address;
 static const char *private_data = "";
 static sigset_t go_ahead;
 
@@ -150,6 +153,27 @@ static void await_go_ahead(void)
 	must(!sigwait(&go_ahead, &signal));
 }
 
+/* Returns an id that is ready to listen or to connect. */
+static struct rdma_cm_id *new_id(struct rdma_event_channel *events)
+{
+	uint8_t timeout = LONG_ACK_TIMEOUT;
+	struct rdma_cm_id *id;
+
+	/* Without a channel, an id's calls wait for their outcome. */
+	must(!rdma_create_id(NULL, &id, NULL, datagram ? RDMA_PS_UDP : RDMA_PS_TCP));
+	if (leisurely)
+		must(!rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT,
+				      &timeout, sizeof(timeout)));
+	if (server) {
+		must(!rdma_bind_addr(id, address) && id->verbs);
+	} else {
+		must(!rdma_resolve_addr(id, NULL, address, RESOLVE_TIMEOUT_MS));
+		must(!rdma_resolve_route(id, RESOLVE_TIMEOUT_MS));
+	}
+	must(!rdma_migrate_id(id, events));
+	return id;
+}
+
 static void call(struct rdma_cm_id *id)
 {
 	struct rdma_conn_param param = parameters();
@@ -246,6 +270,10 @@ static void take_event(struct rdma_event_channel *events)
 	}
 	if (type == RDMA_CM_EVENT_CONNECT_RESPONSE && successor)
 		call_again();
+	if (type == RDMA_CM_EVENT_CONNECT_RESPONSE && --calls_left > 0) {
+		qpn++;
+		call(new_id(events));
+	}
 }
 
 static void run(struct rdma_event_channel *events)
@@ -275,7 +303,7 @@ static struct sockaddr *parse_arguments(int argc, char **argv)
 	struct addrinfo *found;
 	int option;
 
-	while ((option = getopt(argc, argv, "surwdlaq:p:")) != -1) {
+	while ((option = getopt(argc, argv, "surwdlaq:n:p:")) != -1) {
 		server |= option == 's';
 		datagram |= option == 'u';
 		rejects |= option == 'r';
@@ -285,53 +313,34 @@ static struct sockaddr *parse_arguments(int argc, char **argv)
 		again |= option == 'a';
 		if (option == 'q')
 			qpn = atoi(optarg);
+		if (option == 'n')
+			calls_left = atoi(optarg);
 		if (option == 'p')
 			private_data = optarg;
 		if (option == '?')
 			errx(2, "%s", usage);
 	}
-	if (argc - optind != 2 || (again && !qpn) ||
+	if (argc - optind != 2 || ((again || calls_left > 1) && !qpn) ||
 	    getaddrinfo(argv[optind], argv[optind + 1], &hints, &found))
 		errx(2, "%s", usage);
 	return found->ai_addr;
 }
 
-/* Returns an id that is ready to listen or to connect. */
-static struct rdma_cm_id *new_id(struct rdma_event_channel *events, struct sockaddr *address)
-{
-	uint8_t timeout = LONG_ACK_TIMEOUT;
-	struct rdma_cm_id *id;
-
-	/* Without a channel, an id's calls wait for their outcome. */
-	must(!rdma_create_id(NULL, &id, NULL, datagram ? RDMA_PS_UDP : RDMA_PS_TCP));
-	if (leisurely)
-		must(!rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT,
-				      &timeout, sizeof(timeout)));
-	if (server) {
-		must(!rdma_bind_addr(id, address) && id->verbs);
-	} else {
-		must(!rdma_resolve_addr(id, NULL, address, RESOLVE_TIMEOUT_MS));
-		must(!rdma_resolve_route(id, RESOLVE_TIMEOUT_MS));
-	}
-	must(!rdma_migrate_id(id, events));
-	return id;
-}
-
 int main(int argc, char **argv)
 {
-	struct sockaddr *address = parse_arguments(argc, argv);
 	struct rdma_event_channel *events;
 	struct rdma_cm_id *id;
 
+	address = parse_arguments(argc, argv);
 	setlinebuf(stdout);
 	sigaddset(&go_ahead, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &go_ahead, NULL);
 
 	events = rdma_create_event_channel();
 	must(events);
-	id = new_id(events, address);
+	id = new_id(events);
 	if (again)
-		successor = new_id(events, address);
+		successor = new_id(events);
 	open_device(id->verbs);
 
 	if (server) {
