@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* ibcm stats: each port's counters and connect times. */
 
-#include "ibcm.h"
+#include "peers.h"
 
 #define GROUP_PREFIX	"cm_"
 
@@ -9,8 +9,8 @@ const struct percentile percentiles[PERCENTILES] = {
 	{ "p50_us", 50 }, { "p90_us", 90 }, { "p99_us", 99 }, { "max_us", 100 },
 };
 
-/* A percentile is the upper end of its bucket: up to a quarter too high. */
-static void add_percentiles(json_object *times)
+/* A percentile is the upper end of its bucket, and so a little too high. */
+void add_percentiles(json_object *times)
 {
 	json_object *buckets = child(times, "buckets", json_type_array);
 	uint64_t total = 0, so_far = 0;
@@ -134,6 +134,7 @@ int run_stats(void)
 	} else {
 		for (size_t i = 0; i < length(ports); i++)
 			print_port(element(ports, i));
+		remark_on_sick_peers();
 	}
 	json_object_put(ports);
 	return EXIT_SUCCESS;
