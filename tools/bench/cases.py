@@ -127,7 +127,7 @@ _COUNTED = [
     _storm("rtt-loss1", Link(1, round_trip_ms=2)),
     _storm("rtt-loss5", Link(5, round_trip_ms=2)),
     *map(_lone, ["REQ", "REP", "RTU"]),
-    # An unused peer is forgotten within a minute.
+    # An unused peer's round trip is forgotten within a minute.
     Case("first-req", RDMACM, "connects", 1, 1, runs=5, warm_ups=1,
          link=Link(lost="REQ", one_in=2), quiet_seconds=70),
     Case("kill", RDMACM, "exit", 1000, 1000, runs=7, link=Link(5)),
@@ -136,6 +136,7 @@ _COUNTED = [
     # An address handle can name only 256 of a port's GIDs.
     Case("crowd", RDMACM, "connects", 10000, 250, runs=1,
          link=Link(clumps=True), hosts=250),
+    Case("idle", RDMACM, "idle", 250, 250, runs=1, hosts=250),
     Case("exit", RDMACM, "exit", 10000, 100, runs=1),
     Case("scale", DIRECT, "scale", 100000, 1000, runs=1,
          stock_on_request=True),

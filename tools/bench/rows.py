@@ -139,6 +139,7 @@ def _counted() -> list[Row]:
     connect, disconnect = _phases("connects", "no loss")
     kill = Phase("kill", "exit", "kill -9 with 1,000, 5% loss")
     leave = Phase("exit", "exit", "Exit with 10,000")
+    idle = Phase("idle", "idle", "An idle peer, for a minute")
     tenth = Phase("scale", "tenth", "10,000 held, direct")
     whole = Phase("scale", "all", "100,000 held, direct")
     return [
@@ -158,6 +159,7 @@ def _counted() -> list[Row]:
         kill.count("kept", "kept by the peer"), kill.packets(),
         leave.time(charted=True), leave.instructions(),
         leave.count("kept", "kept by the peer"),
+        idle.instructions(), idle.packets(),
         connect.time(charted=True), connect.packets(),
         connect.instructions(), connect.switches(),
         disconnect.time(), disconnect.packets(),

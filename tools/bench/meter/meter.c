@@ -19,6 +19,7 @@ struct instant {
 	long long idle_ns;
 };
 
+unsigned int meter_quiet_packets;
 unsigned int meter_quiet_seconds;
 
 static struct instant start, stop;
@@ -97,7 +98,7 @@ void meter_settle(void)
 		before = after;
 		sleep(meter_quiet_seconds);
 		after = meter_packets();
-	} while (after != before);
+	} while (after - before > meter_quiet_packets);
 }
 
 void meter_start(void)

@@ -11,8 +11,8 @@
 
 #define NS_PER_SECOND	1000000000LL
 
-/* How long no packet must have been sent for the guest to count as settled */
-extern unsigned int meter_quiet_seconds;
+/* The guest has settled once it has sent at most so many packets in so many seconds. */
+extern unsigned int meter_quiet_packets, meter_quiet_seconds;
 
 void meter_settle(void);
 /* Settle, and begin a phase. */

@@ -11,6 +11,8 @@
 
 /* Longer than the CM's own retries in every phase, whose errors say more. */
 #define RUN_LIMIT_SECONDS	900
+#define IDLE_MINUTES		5
+#define PROBES_PER_HOST		4
 
 static const char *client_address, *server_address;
 static unsigned int total, batch, gap_us;
@@ -115,6 +117,21 @@ static void run_connects(void)
 	ask(AWAIT_CLOSED);
 }
 
+/* Both ends of each connection probe, and the figures are for one end and one minute. */
+static void run_idle(void)
+{
+	resolve(clients, total);
+	ask(START_TALLY);
+	connect_clients(clients, total);
+	ask(AWAIT_ESTABLISHED);
+	meter_start();
+	sleep(IDLE_MINUTES * 60 - meter_quiet_seconds);
+	meter_stop();
+	meter_report("idle", 2 * total * IDLE_MINUTES);
+	disconnect_clients(clients, total);
+	ask(AWAIT_CLOSED);
+}
+
 static void run_storm(void)
 {
 	struct tally server;
@@ -190,6 +207,7 @@ static const struct load {
 	{ "cycles", open_both_ends, run_cycles },
 	{ "connects", open_both_ends, run_connects },
 	{ "storm", open_both_ends, run_storm },
+	{ "idle", open_both_ends, run_idle },
 	{ "remote-connects", open_client_end, run_connects },
 	{ "remote-storm", open_client_end, run_storm },
 	/* librdmacm's state does not survive a fork. */
@@ -202,7 +220,7 @@ static const struct load *find_load(const char *name)
 	for (const struct load *load = loads; load->name; load++)
 		if (!strcmp(load->name, name))
 			return load;
-	errx(2, "LOAD is cycles, connects, storm, remote-connects, remote-storm or exit");
+	errx(2, "LOAD is cycles, connects, storm, idle, remote-connects, remote-storm or exit");
 }
 
 static void give_up(int number)
@@ -230,6 +248,8 @@ int main(int argc, char **argv)
 	batch = parse_count(argv[5]);
 	meter_quiet_seconds = parse_count(argv[7]);
 	loop_hosts = parse_count(argv[8]);
+	/* Among many peers, some are being probed at any time. */
+	meter_quiet_packets = (loop_hosts - 1) * PROBES_PER_HOST;
 	gap_us = strcmp(argv[9], "0") ? parse_count(argv[9]) : 0;
 	if (total % batch)
 		errx(2, "TOTAL must be a multiple of BATCH");

@@ -181,9 +181,10 @@ class Scene:
         self.port = port
         self.peers: list[Peer] = []
 
-    def start(self, guest: Guest, options: str) -> Peer:
+    def start(self, guest: Guest, options: str,
+              address: str = ADDRESSES[1]) -> Peer:
         self.peers.append(Peer(guest, f"/tmp/{self.port}-{len(self.peers)}",
-                               f"{options} {ADDRESSES[1]} {self.port}"))
+                               f"{options} {address} {self.port}"))
         return self.peers[-1]
 
     def server(self, options: str) -> Peer:
@@ -241,6 +242,7 @@ REFUSED = "REJECTED status=28"
 SERVED = "CONNECT_REQUEST", "ESTABLISHED"
 # Makes a REQ with a closing's QPN ask again for as long as a busy host needs.
 UNHURRIED_MS = 2000
+PREFIX6 = "2001:db8::"
 
 
 def call_until_queried(scene: Scene, server: Peer) -> Peer:
@@ -383,6 +385,31 @@ def forgetting(scene: Scene) -> None:
     scene.expect_events(lasting[0], *SERVED, "DISCONNECTED")
 
 
+def one_way_outage(scene: Scene) -> None:
+    """probes in a one-way outage make no neighbour lookup of stock's fail"""
+    for end, guest in enumerate((scene.ours, scene.stock), 1):
+        guest.run(f"ip addr add {PREFIX6}{end}/64 dev eth0 nodad && "
+                  f"wait_for {PATIENCE} grep -rqs ^{PREFIX6[:4]} "
+                  "/sys/class/infiniband/rxe0/ports/1/gids")
+    with scene.settings(keepalive_ms=500):
+        for qpn, address in enumerate((ADDRESSES[0], f"{PREFIX6}1"), 180):
+            server = scene.start(scene.ours, f"-s -q {qpn + 100}", address)
+            server.wait_for("listening")
+            client = scene.start(scene.stock, f"-q {qpn}", address)
+            server.wait_for("ESTABLISHED")
+            scene.cable.cut(1)
+            try:
+                # An entry has an address once it has heard from us.
+                state = scene.stock.run(
+                    f"ip neigh flush dev eth0; wait_for {PATIENCE} eval "
+                    f"'ip neigh show {address} | grep -E \"lladdr|FAILED\"'")
+            finally:
+                scene.cable.cut()
+            expect(state, "lladdr" in state, True)
+            scene.expect_events(client, CALLED)
+            scene.stop(server)
+
+
 def unloading(scene: Scene) -> None:
     """unloading the module sends a last DREQ"""
     server = scene.server("-q 250")
@@ -399,7 +426,7 @@ def unloading(scene: Scene) -> None:
 
 STORIES = [slow_listener, slow_rejection, prompt_rejection, killed_process,
            reused_qpn, reused_qpn_and_lost_dreq, lost_req, fence, ping,
-           closing, forgetting, unloading]
+           closing, forgetting, one_way_outage, unloading]
 
 
 def checks(cable: Cable, guests: list[Guest]

@@ -27,6 +27,8 @@ struct call {
 	struct sa_path_rec path;
 	u8 data[IB_CM_REQ_PRIVATE_DATA_SIZE];
 	unsigned int redirects_left;
+	u32 first_qpn;
+	bool redirected;
 	u16 attempt;		/* The consumer may make another by itself. */
 };
 
@@ -145,6 +147,7 @@ static bool take_redirect(struct cm_id *id, struct call *call, const struct ib_g
 	if (follows) {
 		kept->redirects_left--;
 		kept->attempt++;
+		kept->redirected = true;
 		*call = *kept;
 		*source = id->path.attr.grh.sgid_attr;
 		if (*source)
@@ -157,7 +160,6 @@ static bool take_redirect(struct cm_id *id, struct call *call, const struct ib_g
 static int call_again(struct cm_id *id, struct call *call, const struct ib_class_port_info *info,
 		      const struct ib_gid_attr *source)
 {
-	u32 qpn = READ_ONCE(id->pub.remote_cm_qpn);
 	int err = redirect_path(&call->path, info, source);
 
 	if (err)
@@ -166,14 +168,11 @@ static int call_again(struct cm_id *id, struct call *call, const struct ib_class
 	call->param.ppath_sgid_attr = source;
 	call->param.private_data = call->data;
 	WRITE_ONCE(id->pub.remote_cm_qpn, be32_to_cpu(info->redirect_qp) & REDIRECT_QPN ?: GSI_QPN);
-	err = ib_send_cm_req(&id->pub, &call->param);
-	if (err)
-		WRITE_ONCE(id->pub.remote_cm_qpn, qpn);
-	return err;
+	return ib_send_cm_req(&id->pub, &call->param);
 }
 
 /* The removal of the device waits for this as for a handler. */
-static bool follow_redirect(struct cm_id *id, const struct cm_event *event)
+static bool try_to_follow(struct cm_id *id, const struct cm_event *event)
 {
 	const struct cm_msg *rej = event->type == CM_EV_REJ_RECEIVED ? &event->pkt->msg : NULL;
 	struct ib_class_port_info info = {};
@@ -191,6 +190,29 @@ static bool follow_redirect(struct cm_id *id, const struct cm_event *event)
 	err = can_follow(&info, &call.path) ? call_again(id, &call, &info, source) : -EINVAL;
 	rdma_put_gid_attr(source);
 	return !err;
+}
+
+/* The consumer may use the id again, so nothing of a call that has failed must stay. */
+static void end_call(struct cm_id *id)
+{
+	struct call *call = &follower_of(id)->call;
+
+	spin_lock_irq(&id->lock);
+	if (id->conn.state == CM_IDLE) {
+		if (call->redirected)
+			WRITE_ONCE(id->pub.remote_cm_qpn, call->first_qpn);
+		call->redirected = false;
+		call->redirects_left = 0;
+	}
+	spin_unlock_irq(&id->lock);
+}
+
+static bool follow_redirect(struct cm_id *id, const struct cm_event *event)
+{
+	if (try_to_follow(id, event))
+		return true;
+	end_call(id);
+	return false;
 }
 
 /* An id keeps its first follower, since a handler may be using that. */
@@ -216,13 +238,6 @@ static int set_filter(struct cm_id *id, const struct call *call)
 	spin_unlock_irq(&id->lock);
 	kfree(new);
 	return err;
-}
-
-static void stop_following(struct cm_id *id)
-{
-	spin_lock_irq(&id->lock);
-	follower_of(id)->call.redirects_left = 0;
-	spin_unlock_irq(&id->lock);
 }
 
 /**
@@ -252,6 +267,7 @@ int ib_send_cm_req_follow(struct ib_cm_id *cm_id, struct ib_cm_req_param *param,
 	if (!param->primary_path || max_redirects > IB_CM_MAX_REDIRECTS ||
 	    call.param.private_data_len > sizeof(call.data))
 		return -EINVAL;
+	call.first_qpn = cm_id->remote_cm_qpn;
 	call.path = *param->primary_path;
 	memcpy(call.data, param->private_data, call.param.private_data_len);
 	call.param.alternate_path = NULL;
@@ -261,7 +277,7 @@ int ib_send_cm_req_follow(struct ib_cm_id *cm_id, struct ib_cm_req_param *param,
 		return err;
 	err = ib_send_cm_req(cm_id, param);
 	if (err)
-		stop_following(id);
+		end_call(id);
 	return err;
 }
 EXPORT_SYMBOL_GPL(ib_send_cm_req_follow);

@@ -7,8 +7,8 @@
 #include "liveness.h"
 #include "params.h"
 #include "port/device.h"
+#include "port/neighbour.h"
 #include "port/record.h"
-#include "port/soft_roce.h"
 
 /* The peer's liveness may have changed. */
 void cm_liveness_schedule(struct cm_peer *peer, u64 now)
@@ -88,7 +88,7 @@ static struct cm_id *take_connection(struct cm_peer *peer, enum cm_chore_kind ki
 	return id;
 }
 
-static void solicit_neighbour(struct cm_id *id)
+static void greet_neighbour(struct cm_id *id)
 {
 	struct rdma_ah_attr attr;
 
@@ -97,22 +97,28 @@ static void solicit_neighbour(struct cm_id *id)
 		spin_lock_irq(&id->lock);
 		rdma_copy_ah_attr(&attr, &id->path.attr);
 		spin_unlock_irq(&id->lock);
-		if (attr.grh.sgid_attr)
-			cm_soft_roce_solicit(&attr);
+		if (attr.type == RDMA_AH_ATTR_TYPE_ROCE && attr.grh.sgid_attr) {
+			cm_neighbour_announce(&attr);
+			if (id->dev->soft_roce)
+				cm_neighbour_solicit(&attr);
+		}
 		rdma_destroy_ah_attr(&attr);
 	}
 	up_read(&id->dev->removal);
 }
 
-static void give_input(struct cm_peer *peer, const struct cm_chore *chore)
+static void give_input(struct cm_peer *peer, const struct cm_chore *chore, bool *has_greeted)
 {
 	struct cm_id *id = chore->kind == CM_CHORE_NAMED ? cm_id_find(chore->local_id) :
 							   take_connection(peer, chore->kind);
 
 	if (!id)
 		return;
-	if (chore->input == CM_IN_FENCE && id->dev->soft_roce)
-		solicit_neighbour(id);
+	/* Each round starts with the oldest connection. */
+	if (chore->kind == CM_CHORE_OLDEST && !*has_greeted) {
+		greet_neighbour(id);
+		*has_greeted = true;
+	}
 	if (chore->input == CM_IN_ABORT)
 		cm_id_abort(id, 0, CM_CAUSE_KEEPALIVE_TIMEOUT);
 	else
@@ -159,13 +165,14 @@ static struct cm_chore next_chore(struct cm_peer *peer)
 void cm_liveness_work(struct work_struct *work)
 {
 	struct cm_peer *peer = container_of(work, struct cm_peer, keepalive.work);
+	bool has_greeted = false;
 	struct cm_chore chore;
 
 	while (chore = next_chore(peer), chore.kind) {
 		if (chore.kind >= CM_CHORE_UNREACHABLE)
 			report_reachability(peer, chore.kind == CM_CHORE_REACHABLE);
 		else
-			give_input(peer, &chore);
+			give_input(peer, &chore, &has_greeted);
 		cond_resched();
 	}
 }

@@ -11,17 +11,14 @@
  * again with receives of our own. No other class of MAD is used on RoCE.
  */
 
-#include <linux/etherdevice.h>
 #include <linux/module.h>
 #include <linux/rtnetlink.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
-#include <net/arp.h>
-#include <net/ip6_route.h>
-#include <net/route.h>
 #include <rdma/ib_cache.h>
 
 #include "device.h"
+#include "neighbour.h"
 #include "queue.h"
 #include "rx.h"
 #include "soft_roce.h"
@@ -64,14 +61,6 @@ static void note_qp_failure(struct cm_soft_roce *soft)
 	mod_delayed_work(cm_wq, &soft->work, 0);
 }
 
-/* Returns the GID entry's net device if that is up. The caller is in an RCU read section. */
-static struct net_device *running_device(const struct rdma_ah_attr *attr)
-{
-	struct net_device *ndev = rcu_dereference(attr->grh.sgid_attr->ndev);
-
-	return ndev && netif_running(ndev) ? ndev : NULL;
-}
-
 static bool qp_is_stopped(const struct cm_soft_roce *soft)
 {
 	return READ_ONCE(soft->failed) || READ_ONCE(soft->restarting);
@@ -95,7 +84,7 @@ int cm_soft_roce_admit(struct cm_port *port, const struct rdma_ah_attr *attr)
 	/* The full barrier pairs with stop_qp(): it waits for us, or we see its flag. */
 	atomic_inc_return(&soft->nr_sends);
 	rcu_read_lock();
-	if (!running_device(attr))
+	if (!cm_running_netdev(attr))
 		err = CM_TX_LOST;
 	else if (qp_is_stopped(soft))
 		err = cm_device_running(port->dev) ? -EAGAIN : CM_TX_LOST;
@@ -110,115 +99,6 @@ void cm_soft_roce_sent(struct cm_port *port, enum ib_wc_status status)
 	if (status != IB_WC_SUCCESS)
 		note_qp_failure(port->soft_roce);
 	count_completion(port->soft_roce, &port->soft_roce->nr_sends);
-}
-
-/* Returns a reference to the route that the driver will use, or NULL. */
-static struct dst_entry *find_route(const struct rdma_ah_attr *attr)
-{
-	const struct net_device *ndev = running_device(attr);
-	const struct in6_addr *from = (const void *)&attr->grh.sgid_attr->gid;
-	const struct in6_addr *to = (const void *)&attr->grh.dgid;
-
-	if (!ndev || !netif_carrier_ok(ndev))
-		return NULL;
-	if (ipv6_addr_v4mapped(to)) {
-		struct flowi4 flow = {
-			.flowi4_oif = ndev->ifindex,
-			.flowi4_proto = IPPROTO_UDP,
-			.saddr = from->s6_addr32[3],
-			.daddr = to->s6_addr32[3],
-		};
-		struct rtable *route = ip_route_output_key(dev_net(ndev), &flow);
-
-		return IS_ERR(route) ? NULL : &route->dst;
-	} else if (IS_REACHABLE(CONFIG_IPV6)) {
-		struct flowi6 flow = {
-			.flowi6_oif = ndev->ifindex,
-			.flowi6_proto = IPPROTO_UDP,
-			.saddr = *from,
-			.daddr = *to,
-		};
-
-		return ip6_route_output(dev_net(ndev), NULL, &flow);
-	}
-	return NULL;
-}
-
-/* Unlike dst_neigh_lookup(), this makes no entry. */
-static bool neighbour_is_resolved(struct dst_entry *dst, const struct in6_addr *to)
-{
-	struct neighbour *neighbour = NULL;
-	bool resolved;
-	__be32 next_hop;
-
-	if (dst->dev->flags & (IFF_NOARP | IFF_LOOPBACK))
-		return true;
-	if (ipv6_addr_v4mapped(to)) {
-		next_hop = rt_nexthop(container_of(dst, struct rtable, dst), to->s6_addr32[3]);
-		neighbour = neigh_lookup(&arp_tbl, &next_hop, dst->dev);
-	} else if (IS_REACHABLE(CONFIG_IPV6)) {
-		to = rt6_nexthop(container_of(dst, struct rt6_info, dst), to);
-		neighbour = neigh_lookup(&nd_tbl, to, dst->dev);
-	}
-	if (!neighbour)
-		return false;
-	resolved = READ_ONCE(neighbour->nud_state) & NUD_VALID;
-	neigh_release(neighbour);
-	return resolved;
-}
-
-/*
- * An extra copy goes only to a resolved neighbour. A packet that waits for a dead one
- * holds up the device's removal for 3 s, and 64 of them hold up all sends. If resolving
- * it fails, rdma_cm also tells each of its connections there that the peer is unreachable.
- */
-bool cm_soft_roce_takes_extra(const struct rdma_ah_attr *attr)
-{
-	struct dst_entry *dst;
-	bool takes;
-
-	rcu_read_lock();
-	dst = find_route(attr);
-	takes = dst && !dst->error && neighbour_is_resolved(dst, (const void *)&attr->grh.dgid);
-	rcu_read_unlock();
-	dst_release(dst);
-	return takes;
-}
-
-/* rdma_cm compares the address of a neighbour that has failed with that of each connection. */
-static void presume_address(struct neighbour *neighbour, const u8 *mac)
-{
-	write_lock_bh(&neighbour->lock);
-	if (!(neighbour->nud_state & NUD_VALID) && is_zero_ether_addr(neighbour->ha)) {
-		write_seqlock(&neighbour->ha_lock);
-		memcpy(neighbour->ha, mac, ETH_ALEN);
-		write_sequnlock(&neighbour->ha_lock);
-	}
-	write_unlock_bh(&neighbour->lock);
-}
-
-/*
- * After an outage nothing else may ever look for the neighbour of an idle connection. No
- * packet waits for this lookup, and rdma_cm reports nothing if it fails.
- */
-void cm_soft_roce_solicit(const struct rdma_ah_attr *attr)
-{
-	const struct in6_addr *to = (const void *)&attr->grh.dgid;
-	const void *address = ipv6_addr_v4mapped(to) ? (const void *)&to->s6_addr32[3] : to;
-	struct neighbour *neighbour = NULL;
-	struct dst_entry *dst;
-
-	rcu_read_lock();
-	dst = find_route(attr);
-	if (dst && !dst->error && !neighbour_is_resolved(dst, to))
-		neighbour = dst_neigh_lookup(dst, address);
-	if (neighbour) {
-		presume_address(neighbour, attr->roce.dmac);
-		neigh_event_send(neighbour, NULL);
-		neigh_release(neighbour);
-	}
-	rcu_read_unlock();
-	dst_release(dst);
 }
 
 static void free_receive(struct ib_mad_recv_wc *recv)

@@ -12,7 +12,5 @@ void cm_soft_roce_check(struct cm_port *port);
 bool cm_soft_roce_is_stopped(const struct cm_port *port);
 int cm_soft_roce_admit(struct cm_port *port, const struct rdma_ah_attr *attr);
 void cm_soft_roce_sent(struct cm_port *port, enum ib_wc_status status);
-void cm_soft_roce_solicit(const struct rdma_ah_attr *attr);
-bool cm_soft_roce_takes_extra(const struct rdma_ah_attr *attr);
 
 #endif /* CM_PORT_SOFT_ROCE_H */

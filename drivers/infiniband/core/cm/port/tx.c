@@ -8,6 +8,7 @@
 
 #include "ah.h"
 #include "device.h"
+#include "neighbour.h"
 #include "diag/feed.h"
 #include "gid.h"
 #include "params.h"
@@ -140,7 +141,7 @@ int cm_tx_prepare(struct ib_mad_send_buf *buf, bool extra)
 {
 	struct cm_ah *ah = cm_buffer_ah(buf);
 
-	if (extra && ah->port->soft_roce && !cm_soft_roce_takes_extra(&ah->attr))
+	if (extra && ah->port->soft_roce && !cm_neighbour_is_resolved(&ah->attr))
 		return CM_TX_LOST;
 	return cm_buffer_address(buf, true);
 }

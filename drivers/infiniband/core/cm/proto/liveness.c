@@ -225,7 +225,8 @@ static void rest(struct cm_liveness *liveness, const struct cm_liveness_input *i
 		.nr_listed = liveness->nr_listed,
 		.most_listed = liveness->nr_listed,
 		.failed_tests = liveness->failed_tests,
-		.trusted = liveness->trusted,
+		/* Another host may take the address of a peer that has no connection. */
+		.trusted = liveness->nr_listed ? liveness->trusted : 0,
 		.answers_fences = liveness->answers_fences,
 		.unreachable = liveness->unreachable,
 		.reported = liveness->reported,

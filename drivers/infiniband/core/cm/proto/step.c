@@ -141,11 +141,18 @@ static enum cm_input_type classify_crossing_req(const struct cm_conn *conn,
 					    CM_IN_RX_LOSING_REQ;
 }
 
+/* A peer that has missed the RTU may take a check for a copy of the REQ. */
+static bool repeats_rep(const struct cm_conn *conn, const struct cm_msg *msg)
+{
+	return msg->type == CM_MSG_REP && !conn->passive && msg->local_id == conn->remote_id &&
+	       msg->remote_id == conn->local_id;
+}
+
 static enum cm_input_type classify_message(const struct cm_conn *conn, const struct cm_input *in)
 {
 	const struct cm_msg *msg = in->msg;
 
-	if (cm_msg_answers_check(msg))
+	if (cm_msg_answers_check(msg) && !repeats_rep(conn, msg))
 		return msg->type == CM_MSG_DREP ? CM_IN_RX_FORGOTTEN : CM_IN_RX_CHECK_ANSWER;
 	switch (msg->type) {
 	case CM_MSG_REQ:

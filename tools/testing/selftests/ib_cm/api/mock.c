@@ -178,6 +178,12 @@ static int create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init,
 	return 0;
 }
 
+static int query_ah(struct ib_ah *ah, struct rdma_ah_attr *attr)
+{
+	*attr = to_ah(ah)->attr;
+	return 0;
+}
+
 static int destroy_ah(struct ib_ah *ah, u32 flags)
 {
 	CHECK_EQ(atomic_read(&to_ah(ah)->sends), 0);
@@ -404,6 +410,7 @@ static const struct ib_device_ops mock_ops = {
 	.query_pkey = query_pkey,
 	.modify_port = modify_port,
 	.create_ah = create_ah,
+	.query_ah = query_ah,
 	.destroy_ah = destroy_ah,
 	.destroy_cq = destroy_cq,
 	.poll_cq = poll_cq,

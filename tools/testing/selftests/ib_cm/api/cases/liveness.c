@@ -265,10 +265,36 @@ static void liveness__a_peer_that_has_never_answered_is_left_alone(void)
 	stop_probing(far);
 }
 
+/* Some CM might take the query for a copy of the REQ, if it has missed the RTU. */
+static void liveness__a_rep_to_a_check_draws_an_rtu(void)
+{
+	struct far_end *far = new_far_end(MOCK_IB);
+	struct packet *probe = case_alloc(sizeof(*probe)), *rep;
+
+	far->is_ours = true;
+	connect_to(far, active(far->hca));
+	establish_all(far);
+	do {
+		WAIT_FOR(mock_take(far->hca, 0, probe));
+		if (msg_of(probe) == DREQ)
+			answer_dreq(far, probe);
+	} while (msg_of(probe) != REQ || GET(probe, REQ_LOCAL_COMM_ID) != far->conns[0]->local_id);
+	rep = from_peer(far->conns[0], REP);
+	rep->hdr.tid = probe->hdr.tid;
+	inject(rep);
+	do
+		WAIT_FOR(mock_take(far->hca, 0, probe));
+	while (msg_of(probe) == REQ || msg_of(probe) == DREQ);
+	CHECK_EQ(msg_of(probe), RTU);
+	expect_all_connected(far);
+	stop_probing(far);
+}
+
 static const struct test_case liveness_cases[] = {
 	OURS(liveness__a_rebooted_peers_connections_go),
 	OURS(liveness__one_proof_closes_nothing),
 	OURS(liveness__a_peer_that_disowns_everything_is_not_believed),
+	OURS(liveness__a_rep_to_a_check_draws_an_rtu),
 	OURS(liveness__an_xrc_initiator_is_not_checked),
 	OURS(liveness__silence_closes_nothing),
 	OURS(liveness__a_timeout_closes_on_request),

@@ -179,16 +179,19 @@ static void redirect__the_hops_are_limited(void)
 	redirect(c, &info);
 	expect_redirection(c, &info);
 	CHECK_EQ(ib_send_cm_req_follow(c->id, &c->req, IB_CM_MAX_REDIRECTS + 1), -EINVAL);
+	/* The next REQ goes to the first CM again. */
+	c->route.qpn = 1;
+	transmit(c, REQ);
 }
 
 static void redirect__one_that_cannot_be_followed_is_reported(void)
 {
 	struct mock *hca = mock_add(MOCK_IB);
-	struct ib_class_port_info rows[3];
+	struct ib_class_port_info good = elsewhere(make_gid(7), OTHER_LID), rows[3];
 	struct conn *c;
 
 	for_each_row(info, rows)
-		*info = elsewhere(make_gid(7), OTHER_LID);
+		*info = good;
 	rows[0].redirect_pkey = htons(SHARED_PKEY);
 	rows[1].redirect_qkey = htonl(0x1234);
 	rows[2] = elsewhere((union ib_gid){}, 0);
@@ -202,9 +205,16 @@ static void redirect__one_that_cannot_be_followed_is_reported(void)
 	c = following(hca, 2);
 	receive(c, REJ);
 	transmit(c, REQ);
-	rows[0].redirect_pkey = htons(PKEY);
+	redirect(c, &good);
+	expect_redirection(c, &good);
+
+	/* Nor is one after a redirection that could not be followed. */
+	c = following(hca, 2);
 	redirect(c, rows);
 	expect_redirection(c, rows);
+	transmit(c, REQ);
+	redirect(c, &good);
+	expect_redirection(c, &good);
 }
 
 /* The case plays the subnet administrator too. */
