@@ -15,7 +15,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from guests import ADDRESSES, LIB, PATIENCE, Peer, expect
+from guests import (ADDRESSES, IBCM, LIB, PATIENCE, Peer, expect, set_up,
+                    wait_until_checked)
 from ktap import run_cases, run_suite
 from vm import kernels
 from vm.cable import Cable
@@ -180,9 +181,10 @@ class Scene:
         self.port = port
         self.peers: list[Peer] = []
 
-    def start(self, guest: Guest, options: str) -> Peer:
+    def start(self, guest: Guest, options: str,
+              address: str = ADDRESSES[1]) -> Peer:
         self.peers.append(Peer(guest, f"/tmp/{self.port}-{len(self.peers)}",
-                               f"{options} {ADDRESSES[1]} {self.port}"))
+                               f"{options} {address} {self.port}"))
         return self.peers[-1]
 
     def server(self, options: str) -> Peer:
@@ -240,6 +242,7 @@ REFUSED = "REJECTED status=28"
 SERVED = "CONNECT_REQUEST", "ESTABLISHED"
 # Makes a REQ with a closing's QPN ask again for as long as a busy host needs.
 UNHURRIED_MS = 2000
+PREFIX6 = "2001:db8::"
 
 
 def call_until_queried(scene: Scene, server: Peer) -> Peer:
@@ -346,6 +349,67 @@ def killed_process(scene: Scene) -> None:
     expect("losses", scene.wire().count("lost DREQ"), 1)
 
 
+def ping(scene: Scene) -> None:
+    """ping is answered, and fails once the cable is cut"""
+    command = f"{IBCM} ping -c 1 {ADDRESSES[1]}"
+    scene.ours.run(f"wait_for {PATIENCE} {command}")
+    scene.cable.cut(1)
+    status = scene.ours.stream(f"{command} -W 0.1", lambda line: None)
+    scene.cable.cut()
+    expect("status", status, 1)
+
+
+def closing(scene: Scene) -> None:
+    """ibcm close gives both consumers an ordinary disconnect"""
+    server, client = scene.server(""), scene.client("")
+    server.wait_for("verified")
+    scene.ours.run(f"{IBCM} close port {scene.port}")
+    scene.expect_events(client, "ESTABLISHED", "verified", "DISCONNECTED")
+    scene.expect_events(server, *SERVED, "verified", "DISCONNECTED")
+
+
+def forgetting(scene: Scene) -> None:
+    """connections that stock has forgotten go, and a live one stays"""
+    with scene.settings(keepalive_ms=1000):
+        lasting = scene.server("-q 260"), scene.client("-q 160")
+        scene.port += 100
+        server, client = scene.server("-q 270"), scene.client("-n 3 -q 170")
+        server.wait_for("ESTABLISHED", 3)
+        wait_until_checked(scene.ours, "active")
+        for _ in range(3):
+            scene.cable.lose(scene.port, "DREQ")
+        scene.stop(server)
+        scene.expect_events(client, *[CALLED] * 3, *["DISCONNECTED"] * 3)
+    expect("losses", scene.wire().count("lost DREQ"), 3)
+    scene.expect_events(lasting[1], CALLED)
+    scene.expect_events(lasting[0], *SERVED, "DISCONNECTED")
+
+
+def one_way_outage(scene: Scene) -> None:
+    """probes in a one-way outage make no neighbour lookup of stock's fail"""
+    for end, guest in enumerate((scene.ours, scene.stock), 1):
+        guest.run(f"ip addr add {PREFIX6}{end}/64 dev eth0 nodad && "
+                  f"wait_for {PATIENCE} grep -rqs ^{PREFIX6[:4]} "
+                  "/sys/class/infiniband/rxe0/ports/1/gids")
+    with scene.settings(keepalive_ms=500):
+        for qpn, address in enumerate((ADDRESSES[0], f"{PREFIX6}1"), 180):
+            server = scene.start(scene.ours, f"-s -q {qpn + 100}", address)
+            server.wait_for("listening")
+            client = scene.start(scene.stock, f"-q {qpn}", address)
+            server.wait_for("ESTABLISHED")
+            scene.cable.cut(1)
+            try:
+                # An entry has an address once it has heard from us.
+                state = scene.stock.run(
+                    f"ip neigh flush dev eth0; wait_for {PATIENCE} eval "
+                    f"'ip neigh show {address} | grep -E \"lladdr|FAILED\"'")
+            finally:
+                scene.cable.cut()
+            expect(state, "lladdr" in state, True)
+            scene.expect_events(client, CALLED)
+            scene.stop(server)
+
+
 def unloading(scene: Scene) -> None:
     """unloading the module sends a last DREQ"""
     server = scene.server("-q 250")
@@ -361,14 +425,8 @@ def unloading(scene: Scene) -> None:
 
 
 STORIES = [slow_listener, slow_rejection, prompt_rejection, killed_process,
-           reused_qpn, reused_qpn_and_lost_dreq, lost_req, fence, unloading]
-
-
-def set_up(guest: Guest, address: str) -> None:
-    guest.run(f"{LIB}; boot_is_clean && modprobe virtio_net && cm_load && "
-              f"rxe_add rxe0 eth0 {address} && wait_for {PATIENCE} "
-              "grep -rqs :ffff: /sys/class/infiniband/rxe0/ports/1/gids")
-    expect("ib_cm", guest.run("cm_loaded"), guest.machine.cm)
+           reused_qpn, reused_qpn_and_lost_dreq, lost_req, fence, ping,
+           closing, forgetting, one_way_outage, unloading]
 
 
 def checks(cable: Cable, guests: list[Guest]
