@@ -121,6 +121,9 @@ static noinline_for_stack struct cm_owner *alloc_owner(const struct cm_owner_key
 	if (key->pid)
 		cgroup_path(task_dfl_cgroup(current), path, sizeof(path));
 #endif
+	/* A path that is cut must not pass for another cgroup's. */
+	if (strlen(path) == sizeof(path) - 1)
+		strscpy(path + sizeof(path) - sizeof("..."), "...", sizeof("..."));
 	owner = kzalloc(struct_size(owner, cgroup, strlen(path) + 1), GFP_ATOMIC | __GFP_NOWARN);
 	if (!owner)
 		return NULL;
