@@ -8,7 +8,7 @@
 
 #include "ibcm.h"
 
-enum form { UNKNOWN, TEXT, NUMBER, HEX, PKEY, GUID, ADDRESS, BYTES, NEST, NESTS };
+enum form { UNKNOWN, TEXT, NAME, NUMBER, HEX, PKEY, GUID, ADDRESS, BYTES, NEST, NESTS };
 
 static const struct attribute {
 	const char *name;
@@ -62,10 +62,10 @@ static const struct attribute {
 	[IB_CM_NL_A_BELOW_US]		= { "below_us", NUMBER },
 	[IB_CM_NL_A_PKEY_VIOLATIONS]	= { "pkey_violations", NUMBER },
 	[IB_CM_NL_A_CONSUMER]		= { "consumer", TEXT },
-	[IB_CM_NL_A_PROCESS]		= { "process", TEXT },
+	[IB_CM_NL_A_PROCESS]		= { "process", NAME },
 	[IB_CM_NL_A_PID]		= { "pid", NUMBER },
 	[IB_CM_NL_A_NETNS]		= { "netns", NUMBER },
-	[IB_CM_NL_A_CGROUP]		= { "cgroup", TEXT },
+	[IB_CM_NL_A_CGROUP]		= { "cgroup", NAME },
 	[IB_CM_NL_A_USER]		= { "users", NESTS },
 	[IB_CM_NL_A_PART]		= { "parts", NESTS },
 	[IB_CM_NL_A_DELAYED_BY]		= { "delayed_by", TEXT },
@@ -109,6 +109,7 @@ static int add_attribute(const struct nlattr *attr, void *object)
 	int size = mnl_attr_get_payload_len(attr);
 	const struct attribute *known;
 	json_object *nested;
+	char *name;
 
 	/* A newer module's */
 	if (mnl_attr_get_type(attr) > IB_CM_NL_A_MAX)
@@ -120,6 +121,11 @@ static int add_attribute(const struct nlattr *attr, void *object)
 	case TEXT:
 		/* A device's name is whatever somebody has typed. */
 		set_string(object, known->name, words("%.*s", size, mnl_attr_get_str(attr)).text);
+		break;
+	case NAME:
+		name = escape(mnl_attr_get_str(attr), size);
+		set_string(object, known->name, name);
+		free(name);
 		break;
 	case NUMBER:
 		set_number(object, known->name, number_in(attr));
@@ -174,5 +180,7 @@ json_object *message_to_object(const struct nlmsghdr *header)
 
 	mnl_attr_parse(header, sizeof(struct genlmsghdr), add_attribute, object);
 	add_ip_service(object);
+	name_netns(object);
+	describe_users(object);
 	return object;
 }

@@ -17,22 +17,22 @@ static const struct explanation {
 	  .check = "Is the server running, and bound to an address of {device}? \"ibcm list state listen\" shows who listens." },
 	{ "consumer_rejected",
 	  .why = "{owner} refused it on purpose",
-	  .check = "The program or driver on top of {owner} made that decision: see its log." },
+	  .check = "That was the decision of {program}: see its log." },
 	{ "handler_failed",
-	  .why = "the handler of {owner} failed: {error}",
+	  .why = "the handler of {layer} failed: {error}",
 	  .check = "See the kernel log. rdma_cm fails so if its listener is bound to another address or namespace." },
 	{ "id_destroyed", "req", "out", .on_infiniband = true, .verb = "abandoned",
 	  .why = "{owner} destroyed its id before an answer came",
 	  .check = "The caller exited, or has a timeout of its own. Is the peer up, and does it have P_Key {pkey}? See \"smpquery pkeys {lid}\"." },
 	{ "id_destroyed", "req", "out", .verb = "abandoned",
 	  .why = "{owner} destroyed its id before an answer came",
-	  .check = "The caller exited, or has a timeout of its own. Is the peer up, and fast enough? \"ibcm show {id}\" has the times." },
+	  .check = "The caller exited, or has a timeout of its own. Is the peer up, and fast enough?{times}" },
 	{ "id_destroyed", "sidr_req", "out", .verb = "abandoned",
 	  .why = "{owner} destroyed its id before an answer came",
 	  .check = "The caller exited, or has a timeout of its own. Is the peer up?" },
 	{ "id_destroyed",
 	  .why = "{owner} destroyed its id during the handshake",
-	  .check = "The program on top of {owner} exited, crashed or closed the connection without answering." },
+	  .check = "It seems that {program} exited, crashed or closed the connection without answering." },
 	{ "stale",
 	  .why = "its QP {qpn} is stale: we still have an older connection with it",
 	  .check = "The peer has rebooted or lost a DREQ. The old connection is being closed, so a retry should work. If not, look for two hosts with GUID {guid}." },
@@ -95,7 +95,7 @@ static const struct explanation {
 	  .check = "Is it up, with an RDMA device on that address, and is UDP port 4791 open both ways? A full backlog is silent too: try \"ibcm why\" there." },
 	{ "peer_rejected", .answer = "rej", .reason = 4, .verb = "withdrawn by the peer",
 	  .why = "it stopped waiting for our answer",
-	  .check = "The caller exited, or {owner} was too slow. \"ibcm show {id}\" has the times." },
+	  .check = "The caller exited, or {owner} was too slow.{times}" },
 	{ "peer_rejected", .answer = "rej", .reason = 8,
 	  .why = "nothing listens on that {kind} at the peer",
 	  .check = "Is the server running there, and bound to that address and device?" },
@@ -159,7 +159,9 @@ static const struct explanation *explanation_of(json_object *failure)
 
 static struct words value_of(json_object *failure, const char *name)
 {
+	const char *id = string(member(failure, "local"), "id");
 	json_object *remote = member(failure, "remote");
+	struct words owner = owner_name(failure);
 
 	if (!strcmp(name, "kind"))
 		return words("%s", member(failure, "port_space") ? "port" : "service id");
@@ -169,10 +171,15 @@ static struct words value_of(json_object *failure, const char *name)
 		return host(remote);
 	if (!strcmp(name, "error"))
 		return words("%s", strerror(number(failure, "errno")));
-	if (!strcmp(name, "id"))
-		return words("%s", string(member(failure, "local"), "id"));
-	if (!strcmp(name, "owner") && !member(failure, name))
-		return words("the consumer");
+	/* Ids are hidden from a reader without privilege. */
+	if (!strcmp(name, "times"))
+		return words(*id ? " \"ibcm show %s\" has the times." : "%s", id);
+	if (!strcmp(name, "program") && !strcmp(owner.text, "rdma_cm"))
+		return words("the program or driver on top of rdma_cm");
+	if (!strcmp(name, "owner") || !strcmp(name, "program"))
+		return words("%s", *owner.text ? owner.text : "the consumer");
+	if (!strcmp(name, "layer"))
+		return words("%s", *owner.text ? string(failure, "owner") : "the consumer");
 	return words("%s", member(remote, name) ? string(remote, name) :
 			   member(failure, name) ? string(failure, name) : "?");
 }

@@ -48,13 +48,72 @@ static bool has_guid(json_object *end, uint64_t guid)
 	       lower_half(&address) == guid;
 }
 
-static bool is_peer(json_object *end)
+static bool is_end(json_object *end, const struct addresses *addresses, uint64_t guid, uint32_t lid)
 {
-	if (filter->peer.count)
-		return is_at(end, &filter->peer);
-	if (filter->guid)
-		return has_guid(end, filter->guid);
-	return !filter->lid || number(end, "lid") == filter->lid;
+	if (addresses->count)
+		return is_at(end, addresses);
+	if (guid)
+		return has_guid(end, guid);
+	return !lid || number(end, "lid") == lid;
+}
+
+static bool has_ends(json_object *object)
+{
+	json_object *local = member(object, "local"), *remote = member(object, "remote");
+	bool listens = is(object, "state", "listen");
+
+	return is_end(local, &filter->local, filter->local_guid, filter->local_lid) &&
+	       is_end(remote, &filter->peer, filter->guid, filter->lid) &&
+	       (!filter->local_is_star || (listens && !*host(local).text)) &&
+	       (!filter->peer_is_star || listens);
+}
+
+/* Each host counts from the same few numbers, so only a failure may have it at the peer's end. */
+static bool has_qpns(json_object *object)
+{
+	uint64_t ours = number(member(object, "local"), "qpn");
+	uint64_t peers = number(member(object, "remote"), "qpn");
+
+	return (!filter->qpn || ours == filter->qpn ||
+		(member(object, "cause") && peers == filter->qpn)) &&
+	       (!filter->local_qpn || ours == filter->local_qpn) &&
+	       (!filter->remote_qpn || peers == filter->remote_qpn);
+}
+
+/* As for modprobe, "-" is "_". */
+static bool is_module(json_object *object, const char *name, const char *wanted)
+{
+	struct words module = words("%s", wanted);
+
+	for (char *dash = module.text; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return !strcasecmp(string(object, name), module.text);
+}
+
+static bool is_owner(json_object *object)
+{
+	return !strcmp(owner_name(object).text, filter->owner) ||
+	       is(object, "process", filter->owner) || is_module(object, "consumer", filter->owner) ||
+	       is_module(object, "owner", filter->owner);
+}
+
+static bool is_in_cgroup(const char *path)
+{
+	size_t size = strlen(filter->cgroup);
+
+	if (!*path || strncmp(path, filter->cgroup, size))
+		return false;
+	return !path[size] || (path[size] == '/' && (filter->with_subgroups || !path[size + 1]));
+}
+
+static bool has_owner(json_object *object)
+{
+	return (!filter->owner || is_owner(object)) &&
+	       (!filter->consumer || is_module(object, "consumer", filter->consumer)) &&
+	       (!filter->process || is(object, "process", filter->process)) &&
+	       (!filter->pid || number(object, "pid") == filter->pid) &&
+	       (!filter->netns || number(object, "netns") == filter->netns) &&
+	       (!filter->cgroup || is_in_cgroup(string(object, "cgroup")));
 }
 
 bool is_established(const char *state)
@@ -86,7 +145,12 @@ static bool offers_service(json_object *object)
 {
 	uint64_t mask = member(object, "service_mask") ? number(object, "service_mask") : UINT64_MAX;
 
-	return (filter->service_id & mask) == number(object, "service_id");
+	if (filter->service_may_be_port && member(object, "service_port"))
+		return number(object, "service_port") == filter->service_id;
+	if (filter->service_mask && filter->service_mask != mask)
+		return false;
+	return (member(object, "service_id") || member(object, "service_mask")) &&
+	       (filter->service_id & mask) == number(object, "service_id");
 }
 
 /* A listener is on all ports of its device. */
@@ -97,7 +161,8 @@ static bool is_on_device(json_object *object)
 		number(object, "port") == filter->device_port);
 }
 
-bool passes_filter(json_object *object)
+/* This looks only at the user that a listener has chosen. */
+bool passes_as_it_is(json_object *object)
 {
 	json_object *local = member(object, "local"), *remote = member(object, "remote");
 
@@ -107,6 +172,20 @@ bool passes_filter(json_object *object)
 	       (!filter->has_port || is_port(object, "service_port") ||
 		is_port(local, "ip_port") || is_port(remote, "ip_port")) &&
 	       (!filter->has_service || offers_service(object)) &&
-	       (!filter->has_id || number(local, "id") == filter->id) &&
-	       (!filter->local.count || is_at(local, &filter->local)) && is_peer(remote);
+	       (!filter->has_id || (member(local, "id") && number(local, "id") == filter->id)) &&
+	       (!filter->since_us || number(object, "time_us") >= filter->since_us) &&
+	       has_ends(object) && has_qpns(object) && has_owner(object);
+}
+
+/* A listener passes if one of its users does, and is left as the first such. */
+bool passes_filter(json_object *object)
+{
+	size_t users = length(member(object, "users"));
+
+	for (size_t i = 0; i < users; i++) {
+		choose_user(object, i);
+		if (passes_as_it_is(object))
+			return true;
+	}
+	return !users && passes_as_it_is(object);
 }

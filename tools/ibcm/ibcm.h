@@ -21,6 +21,7 @@
 #define EXIT_USAGE		2
 #define US_PER_SECOND		1000000
 #define MODULE			"/sys/module/ib_cm"
+#define HOST_NETNS		"host"
 #define SCRIPTS			"/usr/lib/ib-cm"
 /* This goes before a command, since Debian keeps kmod's programs out of a user's PATH. */
 #define WITH_SBIN		"PATH=/usr/sbin:/sbin:/usr/bin:/bin; "
@@ -53,6 +54,18 @@ struct filter {
 	unsigned int port;
 	uint64_t service_id;
 	uint32_t id;
+	/* These may stand in place of local. */
+	uint64_t local_guid;
+	uint32_t local_lid;
+	/* "*" is how a listener's row shows an address that it lacks. */
+	bool local_is_star, peer_is_star;
+	bool service_may_be_port;
+	uint64_t service_mask;		/* 0 unless it is given */
+	uint32_t qpn, local_qpn, remote_qpn;
+	const char *owner, *consumer, *process, *cgroup;
+	bool with_subgroups, wants_host;
+	uint32_t pid, netns;
+	uint64_t since_us;
 };
 
 extern struct options {
@@ -92,9 +105,36 @@ void parse_local(const char *text);
 void parse_port(const char *text);
 void parse_service(const char *text);
 void parse_id(const char *text);
+void parse_qpn(const char *text);
+void parse_owner(const char *text);
+void parse_consumer(const char *text);
+void parse_process(const char *text);
+void parse_pid(const char *text);
+void parse_netns(const char *text);
+void parse_cgroup(const char *text);
+
+/* since.c */
+void parse_since(const char *text);
+
+/* device.c */
+void resolve_device(bool may_be_gone);
+
+/* netns.c */
+uint32_t netns_at(const char *path);
+uint32_t own_netns(void);
+uint32_t netns_named(const char *name);
+void name_netns(json_object *object);
+
+/* nldev.c */
+json_object *bindings_of(json_object *listener);
+
+/* listeners.c */
+void describe_users(json_object *listener);
+void choose_user(json_object *listener, size_t index);
 
 /* filter.c */
 bool is_established(const char *state);
+bool passes_as_it_is(json_object *object);
 bool passes_filter(json_object *object);
 
 /* netlink.c */
@@ -102,6 +142,7 @@ struct tally {
 	uint64_t shown, missed;
 };
 
+bool sees_all(void);
 void dump(uint8_t command, receiver *receive, void *context);
 json_object *get_connection(uint32_t id);
 int close_connection(uint32_t id, uint32_t remote_id);
@@ -124,6 +165,7 @@ bool is(json_object *object, const char *name, const char *value);
 void set(json_object *object, const char *name, json_object *value);
 void set_string(json_object *object, const char *name, const char *value);
 void set_number(json_object *object, const char *name, uint64_t value);
+void copy_member(json_object *to, json_object *from, const char *name);
 size_t length(json_object *array);
 json_object *element(json_object *array, size_t index);
 void print_json(json_object *object);
@@ -136,6 +178,7 @@ enum colour { PLAIN, BOLD, FAINT, RED, GREEN, YELLOW };
 const char *paint(enum colour colour);
 enum colour colour_of_state(const char *state);
 PRINTF_LIKE(1) struct words words(const char *format, ...);
+char *escape(const char *text, size_t size);
 struct words upper(const char *name);
 struct words duration(uint64_t us);
 struct words clock_time(uint64_t us, bool precise);
@@ -144,6 +187,9 @@ struct words host(json_object *end);
 struct words endpoint(json_object *end);
 struct words service(json_object *object);
 struct words awaited(json_object *connection);
+struct words owner_name(json_object *object);
+const char *netns_name(json_object *object);
+void print_owner(const char *before, json_object *object);
 
 /* table.c */
 struct table {

@@ -5,7 +5,7 @@
 
 static const char *const titles[] = {
 	"Id", "State", "Device", "Local", "Peer", "Service", "QPNs", "Age", "Retries", "Owner",
-	"Waiting for", NULL
+	"Waiting for", "Netns", "Cgroup", NULL
 };
 
 static struct words short_service(json_object *id)
@@ -35,16 +35,32 @@ static void add_row(json_object *id, struct table *table)
 	add_coloured_cell(table, colour_of_state(string(id, "state")),
 			  upper(string(id, "state")).text);
 	add_cell(table, place(id).text);
-	add_cell(table, listens ? "*" : endpoint(local).text);
+	add_cell(table, listens && !*host(local).text ? "*" : endpoint(local).text);
 	add_cell(table, listens ? "*" : endpoint(remote).text);
 	add_cell(table, short_service(id).text);
 	add_cell(table, qpns(local, remote).text);
 	add_cell(table, member(id, "age_us") ? duration(number(id, "age_us")).text : "");
 	add_cell(table, string(id, "repeats"));
-	add_cell(table, string(id, "owner"));
+	add_cell(table, owner_name(id).text);
 	add_cell(table, number(id, "backlog") ?
 			words("our handler (%s queued)", string(id, "backlog")).text :
 			awaited(id).text);
+	add_cell(table, netns_name(id));
+	add_cell(table, string(id, "cgroup"));
+}
+
+/* A listener has a row for each of its users. */
+static void add_rows(json_object *id, struct table *table)
+{
+	size_t users = length(member(id, "users"));
+
+	if (!users)
+		add_row(id, table);
+	for (size_t i = 0; i < users; i++) {
+		choose_user(id, i);
+		if (passes_as_it_is(id))
+			add_row(id, table);
+	}
 }
 
 void begin_list(struct table *table)
@@ -58,7 +74,7 @@ void list_one(json_object *id, void *table)
 	if (options.json)
 		print_json_element(id);
 	else
-		add_row(id, table);
+		add_rows(id, table);
 }
 
 void end_list(struct table *table)

@@ -17,12 +17,14 @@ struct options options = {
 
 enum keyword {
 	DEV, STATE, PEER, LOCAL, PORT, SERVICE, CAUSE, ID, COUNT, BUFFER, WRITE, INTERVAL, TIMEOUT,
-	BY, PROMETHEUS, DRY_RUN, MASK, KEYWORDS
+	BY, PROMETHEUS, DRY_RUN, MASK, QPN, OWNER, CONSUMER, PROCESS, PID, NETNS, CGROUP, SINCE,
+	KEYWORDS
 };
 
 #define TAKES(keyword)	(1U << (keyword))
 #define SELECTION	(TAKES(DEV) | TAKES(PEER) | TAKES(LOCAL) | TAKES(PORT) | TAKES(SERVICE) | \
-			 TAKES(ID))
+			 TAKES(ID) | TAKES(QPN) | TAKES(OWNER) | TAKES(CONSUMER) | TAKES(PROCESS) | \
+			 TAKES(PID) | TAKES(NETNS) | TAKES(CGROUP))
 #define FOLLOWING	(TAKES(COUNT) | TAKES(BUFFER))
 /* For getopt, past all letters */
 #define OPTION(keyword)	(0x100 + (keyword))
@@ -35,7 +37,7 @@ static const struct command {
 	unsigned int bare;	/* the keyword that may be left out */
 } commands[] = {
 	{ "list", run_list, SELECTION | TAKES(STATE) },
-	{ "why", run_why, SELECTION | TAKES(CAUSE) },
+	{ "why", run_why, SELECTION | TAKES(CAUSE) | TAKES(SINCE) },
 	{ "show", run_show, TAKES(ID), TAKES(ID) },
 	{ "watch", run_watch, SELECTION | TAKES(STATE) | TAKES(CAUSE) | FOLLOWING },
 	{ "capture", run_capture, TAKES(DEV) | TAKES(PEER) | TAKES(WRITE) | FOLLOWING },
@@ -72,6 +74,14 @@ static const struct option long_options[] = {
 	[PROMETHEUS] = { "prometheus", no_argument, NULL, OPTION(PROMETHEUS) },
 	[DRY_RUN] = { "dry-run", no_argument, NULL, OPTION(DRY_RUN) },
 	[MASK] = { "mask", no_argument, NULL, OPTION(MASK) },
+	[QPN] = { "qpn", required_argument, NULL, OPTION(QPN) },
+	[OWNER] = { "owner", required_argument, NULL, OPTION(OWNER) },
+	[CONSUMER] = { "consumer", required_argument, NULL, OPTION(CONSUMER) },
+	[PROCESS] = { "process", required_argument, NULL, OPTION(PROCESS) },
+	[PID] = { "pid", required_argument, NULL, OPTION(PID) },
+	[NETNS] = { "netns", required_argument, NULL, OPTION(NETNS) },
+	[CGROUP] = { "cgroup", required_argument, NULL, OPTION(CGROUP) },
+	[SINCE] = { "since", required_argument, NULL, OPTION(SINCE) },
 	{ "device", required_argument, NULL, OPTION(DEV) },
 	{ "json", no_argument, NULL, 'j' },
 	{ "pretty", no_argument, NULL, 'p' },
@@ -84,19 +94,26 @@ static const struct option long_options[] = {
 static const char *const usage[] = {
 	"Usage: ibcm [OPTIONS] COMMAND [FILTER]...",
 	"",
-	"  list                 listeners and connections",
-	"  why                  recent failures, and what to check",
+	"  list                 listeners and connections, and whose they are",
+	"  why [since TIME]     recent failures, and what to check",
 	"  show ID              one connection's messages, as a ladder",
+	"  peers                round trip, repeats, failures and liveness of each peer, worst first",
+	"  top                  the same, live; takes count N and interval SECONDS",
+	"  times [by WHAT]      where the time of connecting goes, by service or by peer",
 	"  watch                events as they happen; takes count N and buffer KIB",
 	"  capture -w FILE      CM messages as a pcap file; takes those too",
 	"  stats [prometheus]   counters and connect times of each port",
 	"  ping ADDRESS         whether a CM answers there; takes -c N, -i SECONDS and -W SECONDS",
 	"  close FILTER         disconnect connections; dry-run only lists them",
+	"  selftest [PEER]      try the CM on this host's devices, or against a peer",
+	"  report [-w FILE]     one file for a bug report; mask hides the addresses",
 	"  status               which ib_cm is loaded, which would be, and its settings",
 	"  switch {ours|stock}  use that ib_cm from the next boot, and now if nothing needs RDMA",
 	"",
 	"FILTER   dev NAME[/PORT]   peer {HOST | IP[/BITS] | GID | GUID | LID}   local ADDRESS",
-	"         port IP-PORT   service SERVICE-ID   id ID   state STATE   cause CAUSE",
+	"         port IP-PORT   service {tcp/PORT | ID}   id ID   qpn [OURS][>PEERS]   state STATE",
+	"         cause CAUSE   owner OWNER   process NAME   pid PID   consumer MODULE",
+	"         netns {NAME | INODE | host}   cgroup PATH[/...]",
 	"OPTIONS  -j[son]   -p[retty]   -c[olor][={always|auto|never}]   -V[ersion]",
 };
 
@@ -147,7 +164,10 @@ static void take(enum keyword keyword, const char *value)
 		[PORT] = parse_port, [SERVICE] = parse_service, [CAUSE] = parse_cause,
 		[ID] = parse_id, [COUNT] = parse_count, [BUFFER] = parse_buffer,
 		[WRITE] = parse_file, [LOCAL] = parse_local, [INTERVAL] = parse_interval,
-		[TIMEOUT] = parse_timeout, [BY] = parse_grouping,
+		[TIMEOUT] = parse_timeout, [BY] = parse_grouping, [QPN] = parse_qpn,
+		[OWNER] = parse_owner, [CONSUMER] = parse_consumer, [PROCESS] = parse_process,
+		[PID] = parse_pid, [NETNS] = parse_netns, [CGROUP] = parse_cgroup,
+		[SINCE] = parse_since,
 	};
 
 	if (given & TAKES(keyword))
@@ -273,6 +293,17 @@ static void parse_keywords(const struct command *command, char **rest)
 			refuse(words("%s takes no", command->name).text, long_options[keyword].name);
 }
 
+/* A command that calls a peer would ignore what only a filter can use. */
+static void check_addresses(const struct command *command)
+{
+	const struct filter *filter = &options.filter;
+
+	if (command->bare == TAKES(PEER) && (filter->peer_is_star || filter->local_is_star))
+		refuse(words("%s takes no", command->name).text, "*");
+	if (command->bare == TAKES(PEER) && (filter->local_lid || filter->local_guid))
+		errx(EXIT_USAGE, "give local an IP address, or choose an InfiniBand port with dev");
+}
+
 int main(int argc, char **argv)
 {
 	const struct command *command = commands;
@@ -284,6 +315,9 @@ int main(int argc, char **argv)
 	parse_keywords(command, command->run == run_switch ? parse_module(argv + optind) :
 							     argv + optind);
 	options.has_filter = given & (SELECTION | TAKES(STATE));
+	check_addresses(command);
+	if (options.filter.device)
+		resolve_device(command->run == run_why);
 	status = command->run();
 	if (fflush(stdout) || ferror(stdout))
 		err(EXIT_FAILURE, "cannot write");

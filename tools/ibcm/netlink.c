@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "ibcm.h"
 
@@ -16,6 +17,7 @@
 static char buffer[BUFFER_SIZE] __attribute__((aligned(8)));
 static struct mnl_socket *requests, *feed;
 static uint16_t family;
+static bool is_confined;
 static const char *group_name;
 static uint32_t group;
 static uint64_t sequence;
@@ -32,6 +34,8 @@ static struct mnl_socket *open_socket(void)
 
 static void __attribute__((noreturn)) give_up(int error)
 {
+	if (error == EPERM && !geteuid())
+		errx(EXIT_FAILURE, "this needs CAP_NET_ADMIN on the host: run it outside the container");
 	if (error == EPERM)
 		errx(EXIT_FAILURE, "this needs CAP_NET_ADMIN: run it with sudo");
 	if (error == ENOENT && family)
@@ -127,6 +131,29 @@ static void find_family(void)
 	error = exchange(request, read_family, NULL);
 	if (error)
 		give_up(error);
+	/* Without a group this starts nothing, and only the error differs. */
+	is_confined = exchange(new_request(family, IB_CM_NL_CMD_WATCH, NLM_F_ACK), NULL, NULL) == EPERM;
+}
+
+/* Any other reader has only the connections and failures of its own network namespace. */
+bool sees_all(void)
+{
+	find_family();
+	return !is_confined;
+}
+
+/* An empty answer would seem to say that there is no such connection. */
+static void refuse_filters_on_the_hidden(void)
+{
+	const struct filter *filter = &options.filter;
+
+	if (sees_all())
+		return;
+	if (filter->cgroup || filter->wants_host || (filter->netns && filter->netns != own_netns()))
+		give_up(EPERM);
+	/* This ends the program if ids are hidden. */
+	if (filter->has_id)
+		json_object_put(get_connection(filter->id));
 }
 
 static int store(const struct nlmsghdr *header, void *messages)
@@ -157,7 +184,7 @@ void dump(uint8_t command, receiver *receive, void *context)
 	size_t size;
 	int error;
 
-	find_family();
+	refuse_filters_on_the_hidden();
 	messages = open_memstream(&stored, &size);
 	if (!messages)
 		errx(EXIT_FAILURE, "out of memory");

@@ -65,6 +65,15 @@ void set_number(json_object *object, const char *name, uint64_t value)
 	set(object, name, json_object_new_uint64(value));
 }
 
+/* If @from lacks it, so will @to. */
+void copy_member(json_object *to, json_object *from, const char *name)
+{
+	if (member(from, name))
+		set(to, name, json_object_get(member(from, name)));
+	else
+		json_object_object_del(to, name);
+}
+
 size_t length(json_object *array)
 {
 	return array ? json_object_array_length(array) : 0;

@@ -6,12 +6,16 @@
 #include <endian.h>
 #include <errno.h>
 #include <netdb.h>
+#include <rdma/rdma_user_cm.h>
 #include <strings.h>
 
 #include "ibcm.h"
 
 #define HEX_DIGITS	"0123456789abcdefABCDEF"
 #define MAX_LID		0xffffff
+#define MAX_QPN		0xffffff
+#define MAX_PROCESS_NAME 15
+#define CGROUPS		"/sys/fs/cgroup"
 #define IPOIB_SIZE	20
 #define MAPPED_BITS	96
 
@@ -216,27 +220,161 @@ static uint32_t read_lid(const char *text)
 	       lid <= MAX_LID ? lid : 0;
 }
 
+static bool read_end(const char *text, struct addresses *addresses, uint64_t *guid, uint32_t *lid)
+{
+	if (read_guid(text, guid) && *guid)
+		return true;
+	*lid = read_lid(text);
+	return *lid || (strncasecmp(text, "lid:", 4) && read_addresses(text, addresses));
+}
+
 void parse_peer(const char *text)
 {
 	options.peer_name = strdup(words("%s", text).text);
-	if (read_guid(text, &filter->guid) && filter->guid)
-		return;
-	filter->lid = read_lid(text);
-	if (!filter->lid && (!strncasecmp(text, "lid:", 4) || !read_addresses(text, &filter->peer)))
+	filter->peer_is_star = !strcmp(text, "*");
+	if (!filter->peer_is_star && !read_end(text, &filter->peer, &filter->guid, &filter->lid))
 		refuse("peer", text, "an IP address, a GID, a GUID, a LID or a host name");
 }
 
 void parse_local(const char *text)
 {
-	if (!read_addresses(text, &filter->local))
-		refuse("local address", text, "an IP address, a GID or a host name");
+	filter->local_is_star = !strcmp(text, "*");
+	if (!filter->local_is_star &&
+	    !read_end(text, &filter->local, &filter->local_guid, &filter->local_lid))
+		refuse("local address", text, "an IP address, a GID, a GUID, a LID or a host name");
+}
+
+/* As "tcp/4420" in a table, or "TCP port 4420" in a sentence */
+static bool read_ip_service(const char *text, uint64_t *service_id)
+{
+	static const struct {
+		const char *name;
+		uint64_t number;
+	} spaces[] = {
+		{ "tcp", RDMA_PS_TCP }, { "udp", RDMA_PS_UDP }, { "ib", RDMA_PS_IB },
+		{ "ipoib", RDMA_PS_IPOIB },
+	};
+	size_t size = strcspn(text, "/ ");
+	const char *port = text + size + (strncasecmp(text + size, " port ", 6) ? 1 : 6);
+
+	for (size_t i = 0; text[size] && i < ARRAY_SIZE(spaces); i++) {
+		if (strcasecmp(words("%.*s", (int)size, text).text, spaces[i].name))
+			continue;
+		*service_id = spaces[i].number << 16 | parse_number("port", port, 0, UINT16_MAX);
+		return true;
+	}
+	return false;
+}
+
+static bool read_64_bits(const char *text, uint64_t *value)
+{
+	return read_guid(text, value) || read_number(text, value);
 }
 
 void parse_service(const char *text)
 {
-	if (!read_guid(text, &filter->service_id) && !read_number(text, &filter->service_id))
-		refuse("service id", text, "64 bits, as in 0x0000000001061144");
+	char *id = strdupa(text), *mask = strchr(id, '/');
+
 	filter->has_service = true;
+	if (read_ip_service(text, &filter->service_id))
+		return;
+	if (mask)
+		*mask++ = '\0';
+	if (!read_64_bits(id, &filter->service_id) ||
+	    (mask && (!read_64_bits(mask, &filter->service_mask) || !filter->service_mask)))
+		refuse("service id", text, "a port, as in tcp/4420, or 64 bits, as in 0x0000000001061144");
+	filter->service_may_be_port = strlen(text) <= 5 && !text[strspn(text, "0123456789")];
+}
+
+static uint32_t parse_qpn_if_known(const char *text)
+{
+	return *text && strcmp(text, "?") ? parse_number("QPN", text, 1, MAX_QPN) : 0;
+}
+
+void parse_qpn(const char *text)
+{
+	char *ours = strdupa(text), *peers = strchr(ours, '>');
+
+	if (peers) {
+		*peers++ = '\0';
+		filter->local_qpn = parse_qpn_if_known(ours);
+		filter->remote_qpn = parse_qpn_if_known(peers);
+	} else {
+		filter->qpn = parse_qpn_if_known(ours);
+	}
+	if (!filter->qpn && !filter->local_qpn && !filter->remote_qpn)
+		refuse("QPN", text, "ours as in 17, the peer's as in '>18', or both as in '17>18'");
+}
+
+/* An empty one is an unset variable of the shell's, more likely than not. */
+static char *parse_text(const char *what, const char *text)
+{
+	if (!*text)
+		refuse(what, text, "one as \"ibcm list\" prints it");
+	return escape(text, strlen(text));
+}
+
+void parse_owner(const char *text)
+{
+	filter->owner = parse_text("owner", text);
+}
+
+void parse_consumer(const char *text)
+{
+	filter->consumer = parse_text("consumer", text);
+}
+
+/* A name that was cut to fit would select other programs too. */
+void parse_process(const char *text)
+{
+	if (strlen(text) > MAX_PROCESS_NAME && !strstr(text, "\\x"))
+		refuse("process name", text,
+		       words("the %d characters that the kernel keeps, '%.*s'", MAX_PROCESS_NAME,
+			     MAX_PROCESS_NAME, text).text);
+	filter->process = parse_text("process name", text);
+}
+
+void parse_pid(const char *text)
+{
+	filter->pid = parse_number("pid", text, 1, INT32_MAX);
+}
+
+void parse_netns(const char *text)
+{
+	size_t size = strlen(text);
+	bool is_link = !strncmp(text, "net:[", 5) && text[size - 1] == ']';
+	uint64_t inode;
+
+	filter->wants_host = !strcasecmp(text, HOST_NETNS);
+	if (filter->wants_host)
+		filter->netns = own_netns();
+	else if (read_number(is_link ? words("%.*s", (int)size - 6, text + 5).text : text, &inode))
+		filter->netns = inode <= UINT32_MAX ? inode : 0;
+	else
+		filter->netns = strchr(text, '/') ? netns_at(text) : netns_named(text);
+	if (!filter->netns)
+		refuse("network namespace", text,
+		       "host, a name from \"ip netns\", an inode, or a path such as /proc/PID/ns/net");
+}
+
+/* The root becomes "", so that every path is its parent's and a slash and a name. */
+void parse_cgroup(const char *text)
+{
+	char *path = parse_text("cgroup", text), *whole;
+	size_t size = strlen(CGROUPS);
+
+	if (!strncmp(path, CGROUPS, size) && (!path[size] || path[size] == '/'))
+		memmove(path, path + size, strlen(path + size) + 1);
+	if (asprintf(&whole, "/%s", path + (*path == '/')) < 0)
+		errx(EXIT_FAILURE, "out of memory");
+	free(path);
+	size = strlen(whole);
+	filter->with_subgroups = size >= 4 && !strcmp(whole + size - 4, "/...");
+	if (filter->with_subgroups)
+		whole[size - 4] = '\0';
+	else if (whole[size - 1] == '/')
+		whole[size - 1] = '\0';
+	filter->cgroup = whole;
 }
 
 void parse_port(const char *text)
@@ -255,7 +393,7 @@ void parse_id(const char *text)
 	filter->has_id = true;
 }
 
-/* A device that has gone may still have failures, so any name will do. */
+/* Whether it exists depends on the command, so resolve_device() checks that. */
 void parse_device(const char *text)
 {
 	const char *slash = strchrnul(text, '/');

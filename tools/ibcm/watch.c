@@ -28,11 +28,13 @@ static void print_event(json_object *event, void *context)
 		print_json(event);
 		return;
 	}
-	printf("%s %s %-10s %s %s  %s%s%s\n", clock_time(number(event, "time_us"), true).text,
+	printf("%s %s %-10s %s %s  %s%s%s", clock_time(number(event, "time_us"), true).text,
 	       place(event).text, member(local, "id") ? string(local, "id") : "-",
 	       endpoint(local).text, endpoint(member(event, "remote")).text,
 	       paint(failed ? RED : routine ? PLAIN : member(event, "state") ? FAINT : YELLOW),
 	       failed ? string(event, "text") : what_happened(event).text, paint(PLAIN));
+	print_owner("  ", event);
+	putchar('\n');
 }
 
 static void print_gap(uint64_t missed)

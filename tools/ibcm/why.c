@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* ibcm why: the recent failures, oldest first. */
 
-#include "ibcm.h"
+#include "peers.h"
 
 static void print_failure(json_object *failure, void *context)
 {
@@ -20,6 +20,9 @@ static void print_failure(json_object *failure, void *context)
 		printf(" [%s times in %s]", string(failure, "count"),
 		       duration((int64_t)span > 0 ? span : 0).text);
 	printf("\n%*s  %s\n", (int)strlen(time.text), "", string(failure, "check"));
+	printf("%*s  %scause %s", (int)strlen(time.text), "", paint(FAINT), string(failure, "cause"));
+	print_owner("  ", failure);
+	printf("%s\n", paint(PLAIN));
 }
 
 static void print_violations(json_object *port, void *context)
@@ -39,7 +42,13 @@ int run_why(void)
 		return EXIT_SUCCESS;
 	}
 	if (!count)
-		puts("No such failure is on record. \"ibcm list state connecting\" shows attempts that still wait.");
+		printf("No such failure is on record%s. \"ibcm list state connecting\" shows attempts that still wait.\n",
+		       sees_all() ? "" : " for this network namespace");
+	if (!sees_all()) {
+		puts("A request that has found no listener is nobody's: only root on the host sees it.");
+		return EXIT_SUCCESS;
+	}
+	remark_on_sick_peers();
 	/* The HCA does not say whose they were, so they may be what is asked for. */
 	options.filter = (struct filter){ options.filter.device, options.filter.device_port };
 	dump(IB_CM_NL_CMD_GET_PORT, print_violations, NULL);

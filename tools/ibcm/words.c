@@ -43,6 +43,19 @@ struct words words(const char *format, ...)
 	return result;
 }
 
+/* Unlike words(), this keeps any length, and names that differ stay apart. Free the result. */
+char *escape(const char *text, size_t size)
+{
+	char *result = calloc(size + 1, strlen("\\xff")), *at = result;
+
+	if (!result)
+		errx(EXIT_FAILURE, "out of memory");
+	for (; size && *text; size--, text++)
+		at += sprintf(at, isprint((unsigned char)*text) ? "%c" : "\\x%02x",
+			      (unsigned char)*text);
+	return result;
+}
+
 struct words upper(const char *name)
 {
 	struct words result = words("%s", name);
@@ -118,6 +131,32 @@ struct words service(json_object *object)
 			     string(object, "service_port"));
 	return member(object, "service_id") ? words("service %s", string(object, "service_id")) :
 					      words("%s", "");
+}
+
+/* The process, or else the topmost module that is known, or "" */
+struct words owner_name(json_object *object)
+{
+	if (member(object, "pid"))
+		return words("%s/%s", string(object, "process"), string(object, "pid"));
+	return words("%s", string(object, member(object, "process") ? "process" :
+					  member(object, "consumer") ? "consumer" : "owner"));
+}
+
+const char *netns_name(json_object *object)
+{
+	return string(object, member(object, "netns_name") ? "netns_name" : "netns");
+}
+
+/* Prints @before and the owner in the words of the filters, or nothing if there is no owner. */
+void print_owner(const char *before, json_object *object)
+{
+	if (!*owner_name(object).text)
+		return;
+	printf("%sowner %s", before, owner_name(object).text);
+	if (member(object, "netns"))
+		printf("  netns %s", netns_name(object));
+	if (member(object, "cgroup"))
+		printf("  cgroup %s", string(object, "cgroup"));
 }
 
 /* Returns "" if the connection waits for nothing. */

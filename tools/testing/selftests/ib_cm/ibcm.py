@@ -7,7 +7,7 @@ Usage: ibcm.py KERNEL CM
 from functools import partial
 
 from guests import LIB
-from ibcm_cases import arguments, mock, soft_roce, spec
+from ibcm_cases import arguments, incidents, mock, owners, soft_roce, spec
 from ibcm_cases.host import Host
 from ktap import run_cases, run_suite
 from vm import kernels
@@ -16,7 +16,7 @@ from vm.qemu import Guest, Machine
 
 def checks(host):
     yield "the guest boots", partial(host.run, f"{LIB}; boot_is_clean")
-    for module in arguments, mock, spec, soft_roce:
+    for module in arguments, mock, spec, soft_roce, owners, incidents:
         for case in module.CASES:
             yield case.__doc__, partial(host.play, case)
     yield ("ib_cm unloads, with a clean log",

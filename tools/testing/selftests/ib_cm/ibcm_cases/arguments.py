@@ -8,11 +8,10 @@ import subprocess
 from guests import HERE, LIB, expect
 from vm.host import BUILD, SOURCE, run
 
-from .host import IBCM, has, matches
+from .host import IBCM, NOBODY, has, matches
 
 PRIVILEGED = "show 1", "watch", "capture -w /tmp/kept", "stats", "close port 1"
 COMMANDS = "list", "why", *PRIVILEGED
-NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 BAD = {
     "lust": "unknown command 'lust'",
@@ -30,6 +29,17 @@ BAD = {
     "list port 0x": "is no port",
     "list port 1 port 2": "more than one 'port'",
     "list service 0x10000000000000000": "is no service id",
+    "list service tcp/70000": "is no port",
+    "list service sctp/1": "is no service id: give a port, as in tcp/4420",
+    "list qpn ?>?": "is no QPN",
+    "list pid 0": "is no pid",
+    "list process a_name_of_16_chr": "the kernel keeps, 'a_name_of_16_ch'",
+    "list netns /etc/passwd": "is no network namespace",
+    "close --cgroup=": "'' is no cgroup",
+    "close since 1m": "close takes no 'since'",
+    "why since 1h30": "is no time: give one such as 10m",
+    "why since 25:00": "is no time",
+    "ping *": r"ping takes no '\*'",
     "list state up": "is no state: give listen, connecting",
     "list dev rxe0/x": "is no device port",
     "why state idle": "why takes no 'state'",
@@ -79,6 +89,14 @@ def every_name_is_known(host):
     expect("states", completions("list", "state"),
            {*states, "connecting", "closing"})
     expect("keywords", completions("-j", "stats"), {"dev", "prometheus"})
+    usage = run(on_this_machine(host), "help")
+    commands = set(re.findall(r"^  (\w+)", usage, re.M))
+    expect("commands", completions() - {"help"}, commands)
+    page = (SOURCE / "tools/ibcm/ibcm.8").read_text()
+    expect("not in ibcm.8", [
+        word for word in commands | completions("why") | completions("watch")
+        if not re.search(rf'^\.TP\n\.B\w* "?{word}\b', page, re.M)
+        and word not in ("count", "buffer")], [])
     expect("not in the manual",
            [cause for cause in causes if f"`{cause}`" not in manual], [])
 

@@ -3,14 +3,19 @@
 
 import json
 import re
+import shlex
 import time
 import traceback
 
-from guests import LIB, PATIENCE, Peer, expect
+from guests import LIB, PATIENCE, PEER, Peer, expect
 from vm.host import Failure
 
 IBCM = "/build/tools/ibcm/ibcm"
 PARAMETERS = "/sys/module/ib_cm/parameters"
+NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+FILTERS = {"Id": "id", "State": "state", "Device": "dev", "Local": "local",
+           "Peer": "peer", "Service": "service", "QPNs": "qpn",
+           "Owner": "owner", "Netns": "netns", "Cgroup": "cgroup"}
 
 
 def matches(text, pattern):
@@ -30,6 +35,24 @@ def has(found, **wanted):
 def only(found):
     expect(f"entries in {found}", len(found), 1)
     return found[0]
+
+
+def in_cgroup(host, path):
+    """Make one. Return the words that run a command in it."""
+    host.run("mountpoint -q /sys/fs/cgroup || mount -t cgroup2 none "
+             f"/sys/fs/cgroup; mkdir -p /sys/fs/cgroup{path}")
+    return f"""sh -c 'echo $$ >/sys/fs/cgroup{path}/cgroup.procs && """ \
+        """exec "$@"' sh"""
+
+
+class Program(Peer):
+    """The peer program, started by a command that ends in its exec."""
+
+    def __init__(self, guest, log, command):
+        self.guest = guest
+        self.log = log
+        self.pid = int(guest.run(
+            f": >{log}; {command} >>{log} 2>&1 & echo $!"))
 
 
 class Host:
@@ -71,6 +94,23 @@ class Host:
     def json(self, arguments):
         return json.loads(self.text(f"-j {arguments}"))
 
+    def rows(self, arguments):
+        """Return the cells of each row of a table, by their titles."""
+        titles, *rows = (re.split("  +", line)
+                         for line in self.text(arguments).splitlines())
+        return [dict(zip(titles, row, strict=True)) for row in rows]
+
+    def accepts_back(self, filters=""):
+        """The cells of each row, as filters, must all fit that row."""
+        rows = self.rows(f"list {filters}")
+        expect("there are rows", bool(rows), True)
+        for row in rows:
+            words = shlex.join(word for title, keyword in FILTERS.items()
+                               if row[title] != "-"
+                               for word in (keyword, row[title]))
+            expect(words, [each["Id"] for each in self.rows(f"list {words}")],
+                   [row["Id"]])
+
     def until(self, arguments, enough=bool):
         """Repeat a command until its JSON is enough, and return that."""
         deadline = time.monotonic() + PATIENCE
@@ -99,8 +139,9 @@ class Host:
         return self.run(f"kill -CONT {pid}; kill {pid}; wait_for {PATIENCE} "
                         f"test ! -e /proc/{pid} && cat {log}")
 
-    def peer(self, arguments):
-        peer = Peer(self.guest, f"/tmp/peer-{len(self._peers)}", arguments)
+    def peer(self, arguments, program=PEER):
+        peer = Program(self.guest, f"/tmp/peer-{len(self._peers)}",
+                       f"{program} {arguments}")
         self._peers.append(peer)
         if "-s" in arguments.split():
             peer.wait_for("listening")

@@ -123,7 +123,9 @@ def waiting(host):
                         ("lingering", "drep", 1)]}))
     matches(host.text("list state rep_sent"),
             rf"^0x\w{{8}} +REP_SENT +mock0/1 +lid:17 +lid:80 +{SERVICE} +"
-            r"\d+>\d+ +\S+s +0 +ib_cm_selftest +peer's RTU$")
+            r"\d+>\d+ +\S+s +0 +ib_cm_selftest +peer's RTU +host +-$")
+    for each in "state listen", "state rep_sent":
+        host.accepts_back(each)
     name = only(host.json("list state established"))["local"]["id"]
     expect("history", [each["message"] for each in host.json(f"show {name}")
                        ["history"]], ["req", "rep", "rtu"])
@@ -135,7 +137,7 @@ def waiting(host):
         f"service {int(SERVICE, 16)}": 10, "service 0xab07": 1,
         "service 0xac07": 0, "state connecting": 5, "state CLOSING": 3,
         "--state=req-sent": 2, "dev mock0/1": 11, "dev mock0/2": 2,
-        "dev mock": 0,
+        "local lid:17": 9, "local lid:80": 0, "consumer ib_cm_selftest": 10,
     }
     found = host.run("".join(f"{IBCM} list {each} | wc -l;"
                              for each in counts))

@@ -11,6 +11,8 @@ from .mock import tshark
 
 CLIENT, SERVER = ADDRESSES
 TRACING = "/sys/kernel/tracing"
+# Or a client would choose the server's address as its own.
+CLIENTS_RULE = f"pref 20 iif lo from 0.0.0.0/32 to {SERVER} lookup 10"
 
 
 def lose_all_from_the_client(host):
@@ -27,11 +29,15 @@ def connect(host, port, client="", server=""):
 
 
 def add_pair(host):
-    # Or a client would choose the server's address as its own.
-    host.run("modprobe veth && rxe_pair && "
-             f"ip rule add pref 20 iif lo from 0.0.0.0/32 to {SERVER} "
-             f"lookup 10 && wait_for {PATIENCE} "
+    host.run(f"modprobe veth && rxe_pair && ip rule add {CLIENTS_RULE} && "
+             f"wait_for {PATIENCE} "
              "grep -rqs :ffff: /sys/class/infiniband/rxe1/ports/1/gids")
+
+
+def route_clients(host):
+    """For the cases of other files, once these have ended"""
+    host.defer("ip rule del pref 20")
+    host.run(f"ip rule add {CLIENTS_RULE}")
 
 
 def set_up(host):
@@ -55,7 +61,8 @@ def listing(host):
         local=client["remote"], remote=client["local"])
     text = host.text("")
     matches(text, rf"^{client['local']['id']} +ESTABLISHED +rxe0/1 +{CLIENT}:"
-            rf"\d+ +{SERVER}:7000 +tcp/7000 +11>22 +\S+s +0 +rdma_cm +-$")
+            rf"\d+ +{SERVER}:7000 +tcp/7000 +11>22 +\S+s +0 +peer/\d+ +- +"
+            "host +/$")
     expect("colour in a pipe", "\033" in text, False)
     matches(host.text("-c list"), "\033\\[32mESTABLISHED")
 
@@ -107,8 +114,8 @@ def reason_28(host):
     for client, port, cause, words in zip(
             clients, (7001, 7002, 7003),
             ("consumer_rejected", "handler_failed", "id_destroyed"),
-            ("rdma_cm refused it on purpose", "the handler of rdma_cm failed",
-             "rdma_cm destroyed its id")):
+            (r"\S+ refused it on purpose", "the handler of rdma_cm failed",
+             f"peer/{leaving.pid} destroyed its id")):
         client.wait_for("REJECTED")
         expect("events", host.stop(client), ["REJECTED status=28"])
         has(host.why(f"port {port} dev rxe1", rf"REQ from {CLIENT} for TCP "
@@ -147,7 +154,7 @@ def full_backlog(host):
     # The server has taken one, and its backlog is 8.
     host.until("list port 7006 dev rxe1 state connecting", lambda ids: [
         each["waiting_for"] for each in ids] == ["consumer"] * 9)
-    matches(host.text("list port 7006 dev rxe0"), "REQ_.* peer's REP$")
+    matches(host.text("list port 7006 dev rxe0"), "REQ_.* peer's REP ")
 
 
 def ladder(host):
@@ -163,9 +170,9 @@ def ladder(host):
     server.wait_for("ESTABLISHED")
     matches(host.text(f"show {name}"),
             r"\AESTABLISHED on rxe0/1, TCP port 7007, active side, owned by "
-            r"rdma_cm(.*\n)+ +0\.000 ms  \|-+ REQ -+x\| lost.*\n(.*\n)*"
+            r"peer/\d+(.*\n)+ +0\.000 ms  \|-+ REQ -+x\| lost.*\n(.*\n)*"
             r".*\|-+ REQ -+>\| repeat\n(.*MRA.*\n)?.*\|<-+ REP -+\|\n(.*\n)*"
-            r".*\|-+ RTU -+[>x]\|")
+            r".*\|-+ RTU -+[>x]\|(.*\n)+A message was lost")
     status, output = host.attempt(f"{IBCM} show 0")
     expect("no such id", (status, output.split(":")[1]),
            (1, " no connection or recent failure has the id 0x00000000"))
