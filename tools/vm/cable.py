@@ -119,6 +119,7 @@ class Cable:
         first, second, port = struct.unpack_from(">II6xH", body)
         if kind in REQUESTS:
             self._ports[sender, first] = port
+            return int(port)
         if kind == "SIDR_REP":
             return self._ports.get((1 - sender, first))
         return (self._ports.get((sender, first))

@@ -385,29 +385,47 @@ def forgetting(scene: Scene) -> None:
     scene.expect_events(lasting[0], *SERVED, "DISCONNECTED")
 
 
+def call_ours(scene: Scene, address: str, qpn: int) -> tuple[Peer, Peer]:
+    server = scene.start(scene.ours, f"-s -q {qpn + 100}", address)
+    server.wait_for("listening")
+    client = scene.start(scene.stock, f"-q {qpn}", address)
+    server.wait_for("ESTABLISHED")
+    return server, client
+
+
+def failed_lookups(guest: Guest) -> list[str]:
+    """Return the counts for IPv4 and IPv6. The guest has one CPU."""
+    return guest.run("awk 'FNR == 2 { print $7 }' "
+                     "/proc/net/stat/{arp,ndisc}_cache").split()
+
+
 def one_way_outage(scene: Scene) -> None:
-    """probes in a one-way outage make no neighbour lookup of stock's fail"""
+    """probes in a one-way outage raise no event at stock's rdma_cm"""
     for end, guest in enumerate((scene.ours, scene.stock), 1):
         guest.run(f"ip addr add {PREFIX6}{end}/64 dev eth0 nodad && "
                   f"wait_for {PATIENCE} grep -rqs ^{PREFIX6[:4]} "
                   "/sys/class/infiniband/rxe0/ports/1/gids")
+    addresses = ADDRESSES[0], f"{PREFIX6}1"
     with scene.settings(keepalive_ms=500):
-        for qpn, address in enumerate((ADDRESSES[0], f"{PREFIX6}1"), 180):
-            server = scene.start(scene.ours, f"-s -q {qpn + 100}", address)
-            server.wait_for("listening")
-            client = scene.start(scene.stock, f"-q {qpn}", address)
-            server.wait_for("ESTABLISHED")
+        pairs = [call_ours(scene, address, qpn)
+                 for qpn, address in enumerate(addresses, 180)]
+        scene.cable.cut(0, 1)
+        try:
+            scene.stock.run(
+                "echo 1 | tee /proc/sys/net/*/neigh/eth0/delay_first* && "
+                "gone() { ip neigh flush dev eth0; ! ip neigh | grep .; } && "
+                f"wait_for {PATIENCE} gone")
             scene.cable.cut(1)
-            try:
-                # An entry has an address once it has heard from us.
-                state = scene.stock.run(
-                    f"ip neigh flush dev eth0; wait_for {PATIENCE} eval "
-                    f"'ip neigh show {address} | grep -E \"lladdr|FAILED\"'")
-            finally:
-                scene.cable.cut()
-            expect(state, "lladdr" in state, True)
-            scene.expect_events(client, CALLED)
-            scene.stop(server)
+            before = failed_lookups(scene.stock)
+            deadline = time.monotonic() + PATIENCE
+            while any(map(str.__eq__, before, failed_lookups(scene.stock))):
+                expect("in time", time.monotonic() < deadline, True)
+                time.sleep(0.2)
+        finally:
+            scene.cable.cut()
+    for server, client in pairs:
+        scene.stop(server)
+        scene.expect_events(client, CALLED, "DISCONNECTED")
 
 
 def unloading(scene: Scene) -> None:

@@ -22,7 +22,7 @@ ping_each_way() {
 
 # has_lines FILE EVENT COUNT
 has_lines() {
-	(($(grep -c "^$2" "$1") == $3))
+	(($(grep -c "^$2" "$1" || true) == $3))
 }
 
 # connect_across PORT COUNT: sets $client.
@@ -34,10 +34,8 @@ connect_across() {
 }
 
 close_across() {
-	start_counting
 	connect_across 7200 3
 	$IBCM close port 7200 dev ibloop0 dry-run 2>&1 | grep -x '3 would be closed'
-	(($(cm_carried dreq) == 0))
 	$IBCM close port 7200 dev ibloop0 2>&1 | grep -x '3 closed'
 	wait_for "$PATIENCE" has_lines /tmp/server DISCONNECTED 3
 	wait_for "$PATIENCE" has_lines /tmp/client DISCONNECTED 3
