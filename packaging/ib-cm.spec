@@ -9,7 +9,7 @@ License:        GPL-2.0-only
 Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc make systemd-rpm-macros
 BuildRequires:  pkgconfig(json-c) pkgconfig(libmnl) pkgconfig(libpcap)
-BuildRequires:  pkgconfig(librdmacm) pkgconfig(libsystemd)
+BuildRequires:  pkgconfig(libibverbs) pkgconfig(librdmacm) pkgconfig(libsystemd)
 
 %description
 The ib_cm kernel module, the ibcm command and the CM proxy.
@@ -106,6 +106,7 @@ cat >/dev/null
 %license COPYING
 %{_bindir}/ibcm
 %{_datadir}/bash-completion/completions/ibcm
+%{_datadir}/ibcm
 %{_mandir}/man8/ibcm.8*
 
 %files -n ibcm-proxy

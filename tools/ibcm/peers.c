@@ -12,7 +12,7 @@
 
 const char *const health_names[HEALTHS] = { "ok", "lossy", "silent", "unreachable" };
 
-static enum health health_of(json_object *peer)
+enum health health_of(json_object *peer)
 {
 	bool repeats_much = number(peer, "repeat_percent") >= LOSSY_PERCENT;
 

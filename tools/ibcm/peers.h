@@ -13,6 +13,7 @@ enum health { HEALTH_OK, HEALTH_LOSSY, HEALTH_SILENT, HEALTH_UNREACHABLE, HEALTH
 
 extern const char *const health_names[HEALTHS];
 
+enum health health_of(json_object *peer);
 json_object *get_peers(void);
 int compare_health(json_object *one, json_object *other);
 int compare_numbers(json_object *one, json_object *other, const char *const *names);

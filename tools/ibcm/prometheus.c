@@ -1,20 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The statistics in Prometheus's text format. */
 
-#include "ibcm.h"
+#include "prometheus.h"
 
 /* Up to the last label, which the caller adds and closes */
-static void start_sample(const char *metric, json_object *port)
+void start_sample(const char *metric, json_object *port)
 {
 	printf("ibcm_%s{device=\"", metric);
 	for (const char *at = string(port, "device"); *at; at++)
 		printf(*at == '"' || *at == '\\' ? "\\%c" : "%c", *at);
-	printf("\",port=\"%s\"", string(port, "port"));
+	putchar('"');
+	if (member(port, "port"))
+		printf(",port=\"%s\"", string(port, "port"));
 }
 
-static void start_metric(const char *metric, const char *type, const char *help)
+void start_metric(const char *metric, const char *type, const char *help)
 {
 	printf("# HELP ibcm_%s %s\n# TYPE ibcm_%s %s\n", metric, help, metric, type);
+}
+
+/* Returns false unless ours is loaded. */
+bool export_module(void)
+{
+	json_object *loaded = loaded_module();
+	bool ours = is(loaded, "module", "ours");
+
+	start_metric("up", "gauge", "Whether the ib_cm that is loaded is ours.");
+	printf("ibcm_up{module=\"%s\"} %d\n", string(loaded, "module"), ours);
+	json_object_put(loaded);
+	return ours;
 }
 
 static void export_counters(json_object *ports)
@@ -102,4 +116,6 @@ void print_prometheus(json_object *ports)
 	start_metric("connect_percentile_seconds", "gauge",
 		     "Percentiles of that time, since the port or the module came.");
 	export_times(ports, export_percentiles);
+	export_ids(ports);
+	export_peers(ports);
 }

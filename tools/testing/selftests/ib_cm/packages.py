@@ -42,7 +42,8 @@ def has_the_command():
     root = FOLDER / "ibcm/usr"
     expect(run(root / "bin/ibcm", "-V")
            == f"ibcm {run(SOURCE / 'scripts/version')}", "another version")
-    for file in "man/man8/ibcm.8.gz", "bash-completion/completions/ibcm":
+    for file in ("man/man8/ibcm.8.gz", "bash-completion/completions/ibcm",
+                 "ibcm/alerts.yml"):
         expect((root / "share" / file).is_file(), f"no {file}")
 
 
