@@ -15,6 +15,7 @@ struct marks {
 	u32 first, previous, latest;	/* copies of the request */
 	u32 arrived;			/* the copy that the peer is known to have had */
 	u32 answered, end;
+	u32 mra_trip;			/* 0 without an MRA that a copy has drawn */
 	bool queried;			/* since the latest copy */
 	bool copy_was_needed;
 	bool acknowledged;
@@ -48,6 +49,8 @@ static void mark_wait(struct marks *marks, const struct cm_history_entry *entry,
 		/* An MRA answers a duplicate, so the copy before that had arrived. */
 		marks->arrived = marks->queried ? marks->latest : marks->previous;
 		marks->acknowledged = true;
+		if (!marks->queried && marks->latest != marks->first)
+			marks->mra_trip = now - marks->latest;
 	} else if ((theirs && entry->msg == (passive ? CM_MSG_RTU : CM_MSG_REP)) ||
 		   entry->event == CM_DIAG_DATA_ARRIVED) {
 		marks->answered = now;
@@ -100,13 +103,16 @@ bool cm_history_split(const struct cm_history *history, const struct cm_handshak
 	if (!find_marks(history, handshake->passive, &marks))
 		return false;
 	start = max_t(u32, start_of_exchange(&marks, handshake), marks.first);
-	trip = min_t(u32, handshake->rtt_us, marks.answered - start);
-	split->lost = start != marks.first;
+	/* No consumer delays an MRA, and the peer's round trip may be unknown or include one. */
+	trip = min_t(u32, handshake->rtt_us ?: marks.mra_trip, marks.mra_trip ?: handshake->rtt_us);
+	trip = min_t(u32, trip, marks.answered - start);
 	split->us[CM_PART_TOTAL] = marks.end;
 	split->us[CM_PART_QUEUE] = handshake->passive ?
 				   min_t(u32, handshake->queued_us, marks.first) : marks.first;
 	split->us[CM_PART_NETWORK] = start - marks.first + trip;
 	split->us[CM_PART_REMOTE] = marks.answered - start - trip;
+	/* A copy draws no MRA while the peer's handler runs, which looks like a short loss. */
+	split->lost = start - marks.first > split->us[CM_PART_REMOTE];
 	split->us[CM_PART_LOCAL] = marks.end - marks.answered + marks.first -
 				   split->us[CM_PART_QUEUE];
 	return true;

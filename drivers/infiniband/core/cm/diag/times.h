@@ -24,7 +24,7 @@ struct cm_handshake {
 
 struct cm_split {
 	u32 us[CM_PARTS];
-	bool lost;		/* The network's part is more than a round trip. */
+	bool lost;		/* Loss has cost more than the peer's consumer. */
 };
 
 bool cm_history_split(const struct cm_history *history, const struct cm_handshake *handshake,
