@@ -2,7 +2,7 @@
 #ifndef SELFTEST_H
 #define SELFTEST_H
 
-__attribute__((weak)) int run_selftest(void);
-__attribute__((weak)) int run_report(void);
+int run_selftest(void);
+int run_report(void);
 
 #endif /* SELFTEST_H */

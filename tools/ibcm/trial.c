@@ -1,0 +1,361 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Both ends of the connections and SIDR lookups that ibcm selftest makes.
+ *
+ * Each end has a real QP, and keeps it until the trial ends. A QPN that another
+ * program could own would make that program's connection look stale.
+ */
+
+#include <errno.h>
+#include <infiniband/ib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "trial.h"
+
+/* The stock module repeats a lost message after five seconds. */
+#define PATIENCE_S	12
+#define PATIENCE_US	(PATIENCE_S * US_PER_SECOND)
+
+/* The private data fills each message, so that one that is cut short shows. */
+#define REQ_DATA	56
+#define REP_DATA	196
+#define REJ_DATA	148
+#define SIDR_REQ_DATA	180
+#define SIDR_REP_DATA	136
+
+#define REJ_NO_LISTENER	8
+#define REJ_CONSUMER	28
+#define SIDR_NO_LISTENER 1
+/* Nothing is ever sent to it. */
+#define SIDR_QPN	0xabcdef
+#define MOST_RETRIES	7
+
+struct data {
+	/* With AF_IB, rdma_cm looks here for an IP header, and must find none. */
+	uint16_t zero;
+	uint16_t call;
+	uint8_t pattern[REP_DATA - 2 * sizeof(uint16_t)];
+};
+
+static bool fail(struct trial *trial, struct words problem)
+{
+	if (!*trial->problem.text)
+		trial->problem = problem;
+	return false;
+}
+
+static bool cannot(struct trial *trial, const char *action)
+{
+	return fail(trial, words("cannot %s: %s", action, strerror(errno)));
+}
+
+static bool is_sidr(const struct trial *trial)
+{
+	return trial->space == RDMA_PS_UDP;
+}
+
+static size_t request_size(const struct trial *trial)
+{
+	return is_sidr(trial) ? SIDR_REQ_DATA : REQ_DATA;
+}
+
+static size_t answer_size(const struct trial *trial)
+{
+	return is_sidr(trial) ? SIDR_REP_DATA : trial->listener == ACCEPTS ? REP_DATA : REJ_DATA;
+}
+
+static struct data data_of(const struct trial *trial, enum side side, unsigned int call)
+{
+	unsigned int seed = trial->token + call * SIDES + side;
+	struct data data = { .call = call };
+
+	for (size_t i = 0; i < sizeof(data.pattern); i++)
+		data.pattern[i] = rand_r(&seed);
+	return data;
+}
+
+static bool carries(const struct rdma_cm_event *event, struct data data, size_t size)
+{
+	/* A SIDR event has its private data in the same place. */
+	return event->param.conn.private_data_len >= size &&
+	       !memcmp(event->param.conn.private_data, &data, size);
+}
+
+static bool add_qp(struct trial *trial, struct end *end)
+{
+	struct ibv_qp_init_attr attr = {
+		.cap = { .max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1 },
+		.qp_type = IBV_QPT_RC,
+		.sq_sig_all = 1,
+	};
+
+	if (is_sidr(trial))
+		return true;
+	trial->pd = trial->pd ?: ibv_alloc_pd(end->id->verbs);
+	if (!trial->pd)
+		return cannot(trial, "allocate a PD");
+	trial->cq = trial->cq ?: ibv_create_cq(end->id->verbs, 2 * SIDES, NULL, NULL, 0);
+	attr.send_cq = trial->cq;
+	attr.recv_cq = trial->cq;
+	if (!trial->cq || rdma_create_qp(end->id, trial->pd, &attr))
+		return cannot(trial, errno == ENOMEM ? "create a QP (see \"ulimit -l\")" :
+						       "create a QP");
+	end->qp = end->id->qp;
+	return true;
+}
+
+static bool answer(struct trial *trial, struct end *end)
+{
+	struct data data = data_of(trial, SERVER, end->call);
+	struct rdma_conn_param param = {
+		.private_data = &data,
+		.private_data_len = answer_size(trial),
+		.rnr_retry_count = MOST_RETRIES,
+		.qp_num = is_sidr(trial) ? SIDR_QPN : 0,
+	};
+
+	if (trial->listener == REJECTS)
+		return !rdma_reject(end->id, &data, answer_size(trial)) || cannot(trial, "reject");
+	return add_qp(trial, end) && (!rdma_accept(end->id, &param) || cannot(trial, "accept"));
+}
+
+/* A request that is damaged, a stranger's or a copy is refused by destroying its id. */
+static bool take_request(struct trial *trial, struct rdma_cm_event *event)
+{
+	struct rdma_cm_id *id = event->id;
+	struct end *end = NULL;
+
+	for (unsigned int call = 0; call < trial->calls && !end; call++)
+		if (carries(event, data_of(trial, CLIENT, call), request_size(trial)))
+			end = &trial->ends[SERVER][call];
+	rdma_ack_cm_event(event);
+	if (!end || end->id) {
+		rdma_destroy_id(id);
+		return end || fail(trial, words("a request has come with other private data than was sent"));
+	}
+	*end = (struct end){ .id = id, .side = SERVER, .call = end - trial->ends[SERVER] };
+	id->context = end;
+	return answer(trial, end);
+}
+
+static bool is_due(const struct trial *trial, const struct rdma_cm_event *event)
+{
+	if (trial->listener == ACCEPTS)
+		return event->event == RDMA_CM_EVENT_ESTABLISHED;
+	if (is_sidr(trial))
+		return event->event == RDMA_CM_EVENT_UNREACHABLE &&
+		       event->status == SIDR_NO_LISTENER;
+	return event->event == RDMA_CM_EVENT_REJECTED &&
+	       event->status == (trial->listener == REJECTS ? REJ_CONSUMER : REJ_NO_LISTENER);
+}
+
+static struct words describe(const struct rdma_cm_event *event)
+{
+	const char *name = rdma_event_str(event->event) + strlen("RDMA_CM_EVENT_");
+
+	if (event->status < 0)
+		return words("%s (%s)", name, strerror(-event->status));
+	return words("%s with status %d", name, event->status);
+}
+
+static bool take_event(struct trial *trial, const struct rdma_cm_event *event)
+{
+	const struct end *end = event->id->context;
+
+	if (event->event == RDMA_CM_EVENT_TIMEWAIT_EXIT)
+		return true;
+	if (end && event->event == RDMA_CM_EVENT_DISCONNECTED && !event->status) {
+		trial->closed[end->side]++;
+		return true;
+	}
+	if (!end || !is_due(trial, event))
+		return fail(trial, words("the %s got %s",
+					 end && end->side == CLIENT ? "client" : "server",
+					 describe(event).text));
+	trial->answered++;
+	if (end->side == SERVER || trial->listener == NOBODY)
+		return true;
+	if (!carries(event, data_of(trial, SERVER, end->call), answer_size(trial)))
+		return fail(trial, words("an answer has come with other private data than was sent"));
+	return !is_sidr(trial) || event->param.ud.qp_num == SIDR_QPN ||
+	       fail(trial, words("the answer names another QP than the server did"));
+}
+
+/* Only progress renews the deadline, so this always ends. */
+static bool await(struct trial *trial, const unsigned int *count, unsigned int wanted,
+		  const char *what)
+{
+	uint64_t deadline = now_us() + PATIENCE_US;
+
+	while (*count < wanted) {
+		struct rdma_cm_event *event = await_event(trial->channel, deadline);
+		unsigned int before = *count;
+		bool good = true;
+
+		if (event && event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
+			good = take_request(trial, event);
+			/* A slow host may take long over a burst before any call is complete. */
+			if (now_us() < trial->started_us + 10ULL * PATIENCE_US)
+				deadline = now_us() + PATIENCE_US;
+		} else if (event) {
+			good = take_event(trial, event);
+			rdma_ack_cm_event(event);
+		}
+		if (!good)
+			return false;
+		if (*count > before)
+			deadline = now_us() + PATIENCE_US;
+		else if (now_us() >= deadline)
+			return fail(trial, words("%u of %u %s came, then nothing for %d s", *count,
+						 wanted, what, PATIENCE_S));
+	}
+	return true;
+}
+
+/* The kernel chooses a port that is free. */
+static bool start_listening(struct trial *trial)
+{
+	struct sockaddr_storage address = trial->target->route.from;
+
+	if (address.ss_family == AF_IB)
+		((struct sockaddr_ib *)&address)->sib_sid = htobe64((uint64_t)trial->space << 16);
+	if (rdma_create_id(trial->channel, &trial->listening, NULL, trial->space) ||
+	    rdma_bind_addr(trial->listening, (struct sockaddr *)&address) ||
+	    rdma_listen(trial->listening, MAX_CALLS))
+		return cannot(trial, "listen");
+	return true;
+}
+
+/* Nobody can listen on port 0. */
+static bool prepare_client(struct trial *trial, unsigned int call)
+{
+	uint16_t port = trial->listening ? be16toh(rdma_get_src_port(trial->listening)) : 0;
+	struct end *end = &trial->ends[CLIENT][call];
+
+	*end = (struct end){ .side = CLIENT, .call = call };
+	if (rdma_create_id(trial->channel, &end->id, end, trial->space))
+		return cannot(trial, "create an id");
+	errno = resolve(end->id, &trial->target->route, port, RESOLVE_MS);
+	if (errno)
+		return cannot(trial, end->id->verbs ? "find a path" : "resolve the address");
+	return add_qp(trial, end);
+}
+
+/* Returns once each call has had the answer that its listener should give. */
+bool make_calls(struct trial *trial)
+{
+	bool both_hear = trial->listener == ACCEPTS && !is_sidr(trial);
+
+	trial->channel = rdma_create_event_channel();
+	if (!trial->channel || getentropy(&trial->token, sizeof(trial->token)))
+		return cannot(trial, "begin");
+	if (trial->listener != NOBODY && !start_listening(trial))
+		return false;
+	for (unsigned int call = 0; call < trial->calls; call++)
+		if (!prepare_client(trial, call))
+			return false;
+	trial->started_us = now_us();
+	for (unsigned int call = 0; call < trial->calls; call++) {
+		struct data data = data_of(trial, CLIENT, call);
+		struct rdma_conn_param param = {
+			.private_data = &data,
+			.private_data_len = request_size(trial),
+			.retry_count = MOST_RETRIES,
+			.rnr_retry_count = MOST_RETRIES,
+		};
+
+		if (rdma_connect(trial->ends[CLIENT][call].id, &param))
+			return cannot(trial, "send the request");
+	}
+	return await(trial, &trial->answered, trial->calls * (both_hear ? SIDES : 1), "answers");
+}
+
+static bool await_completions(struct trial *trial, int left)
+{
+	uint64_t deadline = trial->started_us + PATIENCE_US;
+	struct ibv_wc wc;
+
+	while (left) {
+		int found = ibv_poll_cq(trial->cq, 1, &wc);
+
+		if (found < 0 || (!found && now_us() > deadline))
+			return fail(trial, words("the QPs are connected, but carry nothing"));
+		if (found && wc.status != IBV_WC_SUCCESS)
+			return fail(trial, words("the QPs are connected, but report \"%s\"",
+						 ibv_wc_status_str(wc.status)));
+		if (!found)
+			usleep(100);
+		left -= found;
+	}
+	return true;
+}
+
+/* An empty message each way proves the QPNs, PSNs and path that the CM has given the QPs. */
+bool exchange_data(struct trial *trial)
+{
+	struct ibv_send_wr send = { .opcode = IBV_WR_SEND }, *bad_send;
+	struct ibv_recv_wr receive = {}, *bad_receive;
+	int error = 0;
+
+	trial->started_us = now_us();
+	for (enum side side = 0; side < SIDES; side++)
+		error = error ?: ibv_post_recv(trial->ends[side]->qp, &receive, &bad_receive);
+	for (enum side side = 0; side < SIDES; side++)
+		error = error ?: ibv_post_send(trial->ends[side]->qp, &send, &bad_send);
+	if (error)
+		return fail(trial, words("cannot post to the QP: %s", strerror(abs(error))));
+	return await_completions(trial, 2 * SIDES);
+}
+
+static bool disconnect(struct trial *trial, enum side side)
+{
+	for (unsigned int call = 0; call < trial->calls; call++)
+		if (rdma_disconnect(trial->ends[side][call].id))
+			return cannot(trial, "disconnect");
+	return true;
+}
+
+bool disconnect_clients(struct trial *trial)
+{
+	trial->started_us = now_us();
+	return disconnect(trial, CLIENT) &&
+	       await(trial, &trial->closed[SERVER], trial->calls, "DREQs") &&
+	       disconnect(trial, SERVER) &&
+	       await(trial, &trial->closed[CLIENT], trial->calls, "DREPs");
+}
+
+static void destroy_ids(struct trial *trial, enum side side)
+{
+	for (struct end *end = trial->ends[side]; end < trial->ends[side] + trial->calls; end++) {
+		if (end->id)
+			rdma_destroy_id(end->id);
+		end->id = NULL;
+	}
+}
+
+/* The clients go as if their process had died. The servers do not answer until the end. */
+bool abandon_clients(struct trial *trial)
+{
+	trial->started_us = now_us();
+	destroy_ids(trial, CLIENT);
+	return await(trial, &trial->closed[SERVER], trial->calls, "DREQs");
+}
+
+void end_trial(struct trial *trial)
+{
+	destroy_ids(trial, CLIENT);
+	destroy_ids(trial, SERVER);
+	if (trial->listening)
+		rdma_destroy_id(trial->listening);
+	for (enum side side = 0; side < SIDES; side++)
+		for (unsigned int call = 0; call < trial->calls; call++)
+			if (trial->ends[side][call].qp)
+				ibv_destroy_qp(trial->ends[side][call].qp);
+	if (trial->cq)
+		ibv_destroy_cq(trial->cq);
+	if (trial->pd)
+		ibv_dealloc_pd(trial->pd);
+	if (trial->channel)
+		rdma_destroy_event_channel(trial->channel);
+}
