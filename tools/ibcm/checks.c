@@ -204,7 +204,7 @@ static struct counters read_counters(const struct target *target, const char *co
 
 /* Other traffic counts too, so growth is only a warning. */
 static void check_counters(const struct series *series, const char *check,
-			   const struct counters *before, const char *success)
+			   const struct counters *before, const char *success, const char *hint)
 {
 	struct counters after = read_counters(series->target, before->names);
 
@@ -216,8 +216,8 @@ static void check_counters(const struct series *series, const char *check,
 	for (size_t i = 0; after.names[i]; i++) {
 		if (after.values[i] > before->values[i]) {
 			record(series->target, check, WARNED,
-			       words("%s has grown by %" PRIu64 " meanwhile", after.names[i],
-				     after.values[i] - before->values[i]));
+			       words("%s has grown by %" PRIu64 ": %s", after.names[i],
+				     after.values[i] - before->values[i], hint));
 			return;
 		}
 	}
@@ -251,8 +251,9 @@ void check_port(const struct target *target)
 		check_burst(&series);
 	check_handles(&series);
 	check_counters(&series, "drops", &old_faults,
-		       "no message was malformed, misaddressed or unsendable");
-	check_counters(&series, "repeats", &old_repeats, "no request or reply was sent twice");
+		       "no message was malformed, misaddressed or unsendable", "see \"ibcm why\"");
+	check_counters(&series, "repeats", &old_repeats, "no request or reply was sent twice",
+		       "messages were lost, or answered late");
 }
 
 /* Drivers differ in how they report a VLAN and the version of IP. */

@@ -141,11 +141,9 @@ static json_object *gather(void)
 }
 
 /* O_EXCL also refuses a symbolic link, even one that leads nowhere. */
-static void save(json_object *report, const char *path)
+static FILE *create(const char *path)
 {
-	int flags = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
-		    JSON_C_TO_STRING_NOSLASHESCAPE;
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), error;
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
 
 	if (!file && errno == EEXIST)
@@ -153,7 +151,17 @@ static void save(json_object *report, const char *path)
 		     words("%s", path).text);
 	if (!file)
 		err(EXIT_FAILURE, "cannot create '%s'", words("%s", path).text);
-	if (fprintf(file, "%s\n", json_object_to_json_string_ext(report, flags)) > 0 && !fclose(file))
+	return file;
+}
+
+static void save(json_object *report, FILE *file, const char *path)
+{
+	int flags = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+		    JSON_C_TO_STRING_NOSLASHESCAPE;
+	const char *text = json_object_to_json_string_ext(report, flags);
+	int error;
+
+	if (text && fprintf(file, "%s\n", text) > 0 && !fclose(file))
 		return;
 	error = errno;
 	unlink(path);
@@ -185,10 +193,11 @@ int run_report(void)
 {
 	struct words usual = now_as("ibcm-report-%Y%m%d-%H%M%S.json");
 	const char *path = options.file ?: usual.text;
+	FILE *file = strcmp(path, "-") ? create(path) : NULL;
 	json_object *report = gather();
 
-	if (strcmp(path, "-")) {
-		save(report, path);
+	if (file) {
+		save(report, file, path);
 		tell(report, path);
 	} else {
 		options.pretty |= !options.json;

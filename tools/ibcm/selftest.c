@@ -231,7 +231,9 @@ static void test_peer(struct rdma_event_channel *channel, const struct route *ro
 	target.port = id->port_num;
 	if (error) {
 		record(id->verbs ? &target : NULL, "route", FAILED,
-		       words("no RDMA path to %s: %s", options.peer_name, strerror(error)));
+		       words("no RDMA path to %s: %s", options.peer_name,
+			     id->verbs && error == EINVAL ? "the subnet manager knows none" :
+							    strerror(error)));
 	} else if (filter->device && (strcmp(filter->device, target.device) ||
 				      (filter->device_port && filter->device_port != target.port))) {
 		record(&target, "route", FAILED,
@@ -244,19 +246,6 @@ static void test_peer(struct rdma_event_channel *channel, const struct route *ro
 	rdma_destroy_id(id);
 }
 
-static void exit_unless_device_exists(json_object *names)
-{
-	struct words port = words(DEVICES "/%s/ports/%u", filter->device, filter->device_port ?: 1);
-	struct words known = {};
-
-	if (*read_file(words("%s/state", port.text).text).text)
-		return;
-	for (size_t i = 0; i < length(names); i++)
-		known = words("%s %s", known.text, json_object_get_string(element(names, i)));
-	errx(EXIT_USAGE, "no such device or port: see \"rdma link\". The devices are:%s",
-	     *known.text ? known.text : " none");
-}
-
 int run_selftest(void)
 {
 	json_object *names = names_of(DEVICES "/*");
@@ -265,8 +254,6 @@ int run_selftest(void)
 
 	if (filter->local.count && (filter->local.bits < 128 || filter->local.port))
 		errx(EXIT_USAGE, "give one local address, without a prefix length or a port");
-	if (filter->device)
-		exit_unless_device_exists(names);
 	channel = open_channel(EXIT_FAILURE);
 	if (options.peer_name)
 		route = route_to_peer();

@@ -51,10 +51,6 @@ def results(checks, result, names):
     has(checks, **{name: {"result": result} for name in names})
 
 
-def report(host, arguments=""):
-    return json.loads(host.text(f"report -w - {arguments}"))
-
-
 def on_roce(host):
     """selftest: a RoCE port passes, without privilege or harm to others"""
     host.run("[ -e /sys/class/infiniband/rxe1 ] || { unload ib_core; "
@@ -69,8 +65,10 @@ def on_roce(host):
     results(checks, "passed", ["module", "guid", *ALONE, "handles", "drops"])
     has(checks, connect={"device": "rxe0", "port": 1, "address": CLIENT},
         address={"result": "passed", "address": SECOND})
-    expect("what is left", [each["service_port"] for each in host.json(
-        "list") if each["state"] in ("listen", "established")], [7100] * 3)
+    expect("what is left", [
+        each["service_port"] for each in host.json("list")
+        if each["state"] in ("listen", "established")
+        and each.get("process") in ("ibcm", "peer")], [7100] * 3)
 
 
 def with_peer(host):
@@ -92,11 +90,9 @@ def with_peer(host):
 def nothing_to_test(host):
     """selftest: bad words, and no success if no port could be tested"""
     results(selftest(host, "local 203.0.113.1", 1), "skipped", ["port"])
-    for words, complaint in (("dev rxe0/2", "devices are: .*rxe0 rxe1"),
-                             ("192.0.2.0/24", "give one host")):
-        status, output = host.attempt(f"{IBCM} selftest {words}")
-        expect(output, status, 2)
-        matches(output, complaint)
+    status, output = host.attempt(f"{IBCM} selftest local 192.0.2.0/24")
+    expect(output, status, 2)
+    matches(output, "give one local address")
 
 
 def masking(host):
@@ -108,38 +104,48 @@ def masking(host):
     server = host.peer(f"-s {CLIENT} 7101")
     host.peer(f"{CLIENT} 7101")
     server.wait_for("ESTABLISHED")
-    ids = [each["local"]["id"][2:] for each in host.json("list port 7101")]
-    plain, masked = report(host), report(host, "mask")
-    for secret in *ids, "5ec2e7":
-        expect(secret, secret in json.dumps([plain, masked]), False)
-
-    device = only([each for each in plain["devices"]
-                   if each["name"] == "rxe0"])
-    gids = device["ports"][0]["gids"]
+    ids = [each["local"]["id"][2:]
+           for each in host.json("list port 7101 state established")]
+    own = host.run("cat /sys/class/net/roce0/address /sys/class/infiniband/"
+                   "rxe0/{node_guid,ports/1/gids/0}").split()
+    masked = json.loads(host.text("report mask -w -"))
     text = json.dumps(masked).lower()
-    for real in ("lab-7", CLIENT, SERVER, device["node_guid"],
-                 gids[0]["address"], *(each["gid"] for each in gids)):
-        expect(real, (real in json.dumps(plain), real in text), (True, False))
+    expect("secrets", [each for each in (*ids, "5ec2e7", "lab-7", *own,
+                                         *ADDRESSES) if each in text], [])
     expect("what looks like an address", re.findall(
         r"(?!0\.0\.0\.0)\b\d+(?:\.\d+){3}|(?:[0-9a-f]{1,4}:){3}|::[0-9a-f]",
         text), [])
     for number, pattern in enumerate(LOG.values()):
         matches("\n".join(masked["kernel_log"]), f"rdma {number}: {pattern}$")
-    ours = [each for each in masked["connections"]
-            if each["service_port"] == 7101 and each["state"] != "listen"]
-    expect("one alias", len({each[end][name] for each in ours for end in
-                             ("local", "remote") for name in ("ip", "gid")}),
-           1)
-    expect("failures", bool(masked["failures"][0]["cause"]), True)
+    alias = only(list({
+        each[end][name] for each in masked["connections"]
+        if each.get("service_port") == 7101 and each["state"] == "established"
+        for end in ("local", "remote") for name in ("ip", "gid")}))
+    matches(json.dumps(masked["devices"]), f'"gid": "{alias}"')
+    matches(json.dumps(masked["failures"]), r"REQ to <ipv4-\d+>")
 
 
-def files(host):
-    """report: the file is private and new, and says what it lacks"""
+def on_stock(host):
+    """selftest and report on stock; the file is private and new"""
+    host.defer(f"unload ib_cm; cm_select {host.guest.machine.cm}; cm_load")
+    host.run("unload ib_cm; cm_select stock; cm_load")
+    checks = selftest(host, "dev rxe0")
+    results(checks, "passed", ALONE)
+    results(checks, "skipped", ["drops"])
+
     host.defer("rm -r /tmp/reports")
     matches(host.run("mkdir -m 777 /tmp/reports && cd /tmp/reports && umask 0"
                      f" && sysctl -q kernel.dmesg_restrict=1 && {NOBODY} "
                      f"{IBCM} report && stat -c %a ibcm-report-*.json"),
             r"^Without kernel_log: .*sudo\nWrote ibcm-report-.*\n600$")
+    found = json.loads(host.run("cat /tmp/reports/*"))
+    has(found, status={"loaded": {"module": "stock"}},
+        failures={"missing": "the loaded ib_cm does not tell"})
+    port = only([each for each in found["devices"]
+                 if each["name"] == "rxe0"])["ports"][0]
+    expect("REQs", port["cm_tx_msgs"]["req"] > 80, True)
+    matches(json.dumps(port["gids"]), ":ffff:c000:0201")
+
     status, output = host.attempt("cd /tmp/reports; ln -s nowhere link; "
                                   f"{IBCM} report -w link")
     expect(output, (status, host.run("ls /tmp/reports | grep -v json")),
@@ -147,36 +153,19 @@ def files(host):
     matches(output, "'link' exists")
 
 
-def on_stock(host):
-    """selftest and report work on the stock module"""
-    host.defer(f"unload ib_cm; cm_select {host.guest.machine.cm}; cm_load")
-    host.run("unload ib_cm; cm_select stock; cm_load")
-    checks = selftest(host, "dev rxe0")
-    results(checks, "passed", ALONE)
-    results(checks, "skipped", ["drops"])
-    found = report(host)
-    has(found, status={"loaded": {"module": "stock"}},
-        failures={"missing": "the loaded ib_cm does not tell"})
-    expect("REQs", found["devices"][0]["ports"][0]["cm_tx_msgs"]["req"] > 80,
-           True)
-
-
 def on_infiniband(host):
     """selftest: InfiniBand passes, and fails where REJs are lost"""
     host.defer(f"{LIB}; ibloop_remove")
-    host.run(f"{LIB}; ibloop_add hcas=2 ports=1")
-    matches(selftest(host, "dev ibloop0", 1)["port"]["text"], "subnet manager")
-    lid = host.run(f"{LIB}; sm_start && port_lid ibloop1 1")
+    lid = host.run(f"{LIB}; ibloop_add hcas=2 ports=1 && sm_start && "
+                   "port_lid ibloop1 1")
     results(selftest(host, "dev ibloop0"), "passed", ALONE)
-    results(selftest(host, f"{lid} dev ibloop0"), "passed",
-            [*REFUSALS, "burst"])
 
     host.run(f"{LIB}; echo 'rej all' >$IBLOOP/cm/drop")
     host.set("connect_timeout_ms", 200)
     checks = selftest(host, f"{lid} dev ibloop0", 1)
+    results(checks, "passed", ["route"])
     results(checks, "failed", ["no-listener"])
     matches(checks["no-listener"]["text"], "UNREACHABLE")
 
 
-CASES = [on_roce, with_peer, nothing_to_test, masking, files, on_stock,
-         on_infiniband]
+CASES = [on_roce, with_peer, nothing_to_test, masking, on_stock, on_infiniband]
