@@ -141,7 +141,7 @@ static json_object *gather(void)
 }
 
 /* O_EXCL also refuses a symbolic link, even one that leads nowhere. */
-static FILE *create(const char *path)
+static FILE *open_new(const char *path)
 {
 	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
@@ -193,7 +193,7 @@ int run_report(void)
 {
 	struct words usual = now_as("ibcm-report-%Y%m%d-%H%M%S.json");
 	const char *path = options.file ?: usual.text;
-	FILE *file = strcmp(path, "-") ? create(path) : NULL;
+	FILE *file = strcmp(path, "-") ? open_new(path) : NULL;
 	json_object *report = gather();
 
 	if (file) {

@@ -4,6 +4,9 @@
 
 #include "ibcm.h"
 
+/* mask.c */
+void mask_addresses(json_object *report);
+
 /* inventory.c */
 json_object *versions(void);
 json_object *module_parameters(void);
@@ -11,8 +14,5 @@ json_object *devices_and_ports(void);
 
 /* kernel_log.c */
 json_object *kernel_log(void);
-
-/* mask.c */
-void mask_addresses(json_object *report);
 
 #endif /* IBCM_REPORT_H */

@@ -45,7 +45,7 @@ static bool fail(struct trial *trial, struct words problem)
 	return false;
 }
 
-static bool cannot(struct trial *trial, const char *action)
+static bool fail_to(struct trial *trial, const char *action)
 {
 	return fail(trial, words("cannot %s: %s", action, strerror(errno)));
 }
@@ -94,13 +94,13 @@ static bool add_qp(struct trial *trial, struct end *end)
 		return true;
 	trial->pd = trial->pd ?: ibv_alloc_pd(end->id->verbs);
 	if (!trial->pd)
-		return cannot(trial, "allocate a PD");
+		return fail_to(trial, "allocate a PD");
 	trial->cq = trial->cq ?: ibv_create_cq(end->id->verbs, 2 * SIDES, NULL, NULL, 0);
 	attr.send_cq = trial->cq;
 	attr.recv_cq = trial->cq;
 	if (!trial->cq || rdma_create_qp(end->id, trial->pd, &attr))
-		return cannot(trial, errno == ENOMEM ? "create a QP (see \"ulimit -l\")" :
-						       "create a QP");
+		return fail_to(trial, errno == ENOMEM ? "create a QP (see \"ulimit -l\")" :
+							"create a QP");
 	end->qp = end->id->qp;
 	return true;
 }
@@ -116,8 +116,8 @@ static bool answer(struct trial *trial, struct end *end)
 	};
 
 	if (trial->listener == REJECTS)
-		return !rdma_reject(end->id, &data, answer_size(trial)) || cannot(trial, "reject");
-	return add_qp(trial, end) && (!rdma_accept(end->id, &param) || cannot(trial, "accept"));
+		return !rdma_reject(end->id, &data, answer_size(trial)) || fail_to(trial, "reject");
+	return add_qp(trial, end) && (!rdma_accept(end->id, &param) || fail_to(trial, "accept"));
 }
 
 /* A request that is damaged, a stranger's or a copy is refused by destroying its id. */
@@ -223,7 +223,7 @@ static bool start_listening(struct trial *trial)
 	if (rdma_create_id(trial->channel, &trial->listening, NULL, trial->space) ||
 	    rdma_bind_addr(trial->listening, (struct sockaddr *)&address) ||
 	    rdma_listen(trial->listening, MAX_CALLS))
-		return cannot(trial, "listen");
+		return fail_to(trial, "listen");
 	return true;
 }
 
@@ -235,10 +235,10 @@ static bool prepare_client(struct trial *trial, unsigned int call)
 
 	*end = (struct end){ .side = CLIENT, .call = call };
 	if (rdma_create_id(trial->channel, &end->id, end, trial->space))
-		return cannot(trial, "create an id");
+		return fail_to(trial, "create an id");
 	errno = resolve(end->id, &trial->target->route, port, RESOLVE_MS);
 	if (errno)
-		return cannot(trial, end->id->verbs ? "find a path" : "resolve the address");
+		return fail_to(trial, end->id->verbs ? "find a path" : "resolve the address");
 	return add_qp(trial, end);
 }
 
@@ -249,7 +249,7 @@ bool make_calls(struct trial *trial)
 
 	trial->channel = rdma_create_event_channel();
 	if (!trial->channel || getentropy(&trial->token, sizeof(trial->token)))
-		return cannot(trial, "begin");
+		return fail_to(trial, "begin");
 	if (trial->listener != NOBODY && !start_listening(trial))
 		return false;
 	for (unsigned int call = 0; call < trial->calls; call++)
@@ -266,7 +266,7 @@ bool make_calls(struct trial *trial)
 		};
 
 		if (rdma_connect(trial->ends[CLIENT][call].id, &param))
-			return cannot(trial, "send the request");
+			return fail_to(trial, "send the request");
 	}
 	return await(trial, &trial->answered, trial->calls * (both_hear ? SIDES : 1), "answers");
 }
@@ -312,7 +312,7 @@ static bool disconnect(struct trial *trial, enum side side)
 {
 	for (unsigned int call = 0; call < trial->calls; call++)
 		if (rdma_disconnect(trial->ends[side][call].id))
-			return cannot(trial, "disconnect");
+			return fail_to(trial, "disconnect");
 	return true;
 }
 

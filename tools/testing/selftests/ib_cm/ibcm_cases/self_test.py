@@ -53,8 +53,8 @@ def results(checks, result, names):
 
 def on_roce(host):
     """selftest: a RoCE port passes, without privilege or harm to others"""
-    host.run("[ -e /sys/class/infiniband/rxe1 ] || { unload ib_core; "
-             "modprobe veth && cm_load && rxe_pair; } && "
+    host.run("cm_load && { [ -e /sys/class/infiniband/rxe1 ] || "
+             "{ modprobe veth && rxe_pair; }; } && "
              f"ip addr add {SECOND}/64 dev roce0 nodad && wait_for {PATIENCE} "
              "grep -rqs ^2001: /sys/class/infiniband/rxe0/ports/1/gids && "
              "chmod a+rw /dev/infiniband/{rdma_cm,uverbs*}")
