@@ -5,7 +5,7 @@
 #include "ibcm.h"
 
 /* mask.c */
-void mask_addresses(json_object *report);
+void mask_addresses(struct json_object *report);
 
 /* inventory.c */
 json_object *versions(void);
