@@ -137,7 +137,7 @@ def waiting(host):
         f"service {int(SERVICE, 16)}": 10, "service 0xab07": 1,
         "service 0xac07": 0, "state connecting": 5, "state CLOSING": 3,
         "--state=req-sent": 2, "dev mock0/1": 11, "dev mock0/2": 2,
-        "local lid:17": 9, "local lid:80": 0, "consumer ib_cm_selftest": 10,
+        "local lid:17": 9, "local lid:80": 0, "consumer ib_cm_selftest": 11,
     }
     found = host.run("".join(f"{IBCM} list {each} | wc -l;"
                              for each in counts))
