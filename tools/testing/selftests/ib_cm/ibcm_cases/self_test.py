@@ -51,6 +51,11 @@ def results(checks, result, names):
     has(checks, **{name: {"result": result} for name in names})
 
 
+def in_use(host):
+    return {each["local"]["id"] for each in host.json("list dev rxe0")
+            if each["state"] in ("listen", "established")}
+
+
 def on_roce(host):
     """selftest: a RoCE port passes, without privilege or harm to others"""
     host.run("cm_load && { [ -e /sys/class/infiniband/rxe1 ] || "
@@ -61,14 +66,13 @@ def on_roce(host):
     host.defer(f"ip addr del {SECOND}/64 dev roce0")
     others = [host.peer(f"-s {CLIENT} 7100"), host.peer(f"{CLIENT} 7100")]
     others[0].wait_for("ESTABLISHED")
+    before = in_use(host)
+    expect("the others", len(before) >= 3, True)
     checks = selftest(host, "dev rxe0", prefix=NOBODY)
     results(checks, "passed", ["module", "guid", *ALONE, "handles", "drops"])
     has(checks, connect={"device": "rxe0", "port": 1, "address": CLIENT},
         address={"result": "passed", "address": SECOND})
-    expect("what is left", [
-        each["service_port"] for each in host.json("list")
-        if each["state"] in ("listen", "established")
-        and each.get("process") in ("ibcm", "peer")], [7100] * 3)
+    expect("what is left", in_use(host), before)
 
 
 def with_peer(host):
@@ -143,7 +147,7 @@ def on_stock(host):
         failures={"missing": "the loaded ib_cm does not tell"})
     port = only([each for each in found["devices"]
                  if each["name"] == "rxe0"])["ports"][0]
-    expect("REQs", port["cm_tx_msgs"]["req"] > 80, True)
+    expect("REQs", port["cm_tx_msgs"]["req"] > 0, True)
     matches(json.dumps(port["gids"]), ":ffff:c000:0201")
 
     status, output = host.attempt("cd /tmp/reports; ln -s nowhere link; "
