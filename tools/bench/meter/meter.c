@@ -19,6 +19,8 @@ struct instant {
 	long long idle_ns;
 };
 
+#define LONGEST_REPEAT_SECONDS	7
+
 unsigned int meter_quiet_packets;
 unsigned int meter_quiet_seconds;
 
@@ -90,15 +92,20 @@ static struct instant now(void)
 	return instant;
 }
 
-void meter_settle(void)
+static void settle_for(unsigned int seconds)
 {
 	long long before, after = meter_packets();
 
 	do {
 		before = after;
-		sleep(meter_quiet_seconds);
+		sleep(seconds);
 		after = meter_packets();
 	} while (after - before > meter_quiet_packets);
+}
+
+void meter_settle(void)
+{
+	settle_for(meter_quiet_seconds);
 }
 
 void meter_start(void)
@@ -128,7 +135,9 @@ void meter_report(const char *phase, unsigned int connections)
 {
 	struct instant end;
 
-	meter_settle();
+	/* A peer with connections is probed, so there is no long silence after a phase. */
+	settle_for(meter_quiet_seconds < LONGEST_REPEAT_SECONDS ? meter_quiet_seconds :
+								  LONGEST_REPEAT_SECONDS);
 	end = now();
 	mark(MARK_END);
 	meter_figure(phase, "connections", connections);
