@@ -34,6 +34,9 @@ if [ ! -e /sys/kernel/debug/kmemleak ]; then
 	run_case "the device goes and returns under live connections" replug
 	run_case "ib_cm reloads while the device stays" reload
 fi
+if [ "$(</run/cm)" = ours ]; then
+	run_case "a send that the driver cannot route hangs nothing" send_that_always_fails
+fi
 if rxe_has_namespaces && [ "$(</run/cm)" = ours ]; then
 	run_case "a silent peer is probed in a namespace too" probe_in_a_namespace
 fi

@@ -361,6 +361,7 @@ int ib_send_cm_rej(struct ib_cm_id *cm_id, enum ib_cm_rej_reason reason,
 		DATA(private_data, private_data_len),
 	};
 
+	cm_id_own_by_caller(to_cm_id(cm_id));
 	return cm_id_call(to_cm_id(cm_id), CM_IN_SEND_REJ, &rej);
 }
 EXPORT_SYMBOL(ib_send_cm_rej);

@@ -122,7 +122,7 @@ void cm_failure_add(const struct cm_report *report, const struct cm_history *his
 struct cm_failure *cm_failures_copy(unsigned int *count)
 {
 	unsigned int limit = READ_ONCE(cm_max_failures);
-	struct cm_failure *copies = kvmalloc_array(limit, sizeof(*copies), GFP_KERNEL);
+	struct cm_failure *copies = kvmalloc_array(limit, sizeof(*copies), GFP_KERNEL_ACCOUNT);
 	struct failure_entry *entry;
 
 	*count = 0;

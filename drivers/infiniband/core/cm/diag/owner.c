@@ -4,13 +4,13 @@
  * All ids of one owner share it, and so do their failures.
  */
 
-#include <linux/cgroup.h>
 #include <linux/hashtable.h>
 #include <linux/pid_namespace.h>
 #include <linux/slab.h>
 #include <net/net_namespace.h>
 #include <rdma/rdma_cm.h>
 
+#include "compat/cgroup.h"
 #include "owner.h"
 
 #define MAX_CGROUP_PATH	512
@@ -107,9 +107,7 @@ static void describe_current(struct cm_owner_key *key)
 	key->start_time = current->group_leader->start_time;
 	/* A rename at this moment gives a mix of both names. */
 	data_race(memcpy(key->program.comm, current->group_leader->comm, TASK_COMM_LEN - 1));
-#ifdef CONFIG_CGROUPS
-	key->program.cgroup = cgroup_id(task_dfl_cgroup(current));
-#endif
+	key->program.cgroup = cm_current_cgroup_id();
 }
 
 static noinline_for_stack struct cm_owner *alloc_owner(const struct cm_owner_key *key)
@@ -117,10 +115,8 @@ static noinline_for_stack struct cm_owner *alloc_owner(const struct cm_owner_key
 	char path[MAX_CGROUP_PATH] = "";
 	struct cm_owner *owner;
 
-#ifdef CONFIG_CGROUPS
 	if (key->pid)
-		cgroup_path(task_dfl_cgroup(current), path, sizeof(path));
-#endif
+		cm_current_cgroup_path(path, sizeof(path));
 	/* A path that is cut must not pass for another cgroup's. */
 	if (strlen(path) == sizeof(path) - 1)
 		strscpy(path + sizeof(path) - sizeof("..."), "...", sizeof("..."));

@@ -6,6 +6,11 @@
 #include "attrs.h"
 #include "diag/names.h"
 
+/* An unread dump holds memory, and each destroy looks at the place of each. */
+#define MAX_UNPRIVILEGED_DUMPS	64
+
+static atomic_t nr_unprivileged_dumps;
+
 struct cm_reader cm_nl_reader_of(const struct sk_buff *request)
 {
 	const struct net *net = sock_net(request->sk);
@@ -16,6 +21,19 @@ struct cm_reader cm_nl_reader_of(const struct sk_buff *request)
 		.privileged = privileged,
 		.sees_all = privileged && net_eq(net, &init_net),
 	};
+}
+
+/* If this returns true, cm_nl_release_dump() must follow. */
+bool cm_nl_admit_dump(const struct cm_reader *reader)
+{
+	return reader->privileged ||
+	       atomic_add_unless(&nr_unprivileged_dumps, 1, MAX_UNPRIVILEGED_DUMPS);
+}
+
+void cm_nl_release_dump(const struct cm_reader *reader)
+{
+	if (!reader->privileged)
+		atomic_dec(&nr_unprivileged_dumps);
 }
 
 /* Until rdma_cm has passed a request on, nobody knows whose it is. */
@@ -72,13 +90,14 @@ bool cm_nl_put_endpoints(struct sk_buff *skb, const struct cm_endpoints *endpoin
 	       put_endpoint(skb, IB_CM_NL_A_REMOTE, &endpoints->remote);
 }
 
-/* A cgroup's path is the host's. */
+/* A cgroup's path is the host's. A process that the reader cannot see has no name either. */
 bool cm_nl_put_process(struct sk_buff *skb, const struct cm_owner *owner, bool sees_all)
 {
 	const struct cm_program *program = &owner->key.program;
 
 	return nla_put_u32(skb, IB_CM_NL_A_NETNS, cm_net_inode(program->net)) ||
-	       (owner->key.pid && nla_put_string(skb, IB_CM_NL_A_PROCESS, program->comm)) ||
+	       (owner->key.pid && (sees_all || cm_owner_pid(owner)) &&
+		nla_put_string(skb, IB_CM_NL_A_PROCESS, program->comm)) ||
 	       put_unless_zero(skb, IB_CM_NL_A_PID, cm_owner_pid(owner)) ||
 	       (sees_all && *owner->cgroup && nla_put_string(skb, IB_CM_NL_A_CGROUP, owner->cgroup));
 }

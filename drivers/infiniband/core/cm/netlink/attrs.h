@@ -15,6 +15,8 @@ struct cm_reader {
 };
 
 struct cm_reader cm_nl_reader_of(const struct sk_buff *request);
+bool cm_nl_admit_dump(const struct cm_reader *reader);
+void cm_nl_release_dump(const struct cm_reader *reader);
 bool cm_nl_may_see(const struct cm_reader *reader, const struct cm_owner *owner);
 void cm_nl_hide_ids(const struct cm_reader *reader, struct cm_endpoints *endpoints);
 

@@ -217,10 +217,16 @@ static struct dump **dump_of(struct netlink_callback *cb)
 
 int cm_nl_start_connections(struct netlink_callback *cb)
 {
-	*dump_of(cb) = kzalloc(sizeof(struct dump), GFP_KERNEL);
-	if (!*dump_of(cb))
+	struct cm_reader reader = cm_nl_reader_of(cb->skb);
+
+	if (!cm_nl_admit_dump(&reader))
+		return -EBUSY;
+	*dump_of(cb) = kzalloc(sizeof(struct dump), GFP_KERNEL_ACCOUNT);
+	if (!*dump_of(cb)) {
+		cm_nl_release_dump(&reader);
 		return -ENOMEM;
-	(*dump_of(cb))->reader = cm_nl_reader_of(cb->skb);
+	}
+	(*dump_of(cb))->reader = reader;
 	cb->min_dump_alloc = MESSAGE_SIZE;
 	return 0;
 }
@@ -262,6 +268,7 @@ int cm_nl_finish_connections(struct netlink_callback *cb)
 	if (dump->id)
 		cm_id_put(dump->id);
 	cm_id_walk_stop(&dump->walk);
+	cm_nl_release_dump(&dump->reader);
 	kfree(dump);
 	return 0;
 }

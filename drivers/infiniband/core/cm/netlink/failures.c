@@ -18,7 +18,11 @@ int cm_nl_start_failures(struct netlink_callback *cb)
 	static_assert(sizeof(*dump) <= sizeof(cb->ctx));
 
 	dump->reader = cm_nl_reader_of(cb->skb);
+	if (!cm_nl_admit_dump(&dump->reader))
+		return -EBUSY;
 	dump->copies = cm_failures_copy(&dump->count);
+	if (!dump->copies)
+		cm_nl_release_dump(&dump->reader);
 	return dump->copies ? 0 : -ENOMEM;
 }
 
@@ -55,5 +59,6 @@ int cm_nl_finish_failures(struct netlink_callback *cb)
 	struct failure_dump *dump = (void *)cb->ctx;
 
 	cm_failures_free(dump->copies, dump->count);
+	cm_nl_release_dump(&dump->reader);
 	return 0;
 }

@@ -21,14 +21,15 @@
 /* The closings' last DREQs may hold up the removal of a device for this long. */
 #define LAST_DREQS_TIME		(2 * HZ)
 
-/* A buffer's second context is its sender, with its queue in the low bits. */
+/* A buffer's second context is its sender, with these in the low bits. */
 #define QUEUE_BITS		GENMASK(1, 0)
+#define WAS_FLUSHED		BIT(2)
 
-static_assert(CM_QUEUE_NONE <= QUEUE_BITS);
+static_assert(CM_QUEUE_NONE <= QUEUE_BITS && WAS_FLUSHED < __alignof__(struct cm_sender));
 
 static struct cm_sender *sender_of(const struct ib_mad_send_buf *buf)
 {
-	return (struct cm_sender *)((unsigned long)buf->context[1] & ~QUEUE_BITS);
+	return (struct cm_sender *)((unsigned long)buf->context[1] & ~(QUEUE_BITS | WAS_FLUSHED));
 }
 
 static enum cm_queue_kind queue_of(const struct ib_mad_send_buf *buf)
@@ -39,7 +40,7 @@ static enum cm_queue_kind queue_of(const struct ib_mad_send_buf *buf)
 /* From now on @buf counts as one of @kind's posted sends. */
 static void charge_queue(struct ib_mad_send_buf *buf, enum cm_queue_kind kind)
 {
-	buf->context[1] = (void *)((unsigned long)sender_of(buf) | kind);
+	buf->context[1] = (void *)(((unsigned long)buf->context[1] & ~QUEUE_BITS) | kind);
 	if (kind != CM_QUEUE_NONE)
 		cm_queue_charge(cm_buffer_ah(buf)->port, kind);
 }
@@ -114,6 +115,20 @@ static void defer_send(struct ib_mad_send_buf *buf)
 	cm_queue_buffer(buf);
 }
 
+/*
+ * A failed send has stopped Soft-RoCE's QP, and @buf goes once that runs again. The failed one
+ * may be reported as flushed too, and would stop it for ever. So a second flush is a loss.
+ */
+static void handle_flush(struct ib_mad_send_buf *buf)
+{
+	if ((unsigned long)buf->context[1] & WAS_FLUSHED) {
+		finish_send(buf, IB_WC_SUCCESS, true);
+		return;
+	}
+	buf->context[1] = (void *)((unsigned long)buf->context[1] | WAS_FLUSHED);
+	defer_send(buf);
+}
+
 void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 {
 	struct cm_port *port = agent->context;
@@ -129,9 +144,8 @@ void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 	}
 	if (port->soft_roce)
 		cm_soft_roce_sent(port, wc->status);
-	/* Another send's failure has stopped the QP, and this one goes once it runs again. */
 	if (port->soft_roce && wc->status == IB_WC_WR_FLUSH_ERR)
-		defer_send(wc->send_buf);
+		handle_flush(wc->send_buf);
 	else
 		finish_send(wc->send_buf, wc->status, true);
 }

@@ -25,7 +25,7 @@ struct cm_sender {
 	struct cm_queue *queue;		/* in which its next copy waits, or NULL */
 	atomic_t nr_sends;		/* that have begun, and not ended */
 	atomic_t nr_deferred;		/* those that wait for cm_tx_resume() */
-};
+} __aligned(8);
 
 struct cm_upcalls {
 	/* A message has arrived. The caller keeps its reference, and the callee must not wait. */

@@ -14,6 +14,7 @@ MODULE = f"{LIB}; . /src/{HERE}/api/module.sh"
 RUN = "/sys/kernel/debug/ib_cm_selftest/run"
 PAUSE = "/sys/module/ib_cm_selftest/parameters/pause_number"
 STALLER = f"/src/{HERE}/ibcm_cases/staller.py"
+HOARDER = f"/src/{HERE}/ibcm_cases/hoarder.py"
 SERVICE = "0x1122334455667788"
 
 
@@ -173,6 +174,8 @@ def end_crowd(host):
 def stalled_dump(host):
     """netlink: a stalled dump delays nothing, and has each lasting id once"""
     begin_stage(host, "stage__crowd")
+    expect("a user's unread dumps", host.run(f"python3 -B {HOARDER}"),
+           "65 EBUSY\nroot: answered\nafter a close: answered")
     for name in "first", "second":
         stall_dump(host, name)
     lasting = [each["local"]["id"] for each in host.json("list peer 0x100")]

@@ -34,6 +34,24 @@ reload() {
 	rping_verified "$RXE_ADDR"
 }
 
+# Before 7.3 the driver looks for the route in the host, and the send stops QP 1.
+send_that_always_fails() {
+	rxe_single
+	modprobe macvlan
+	ip netns add pod
+	defer ip netns del pod
+	ip link add eth9 link roce0 netns pod type macvlan
+	ip -n pod addr add 198.51.100.1/24 dev eth9
+	ip -n pod link set eth9 up
+	ip -n pod neigh add 198.51.100.2 dev eth9 lladdr 02:00:00:00:00:02
+	wait_for "$PATIENCE" grep -rqs :c633:6401 /sys/class/infiniband/rxe0/ports/1/gids
+	echo 200 >/sys/module/ib_cm/parameters/connect_timeout_ms
+	fails limited nsenter --net=/run/netns/pod rping -c -a 198.51.100.2 2>/tmp/output
+	grep UNREACHABLE /tmp/output
+	echo 0 >/sys/module/ib_cm/parameters/connect_timeout_ms
+	rping_verified "$RXE_ADDR"
+}
+
 rxe_has_namespaces() {
 	rxe_load && grep -q rxe_ns_pernet /proc/kallsyms
 }
