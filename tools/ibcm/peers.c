@@ -152,6 +152,7 @@ static void print_remarks(void)
 	/* A peer has no port, id or cause, and may still be the reason for what is asked about. */
 	options.filter = (struct filter){
 		.device = asked.device, .device_port = asked.device_port, .local = asked.local,
+		.local_guid = asked.local_guid, .local_lid = asked.local_lid,
 		.peer = asked.peer, .guid = asked.guid, .lid = asked.lid,
 	};
 	options.filter.local.port = 0;
@@ -168,7 +169,7 @@ static void print_remarks(void)
 	json_object_put(peers);
 }
 
-/* A dump that is refused ends its process with a complaint, so a mute child asks. */
+/* A dump that is refused, or that an older module lacks, ends its process. So a mute child asks. */
 void remark_on_sick_peers(void)
 {
 	pid_t child;

@@ -43,8 +43,7 @@ static json_object *group_for(json_object *groups, json_object *times)
 	json_object *group = child(groups, key.text, json_type_object);
 
 	for (const char *const *name = shared[by_peer]; *name; name++)
-		if (member(times, *name))
-			set(group, *name, json_object_get(member(times, *name)));
+		copy_member(group, times, *name);
 	return group;
 }
 

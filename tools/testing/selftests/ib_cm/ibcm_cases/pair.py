@@ -15,13 +15,6 @@ def afresh(host, cm=None):
             /sys/class/infiniband/rxe1/ports/1/gids""")
 
 
-def route_clients(host):
-    """Until the case ends, a client does not take the server's address."""
-    rule = f"pref 21 iif lo from 0.0.0.0/32 to {SERVER} lookup 10"
-    host.run(f"ip rule add {rule}")
-    host.defer(f"ip rule del {rule}")
-
-
 def cut(host, *interfaces):
     """Lose all that they send."""
     for name in interfaces:

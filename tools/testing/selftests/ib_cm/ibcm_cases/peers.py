@@ -6,7 +6,8 @@ import json
 from guests import expect
 
 from .host import IBCM, has, matches, only
-from .pair import CLIENT, SERVER, afresh, cut, mend, route_clients
+from .pair import CLIENT, SERVER, afresh, cut, mend
+from .soft_roce import route_clients
 
 PARTS = "queue", "network", "remote_consumer", "local_consumer"
 # A hindrance lasts at least so long after it is seen to be in effect.

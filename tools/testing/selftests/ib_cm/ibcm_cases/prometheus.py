@@ -9,7 +9,8 @@ from vm.host import SOURCE
 from vm.promtool import promtool
 
 from .host import IBCM, matches
-from .pair import CLIENT, SERVER, afresh, route_clients
+from .pair import CLIENT, SERVER, afresh
+from .soft_roce import route_clients
 
 RULES = SOURCE / "tools/ibcm/alerts.yml"
 SECOND_CLIENT = "192.0.2.4"

@@ -5,7 +5,8 @@ import re
 
 from guests import expect
 
-from .pair import SERVER, afresh, route_clients
+from .pair import SERVER, afresh
+from .soft_roce import route_clients
 
 TRACING = "/sys/kernel/tracing"
 EVENTS = f"{TRACING}/events/ib_cma"
