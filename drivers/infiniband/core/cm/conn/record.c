@@ -316,10 +316,13 @@ void cm_record_peer(struct cm_peer *peer, const struct cm_input *in, const struc
 		cm_stats_count_copy(stats, fx->send == CM_SEND_REPEAT);
 	else if (in->type == CM_IN_FENCE && peer->liveness.answers_fences)
 		cm_stats_update_share(stats, peer->liveness.unanswered > 1);
-	/* The answer to a request includes its consumer's time, and that to a fence may be old. */
 	else if (in->type == CM_IN_MESSAGE)
-		WRITE_ONCE(stats->rtt_us, min_not_zero(peer->recovery.path_us, peer->liveness.rtt_us) ?:
-					  stats->rtt_us);
+		cm_stats_answered(stats, peer->recovery.path_us);
+
+	if (fx->send == CM_SEND_PROBE && cm_msg_is_fence(&fx->msg))
+		cm_stats_fence_sent(stats, cm_fence_number(&fx->msg), in->now);
+	else if (in->type == CM_IN_MESSAGE && cm_msg_answers_fence(in->msg))
+		cm_stats_fence_answered(stats, cm_fence_number(in->msg), in->now);
 }
 
 /* A message on the id's own path could not be handed over for sending. */

@@ -24,6 +24,29 @@ void cm_stats_count_copy(struct cm_peer_stats *stats, bool repeat)
 	cm_stats_update_share(stats, repeat);
 }
 
+void cm_stats_fence_sent(struct cm_peer_stats *stats, u32 number, u64 now)
+{
+	stats->fence_number = number;
+	stats->fenced_at = now;
+}
+
+void cm_stats_fence_answered(struct cm_peer_stats *stats, u32 number, u64 now)
+{
+	if (!stats->fenced_at || number != stats->fence_number)
+		return;
+	WRITE_ONCE(stats->rtt_us,
+		   clamp_t(u64, div_u64(now - stats->fenced_at, NSEC_PER_USEC), 1, U32_MAX));
+	stats->fenced_at = 0;
+}
+
+/* The answer to a request includes its consumer's time, so it can only lower the round trip. */
+void cm_stats_answered(struct cm_peer_stats *stats, u32 us)
+{
+	if (us != stats->answer_us)
+		WRITE_ONCE(stats->rtt_us, min_not_zero(stats->rtt_us, us));
+	stats->answer_us = us;
+}
+
 void cm_stats_count_failure(struct cm_peer_stats *stats, const struct cm_report *report)
 {
 	lockdep_assert_irqs_disabled();

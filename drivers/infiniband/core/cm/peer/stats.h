@@ -25,11 +25,14 @@ struct cm_service_times {
 
 struct cm_peer_stats {
 	atomic_t nr_established;
-	/* The peer's lock guards these four. */
+	/* The peer's lock guards these. */
 	u64 requests;
 	u64 repeats;
 	u32 repeat_share;	/* of the latest requests and fences */
 	u32 rtt_us;
+	u32 answer_us;		/* the latest that has been looked at */
+	u32 fence_number;
+	u64 fenced_at;		/* 0 unless that fence is unanswered */
 	/* This lock guards the rest. */
 	spinlock_t lock;
 	u64 failures;
@@ -42,6 +45,9 @@ struct cm_peer_stats {
 
 void cm_stats_count_copy(struct cm_peer_stats *stats, bool repeat);
 void cm_stats_update_share(struct cm_peer_stats *stats, bool repeat);
+void cm_stats_fence_sent(struct cm_peer_stats *stats, u32 number, u64 now);
+void cm_stats_fence_answered(struct cm_peer_stats *stats, u32 number, u64 now);
+void cm_stats_answered(struct cm_peer_stats *stats, u32 us);
 void cm_stats_count_failure(struct cm_peer_stats *stats, const struct cm_report *report);
 void cm_stats_count_connect(struct cm_peer_stats *stats, const struct cm_conn *conn,
 			    const struct cm_ip_header *header, const struct cm_split *split);

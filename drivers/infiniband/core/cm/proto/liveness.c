@@ -12,7 +12,6 @@
  * chance in 2^n that the first n answers are all to controls.
  */
 
-#include <linux/math64.h>
 #include <linux/minmax.h>
 #include <linux/time64.h>
 
@@ -129,7 +128,7 @@ static void start_round(struct cm_liveness *liveness, const struct cm_liveness_i
 	liveness->most_listed = listed;
 	if (liveness->heard) {
 		liveness->heard_at = in->now;
-	} else {
+	} else if (!liveness->fence_at) {
 		/* On Soft-RoCE the first fence after an outage only finds the neighbour. */
 		liveness->fences_left = !liveness->answers_fences ? 1 :
 					liveness->unreachable ? 2 : MAX_UNANSWERED;
@@ -300,8 +299,6 @@ void cm_liveness_fence_answered(struct cm_conn *conn, const struct cm_input *in,
 	struct cm_liveness *liveness = in->liveness;
 
 	liveness->answers_fences = true;
-	if (liveness->fenced_at && cm_fence_number(in->msg) == liveness->fence_number)
-		liveness->rtt_us = div_u64(in->now - liveness->fenced_at, NSEC_PER_USEC);
 	if (cm_peer_remembers(in->msg)) {
 		liveness->trusted = BOTH_SIDES;
 		liveness->witness = 0;
@@ -315,10 +312,8 @@ void cm_liveness_send_fence(struct cm_conn *conn, const struct cm_input *in, str
 	if (!liveness)
 		return;
 	liveness->unanswered += liveness->unanswered < MAX_UNANSWERED;
-	liveness->fence_number = ++in->recovery->copies;
-	liveness->fenced_at = in->now;
 	fx->send = CM_SEND_PROBE;
-	cm_make_fence(conn->local_id, liveness->fence_number, &fx->msg);
+	cm_make_fence(conn->local_id, ++in->recovery->copies, &fx->msg);
 }
 
 static void send_query(struct cm_conn *conn, const struct cm_input *in, enum cm_check_kind kind,

@@ -13,9 +13,6 @@ struct cm_liveness {
 	u64 batch_at;		/* of checks */
 	u64 due;		/* when cm_liveness_next() has something to say */
 	u64 heard_at;		/* The peer has been silent since, at least. */
-	u64 fenced_at;
-	u32 fence_number;
-	u32 rtt_us;		/* of the latest fence that was answered, or 0 */
 	u32 nr_listed;		/* ids in the caller's lists */
 	u32 most_listed;	/* in this round */
 	u32 checks_left;
