@@ -49,12 +49,10 @@ struct rdma_cm_event *await_event(struct rdma_event_channel *channel, uint64_t d
 static int await_step(struct rdma_cm_id *id, int timeout_ms)
 {
 	struct rdma_cm_event *event = await_event(id->channel, now_us() + timeout_ms * 1000ULL);
-	int error;
+	int error = event ? abs(event->status) : ETIMEDOUT;
 
-	if (!event)
-		return ETIMEDOUT;
-	error = abs(event->status);
-	rdma_ack_cm_event(event);
+	if (event)
+		rdma_ack_cm_event(event);
 	return error;
 }
 

@@ -71,7 +71,7 @@ SUITES = [
     Suite("packages", "packages.py", ANY),
     Suite("install", "install.py", (), ANY),
 ]
-# These have kernels of their own or take very long, so naming one is not enough.
+# Naming a kernel is not enough for these, which have their own or are long.
 BY_NAME_ONLY = "install", "liveness"
 SOAK_SUITES = "simulation fuzz hostile faults races differential liveness"
 

@@ -345,10 +345,12 @@ int node_call(struct endpoint *ep, struct cm_input *in)
 
 void node_abort(struct endpoint *ep)
 {
-	if (step(ep, &(struct cm_input){ .type = CM_IN_ABORT }, NULL))
+	struct cm_input ours = { .type = CM_IN_ABORT }, peers = { .type = CM_IN_ABORT_PEER };
+
+	if (step(ep, &ours, NULL))
 		return;
 	totals.aborted++;
-	if (step(ep, &(struct cm_input){ .type = CM_IN_ABORT_PEER }, NULL))
+	if (step(ep, &peers, NULL))
 		ep->attempt->disturbed = true;
 }
 

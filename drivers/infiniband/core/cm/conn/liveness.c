@@ -147,7 +147,9 @@ static struct cm_chore next_chore(struct cm_peer *peer)
 	struct cm_liveness_input in = {
 		.settings = cm_read_settings(),
 		.random = get_random_u32(),
+		/* This only stretches the round. */
 		.nr_peers = data_race(port->nr_peers),
+		/* A count that is a moment old will do. */
 		.nr_unread = data_race(port->intake.nr_packets),
 		.nr_unsent = atomic_read(&port->tx.nr_pending),
 	};

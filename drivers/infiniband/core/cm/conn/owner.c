@@ -38,8 +38,8 @@ void cm_id_own_by_caller(struct cm_id *id)
 	struct cm_owner *owner;
 	bool known;
 
-	/* An owner is freed only after a grace period. */
 	rcu_read_lock();
+	/* An owner is freed only after a grace period. */
 	owner = data_race(id->owner);
 	known = owner && (!owner->on_rdma_cm || cm_owner_is_current(owner));
 	rcu_read_unlock();

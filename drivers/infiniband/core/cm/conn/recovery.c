@@ -51,6 +51,7 @@ static struct cm_due next_due(struct cm_peer *peer, u64 now)
 		ends.newest[CM_WATCH_REPEATED] = conn_at(repeated->prev, repeated);
 		cm_recovery_next(&peer->recovery, &ends, &settings, now, &due);
 	}
+	/* A count that is a moment old will do. */
 	cm_recovery_postpone(&due, data_race(peer->key.port->intake.nr_packets), now);
 	return due;
 }

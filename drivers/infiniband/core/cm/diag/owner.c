@@ -205,8 +205,9 @@ void cm_owner_put(struct cm_owner *owner)
 {
 	unsigned long flags;
 
-	if (!owner || !refcount_dec_and_lock_irqsave(&owner->ref, &owners_lock, &flags))
+	if (!owner || !refcount_dec_and_test(&owner->ref))
 		return;
+	spin_lock_irqsave(&owners_lock, flags);
 	hash_del_rcu(&owner->node);
 	spin_unlock_irqrestore(&owners_lock, flags);
 	kfree_rcu(owner, rcu);
