@@ -78,6 +78,11 @@ def overrun_server() -> None:
             packets=load("stock/stock", options)["packets"] + 10)
 
 
+def tests_wait_for_a_crowd() -> None:
+    """A test of the server takes some forty probes of each host."""
+    at_most(load("ours/stock", "hosts=500 each=50"), probes=500 * 20)
+
+
 def any_one_loss() -> None:
     for packet in 1, 2, 3:
         at_most(load("ours/ours", f"warm_up=1 lose={packet}"), worst_ns=3 * MS)
@@ -159,6 +164,7 @@ if __name__ == "__main__":
          partial(gains, f"hosts={HOSTS} each={EACH}", "elapsed_ns",
                  {"ours/ours": 10, "ours/stock": 5 if SOAK else 1.5})),
         ("a server that is overrun sends no more than stock", overrun_server),
+        ("liveness spares a server in a crowd", tests_wait_for_a_crowd),
         ("under loss one end of ours shortens the mean connect",
          partial(gains, "each=5000 gap_us=4000 loss=50", "mean_ns",
                  {"ours/ours": 1000, "ours/stock": 2, "stock/ours": 2})),

@@ -81,6 +81,7 @@ static void work(void *object, u32 unused)
 	struct cm_liveness_input in = {
 		.settings = peer->owner->settings,
 		.now = world.now,
+		.nr_watched = cm_recovery_nr_watched(&peer->recovery),
 		.nr_peers = peer->owner->nr_peers,
 		.nr_unread = wire_nr_unread(peer->owner),
 	};

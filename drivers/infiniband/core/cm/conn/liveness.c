@@ -157,6 +157,7 @@ static struct cm_chore next_chore(struct cm_peer *peer)
 
 	spin_lock_irq(&peer->lock);
 	in.now = ktime_get_ns();
+	in.nr_watched = cm_recovery_nr_watched(&peer->recovery);
 	chore = cm_liveness_next(&peer->liveness, &in);
 	peer->keepalive_at = chore.kind ? peer->liveness.due : 0;
 	cm_liveness_schedule(peer, in.now);

@@ -81,16 +81,6 @@ static const char *trust_of(const struct cm_liveness *liveness)
 	return sides[liveness->trusted];
 }
 
-static u32 nr_unanswered(const struct cm_recovery *recovery)
-{
-	u32 count = 0;
-	int lane;
-
-	for (lane = 0; lane < CM_LANES; lane++)
-		count += recovery->lanes[lane].nr_watched;
-	return count;
-}
-
 static bool put_state(struct sk_buff *skb, struct cm_peer *peer)
 {
 	const struct cm_peer_stats *stats = &peer->stats;
@@ -106,7 +96,7 @@ static bool put_state(struct sk_buff *skb, struct cm_peer *peer)
 	       cm_nl_put_u64(skb, IB_CM_NL_A_FAILURES, stats->failures) ||
 	       cm_nl_put_u64(skb, IB_CM_NL_A_TIMEOUTS, stats->timeouts) ||
 	       nla_put_u32(skb, IB_CM_NL_A_HELD, peer->window.nr_held) ||
-	       nla_put_u32(skb, IB_CM_NL_A_UNANSWERED, nr_unanswered(&peer->recovery)) ||
+	       nla_put_u32(skb, IB_CM_NL_A_UNANSWERED, cm_recovery_nr_watched(&peer->recovery)) ||
 	       nla_put_string(skb, IB_CM_NL_A_LIVENESS, liveness_of(&peer->liveness)) ||
 	       nla_put_string(skb, IB_CM_NL_A_CHECKED, trust_of(&peer->liveness));
 }

@@ -23,6 +23,7 @@
 #define QUERIES_PER_POINT	8
 /* Each test is another chance for a peer that answers wrongly. */
 #define MAX_FAILED_TESTS	3
+#define MAX_TEST_DELAYS		4
 #define BOTH_SIDES		(BIT(0) | BIT(1))
 /* A peer is unreachable once so many fences in a row are unanswered. */
 #define MAX_UNANSWERED		5
@@ -36,6 +37,7 @@
 #define BUSY_PORT		64
 
 /* These waits are parts of a round. */
+#define DELAY_PART		2
 #define FENCE_PART		16
 #define WITNESS_PART		25
 #define TEST_FENCE_PART		100
@@ -177,6 +179,12 @@ static u32 take_candidate(struct cm_liveness *liveness, bool passive)
 
 static struct cm_chore next_test(struct cm_liveness *liveness, const struct cm_liveness_input *in)
 {
+	/* A test is some forty packets, and the peer may be serving a crowd. */
+	if (in->nr_watched && liveness->test_delays < MAX_TEST_DELAYS) {
+		liveness->test_delays++;
+		liveness->test_at = in->now + part_of_round(&in->settings, DELAY_PART);
+		return (struct cm_chore){};
+	}
 	if (liveness->witness_missing) {
 		/* A check of the oldest connection will find another candidate. */
 		liveness->witness_missing = false;

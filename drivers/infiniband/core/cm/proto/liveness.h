@@ -23,6 +23,7 @@ struct cm_liveness {
 	u8 latest_control;	/* that has been answered */
 	u8 score;
 	u8 failed_tests;
+	u8 test_delays;
 	u8 trusted;		/* a bit for each side */
 	u8 fences_left;		/* in this round */
 	u8 unanswered;		/* fences */
@@ -55,7 +56,7 @@ struct cm_chore {
 	u32 local_id;
 };
 
-/* This is what liveness needs to know of the peer's port. */
+/* This is what liveness needs to know of the peer and its port. */
 struct cm_liveness_input {
 	struct cm_settings settings;
 	u64 now;
@@ -63,6 +64,7 @@ struct cm_liveness_input {
 	u32 nr_peers;
 	u32 nr_unread;
 	u32 nr_unsent;
+	u32 nr_watched;		/* requests to the peer */
 };
 
 struct cm_chore cm_liveness_next(struct cm_liveness *liveness, const struct cm_liveness_input *in);

@@ -69,6 +69,16 @@ void cm_recovery_next(const struct cm_recovery *recovery, const struct cm_lane_e
 		      const struct cm_settings *settings, u64 now, struct cm_due *due);
 void cm_recovery_postpone(struct cm_due *due, u32 nr_unread, u64 now);
 
+static inline u32 cm_recovery_nr_watched(const struct cm_recovery *recovery)
+{
+	u32 count = 0;
+	int lane;
+
+	for (lane = 0; lane < CM_LANES; lane++)
+		count += recovery->lanes[lane].nr_watched;
+	return count;
+}
+
 static inline bool cm_recovery_moves(const struct cm_conn *was, const struct cm_conn *conn)
 {
 	return was->retry.watch != conn->retry.watch ||
