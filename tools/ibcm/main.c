@@ -314,6 +314,10 @@ int main(int argc, char **argv)
 		command = find_command(argv[optind++]);
 	parse_keywords(command, command->run == run_switch ? parse_module(argv + optind) :
 							     argv + optind);
+	/* A connection does not say by which interface it goes. */
+	if ((options.filter.peer.scope || options.filter.local.scope) &&
+	    command->run != run_ping && command->run != run_selftest)
+		errx(EXIT_USAGE, "a filter takes no address with a scope: give \"dev NAME\"");
 	options.has_filter = given & (SELECTION | TAKES(STATE));
 	check_addresses(command);
 	if (options.filter.device)

@@ -187,6 +187,7 @@ static bool read_addresses(const char *text, struct addresses *to)
 {
 	char *start = strdupa(text), *slash = strchr(start, '/'), *colon = strrchr(start, ':');
 	size_t size = strlen(start);
+	struct in6_addr literal;
 	unsigned int ignored;
 
 	if (size && *start == '[' && start[size - 1] == ']') {
@@ -205,6 +206,9 @@ static bool read_addresses(const char *text, struct addresses *to)
 		*slash = '\0';
 	if (!read_host(start, to))
 		return false;
+	/* A name may stand for addresses of both families. */
+	if (slash && !read_address(start, &literal))
+		refuse("prefix", text, "a plain address before the /");
 	ignored = !strchr(start, ':') && IN6_IS_ADDR_V4MAPPED(to->addresses) ? MAPPED_BITS : 0;
 	to->bits = slash ? ignored + parse_number("prefix length", slash + 1, 0, 128 - ignored) : 128;
 	to->port = colon ? parse_number("port", colon + 1, 1, UINT16_MAX) : 0;

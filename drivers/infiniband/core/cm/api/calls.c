@@ -360,9 +360,16 @@ int ib_send_cm_rej(struct ib_cm_id *cm_id, enum ib_cm_rej_reason reason,
 		INFO(ari, ari_length),
 		DATA(private_data, private_data_len),
 	};
+	struct cm_id *id = to_cm_id(cm_id);
+	/* Pairs with the release in set_filter(). */
+	struct cm_event_filter *filter = smp_load_acquire(&id->filter);
+	int err;
 
-	cm_id_own_by_caller(to_cm_id(cm_id));
-	return cm_id_call(to_cm_id(cm_id), CM_IN_SEND_REJ, &rej);
+	cm_id_own_by_caller(id);
+	err = cm_id_call(id, CM_IN_SEND_REJ, &rej);
+	if (!err && filter)
+		filter->rejected(id);
+	return err;
 }
 EXPORT_SYMBOL(ib_send_cm_rej);
 

@@ -196,14 +196,23 @@ static bool try_to_follow(struct cm_id *id, const struct cm_event *event)
 static void end_call(struct cm_id *id)
 {
 	struct call *call = &follower_of(id)->call;
+	unsigned long flags;
 
-	spin_lock_irq(&id->lock);
-	if (id->conn.state == CM_IDLE) {
+	spin_lock_irqsave(&id->lock, flags);
+	/* A call whose first REQ has yet to go is not the one that has ended. */
+	if (id->conn.state == CM_IDLE && (call->redirected || call->attempt == id->conn.attempts)) {
 		if (call->redirected)
 			WRITE_ONCE(id->pub.remote_cm_qpn, call->first_qpn);
 		call->redirected = false;
 		call->redirects_left = 0;
 	}
+	spin_unlock_irqrestore(&id->lock, flags);
+}
+
+static void cancel_call(struct cm_id *id)
+{
+	spin_lock_irq(&id->lock);
+	follower_of(id)->call.redirects_left = 0;
 	spin_unlock_irq(&id->lock);
 }
 
@@ -224,6 +233,7 @@ static int set_filter(struct cm_id *id, const struct call *call)
 	if (!new)
 		return -ENOMEM;
 	new->filter.takes = follow_redirect;
+	new->filter.rejected = end_call;
 	spin_lock_irq(&id->lock);
 	if (id->conn.state == CM_IDLE) {
 		if (!id->filter) {
@@ -277,7 +287,7 @@ int ib_send_cm_req_follow(struct ib_cm_id *cm_id, struct ib_cm_req_param *param,
 		return err;
 	err = ib_send_cm_req(cm_id, param);
 	if (err)
-		end_call(id);
+		cancel_call(id);
 	return err;
 }
 EXPORT_SYMBOL_GPL(ib_send_cm_req_follow);

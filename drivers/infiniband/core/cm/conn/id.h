@@ -22,6 +22,8 @@ struct cm_id;
 /* A filter may take an event in the consumer's place. It runs as a handler does. */
 struct cm_event_filter {
 	bool (*takes)(struct cm_id *id, const struct cm_event *event);
+	/* The consumer has sent a REJ, which raises no event. This runs in any context. */
+	void (*rejected)(struct cm_id *id);
 };
 
 struct cm_id {

@@ -6,10 +6,12 @@
 
 #include <linux/etherdevice.h>
 #include <net/arp.h>
+#include <net/bonding.h>
 #include <net/ip6_checksum.h>
 #include <net/ip6_route.h>
 #include <net/ndisc.h>
 #include <net/route.h>
+#include <rdma/ib_addr.h>
 
 #include "neighbour.h"
 
@@ -165,6 +167,7 @@ static void send_solicitation(struct net_device *ndev, const struct in6_addr *fr
 						  csum_partial(&packet.icmp, length, 0));
 	skb_reserve(skb, LL_RESERVED_SPACE(ndev));
 	skb_reset_network_header(skb);
+	skb_set_transport_header(skb, sizeof(packet.ip));
 	skb_put_data(skb, &packet, sizeof(packet));
 	skb->dev = ndev;
 	skb->protocol = htons(ETH_P_IPV6);
@@ -182,6 +185,15 @@ static bool is_on_link(struct dst_entry *dst, const struct in6_addr *to)
 	       !(container_of(dst, struct rt6_info, dst)->rt6i_flags & RTF_GATEWAY);
 }
 
+/* Such a bond shows each peer another MAC address, and rdma_cm reports any change of that. */
+static bool balances_by_arp(struct net_device *ndev)
+{
+	struct net_device *real = rdma_vlan_dev_real_dev(ndev) ?: ndev;
+
+	return netif_is_bond_master(real) &&
+	       BOND_MODE((struct bonding *)netdev_priv(real)) == BOND_MODE_ALB;
+}
+
 /*
  * A peer looks up the sender of a probe, and that fails if only our packets get through. So we
  * ask for its address, which tells it ours. A peer behind a router looks up only the router.
@@ -196,7 +208,7 @@ void cm_neighbour_announce(const struct rdma_ah_attr *attr)
 	rcu_read_lock();
 	ndev = cm_running_netdev(attr);
 	dst = find_route(attr);
-	if (ndev && dst && is_on_link(dst, to)) {
+	if (ndev && dst && is_on_link(dst, to) && !balances_by_arp(ndev)) {
 		if (ipv6_addr_v4mapped(to))
 			arp_send(ARPOP_REQUEST, ETH_P_ARP, to->s6_addr32[3], ndev, from->s6_addr32[3],
 				 attr->roce.dmac, ndev->dev_addr, NULL);

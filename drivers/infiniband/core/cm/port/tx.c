@@ -122,6 +122,7 @@ static void defer_send(struct ib_mad_send_buf *buf)
 static void handle_flush(struct ib_mad_send_buf *buf)
 {
 	if ((unsigned long)buf->context[1] & WAS_FLUSHED) {
+		cm_record_lost_send(buf, -EIO);
 		finish_send(buf, IB_WC_SUCCESS, true);
 		return;
 	}

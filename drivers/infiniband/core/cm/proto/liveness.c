@@ -234,7 +234,7 @@ static void rest(struct cm_liveness *liveness, const struct cm_liveness_input *i
 		.failed_tests = liveness->failed_tests,
 		/* Another host may take the address of a peer that has no connection. */
 		.trusted = liveness->nr_listed ? liveness->trusted : 0,
-		.answers_fences = liveness->answers_fences,
+		.answers_fences = liveness->nr_listed && liveness->answers_fences,
 		.unreachable = liveness->unreachable,
 		.reported = liveness->reported,
 		.doubted = liveness->doubted,
@@ -400,6 +400,7 @@ static void count_control(struct cm_liveness *liveness, const struct cm_conn *co
 	if (++liveness->score < PASS_SCORE)
 		return;
 	liveness->trusted |= BIT(conn->passive);
+	liveness->test_delays = 0;
 	liveness->witness = 0;
 }
 

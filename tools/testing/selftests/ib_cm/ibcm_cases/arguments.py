@@ -24,6 +24,8 @@ BAD = {
     "list peer fe80::1::2": "is no peer",
     "list peer 0": "is no peer",
     "list peer 192.0.2.1/33": "is no prefix length: give a number from 0 to",
+    "close peer localhost/24": "is no prefix: give a plain address",
+    "close peer fe80::1%lo": "takes no address with a scope",
     "list peer 192.0.2.1:0": "is no port",
     "list port 65536": "is no port: give a number from 0 to 65535",
     "list port 0x": "is no port",

@@ -167,6 +167,19 @@ static void redirect__followed_on_roce(void)
 	receive(c, REP);
 }
 
+static void redirect__a_refused_rep_ends_the_call(void)
+{
+	struct ib_class_port_info info = elsewhere(make_gid(7), OTHER_LID);
+	struct conn *c = following(mock_add(MOCK_IB), 1);
+
+	redirect(c, &info);
+	expect_req_elsewhere(c);
+	receive(c, REP);
+	CHECK_EQ(ib_send_cm_rej(c->id, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, NULL, 0), 0);
+	CHECK_EQ(take_sent(c->hca, REJ)->route.qpn, OTHER_QPN);
+	CHECK_EQ(c->id->remote_cm_qpn, 1);
+}
+
 static void redirect__the_hops_are_limited(void)
 {
 	struct ib_class_port_info info = elsewhere(make_gid(7), OTHER_LID);
@@ -244,6 +257,7 @@ static const struct test_case redirect_cases[] = {
 	CASE(redirect__is_not_followed_unasked),
 	OURS(redirect__followed),
 	OURS(redirect__followed_on_roce),
+	OURS(redirect__a_refused_rep_ends_the_call),
 	OURS(redirect__the_hops_are_limited),
 	OURS(redirect__one_that_cannot_be_followed_is_reported),
 	OURS(redirect__without_a_lid_a_path_is_looked_up),
