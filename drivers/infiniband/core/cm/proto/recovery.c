@@ -302,13 +302,19 @@ static enum cm_send send_fence(struct cm_conn *conn, const struct cm_input *in)
 	return CM_SEND_PROBE;
 }
 
+/* After a scheduled copy, a query's REJ with a wrong transaction id would pass for the REQ's. */
+static bool interval_nearly_over(const struct cm_retry *retry, u64 now)
+{
+	return now + (u64)retry->interval_ms * (NSEC_PER_MSEC / 8) >= retry->interval_end;
+}
+
 static enum cm_send send_copy_or_query(struct cm_conn *conn, const struct cm_input *in)
 {
 	if (!(BIT(conn->state) & S_PACED) || in->recovery->remembers) {
 		conn->retry.early_copies++;
 		return CM_SEND_REPEAT;
 	}
-	if (conn->state == CM_REQ_SENT) {
+	if (conn->state == CM_REQ_SENT && !interval_nearly_over(&conn->retry, in->now)) {
 		conn->retry.queries++;
 		conn->has_queried = true;
 		return CM_SEND_QUERY;
