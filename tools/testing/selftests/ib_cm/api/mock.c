@@ -181,7 +181,7 @@ static int create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init,
 static int query_ah(struct ib_ah *ah, struct rdma_ah_attr *attr)
 {
 	*attr = to_ah(ah)->attr;
-	return 0;
+	return READ_ONCE(to_mock(ah->device)->has_sa) ? 0 : -EOPNOTSUPP;
 }
 
 static int destroy_ah(struct ib_ah *ah, u32 flags)

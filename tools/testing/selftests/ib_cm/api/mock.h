@@ -77,6 +77,7 @@ struct mock {
 	enum mock_fault fault;
 	atomic_t fault_in;
 	u32 unmodifiable_port;
+	bool has_sa;	/* or ib_core sends it no query */
 	bool loopback;
 	void (*creating_ah)(void);
 	/* Called under the lock below. The send of a lost packet succeeds. */

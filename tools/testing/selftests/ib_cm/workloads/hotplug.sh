@@ -36,6 +36,7 @@ reload() {
 
 # Before 7.3 the driver looks for the route in the host, and the send stops QP 1.
 send_that_always_fails() {
+	expect_log '^rdma_rxe: (no route to 198.51.100.2|Host not reachable)$'
 	rxe_single
 	modprobe macvlan
 	ip netns add pod

@@ -239,6 +239,7 @@ static void redirect__without_a_lid_a_path_is_looked_up(void)
 	struct ib_sa_mad *sa = (void *)query->mad;
 	struct sa_path_rec path = c->path;
 
+	WRITE_ONCE(c->hca->has_sa, true);
 	redirect(c, &info);
 	WAIT_FOR(mock_take(c->hca, cpu_to_be16(IB_SA_ATTR_PATH_REC), query));
 	CHECK_MEM(sa->data + 8, info.redirect_gid, sizeof(union ib_gid));
