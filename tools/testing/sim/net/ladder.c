@@ -26,9 +26,11 @@ static bool is_shown(const struct attempt *attempt)
 		return showing;
 	SLIST_FOREACH(other, &world.attempts, in_world)
 		if (other->number == chosen)
-			return other->caller == attempt->caller ||
-			       other->caller->partner == attempt->caller ||
-			       attempt->caller->partner == other->caller;
+			return other == attempt ||
+			       (other->caller && attempt->caller &&
+				(other->caller == attempt->caller ||
+				 other->caller->partner == attempt->caller ||
+				 attempt->caller->partner == other->caller));
 	return false;
 }
 
