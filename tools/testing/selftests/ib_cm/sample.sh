@@ -71,6 +71,11 @@ replug() {
 	wait_for $PATIENCE port_is "$1" "$2" ACTIVE
 }
 
+# Queries count as repeats, and one may go between the two readings.
+has_sent_one_req() {
+	(($(cm_counter ibloop0 cm_tx_msgs req) == 1 + $(cm_counter ibloop0 cm_tx_retries req)))
+}
+
 # The client hears of its own cable at once, and of the peer's only by silence.
 failover_rounds() {
 	local round port device mover removed
@@ -96,7 +101,7 @@ failover_rounds() {
 	wait $mover
 	(($(cm_carried lap dropped) == 1 && $(cm_carried apr dropped) == 1))
 	(($(cm_carried lap duplicated) && $(cm_carried lap delayed)))
-	(($(cm_carried req) == 1 + $(cm_counter ibloop0 cm_tx_retries req)))
+	wait_for $PATIENCE has_sent_one_req
 }
 
 # carried MESSAGE FROM TO PORT: the fabric has delivered it between those ports.
