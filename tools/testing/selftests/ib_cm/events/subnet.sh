@@ -136,6 +136,8 @@ connects_at_once() {
 
 	# Or a slow guest would draw a repeat too.
 	echo 10000 >/sys/module/ib_cm/parameters/early_repeat_ms
+	# A check of a connection counts as one as well.
+	echo 0 >/sys/module/ib_cm/parameters/keepalive_ms
 	requests=$(cm_counter ibloop0 cm_tx_retries req)
 	start_rping_server
 	limited rping -c "${RPING[@]}" -C 3 -v >/tmp/pings

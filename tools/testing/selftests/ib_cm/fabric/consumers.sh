@@ -76,6 +76,8 @@ rping_across() {
 }
 
 rping_with_faults() {
+	# A check is a REQ too, and might go between two readings.
+	set_parameter keepalive_ms 0
 	start_counting
 	defer put cm/reset 1
 	put cm/duplicate 'req all'
