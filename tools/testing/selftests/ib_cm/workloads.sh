@@ -36,6 +36,8 @@ if [ ! -e /sys/kernel/debug/kmemleak ]; then
 fi
 if [ "$(</run/cm)" = ours ]; then
 	run_case "a send that the driver cannot route hangs nothing" send_that_always_fails
+	[ -e /sys/kernel/debug/kmemleak ] ||
+		run_case "a balance-alb bond sends no probes by default" no_probes_on_an_alb_bond
 fi
 if rxe_has_namespaces && [ "$(</run/cm)" = ours ]; then
 	run_case "a silent peer is probed in a namespace too" probe_in_a_namespace

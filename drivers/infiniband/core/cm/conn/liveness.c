@@ -88,6 +88,24 @@ static struct cm_id *take_connection(struct cm_peer *peer, enum cm_chore_kind ki
 	return id;
 }
 
+static bool has_neighbour(const struct rdma_ah_attr *attr)
+{
+	return attr->type == RDMA_AH_ATTR_TYPE_ROCE && attr->grh.sgid_attr;
+}
+
+/* Probes without a greeting may end a connection in an outage, so they need keepalive_timeout_ms. */
+static bool may_probe(struct cm_id *id)
+{
+	bool may;
+
+	if (cm_read_settings().keepalive_timeout_ms)
+		return true;
+	spin_lock_irq(&id->lock);
+	may = !has_neighbour(&id->path.attr) || cm_neighbour_can_greet(&id->path.attr);
+	spin_unlock_irq(&id->lock);
+	return may;
+}
+
 static void greet_neighbour(struct cm_id *id)
 {
 	struct rdma_ah_attr attr;
@@ -97,11 +115,8 @@ static void greet_neighbour(struct cm_id *id)
 		spin_lock_irq(&id->lock);
 		rdma_copy_ah_attr(&attr, &id->path.attr);
 		spin_unlock_irq(&id->lock);
-		if (attr.type == RDMA_AH_ATTR_TYPE_ROCE && attr.grh.sgid_attr) {
-			cm_neighbour_announce(&attr);
-			if (id->dev->soft_roce)
-				cm_neighbour_solicit(&attr);
-		}
+		if (has_neighbour(&attr))
+			cm_neighbour_greet(&attr, id->dev->soft_roce);
 		rdma_destroy_ah_attr(&attr);
 	}
 	up_read(&id->dev->removal);
@@ -114,6 +129,8 @@ static void give_input(struct cm_peer *peer, const struct cm_chore *chore, bool 
 
 	if (!id)
 		return;
+	if (!may_probe(id))
+		goto out;
 	/* Each round starts with the oldest connection. */
 	if (chore->kind == CM_CHORE_OLDEST && !*has_greeted) {
 		greet_neighbour(id);
@@ -123,6 +140,7 @@ static void give_input(struct cm_peer *peer, const struct cm_chore *chore, bool 
 		cm_id_abort(id, 0, CM_CAUSE_KEEPALIVE_TIMEOUT);
 	else
 		cm_id_call(id, chore->input, NULL);
+out:
 	cm_id_put(id);
 }
 

@@ -119,24 +119,16 @@ static void presume_address(struct neighbour *neighbour, const u8 *mac)
  * Soft-RoCE needs the neighbour of an idle connection again after an outage, and nothing else
  * may ever look for it. No packet waits for this lookup, and rdma_cm reports nothing if it fails.
  */
-void cm_neighbour_solicit(const struct rdma_ah_attr *attr)
+static void solicit(struct dst_entry *dst, const struct in6_addr *to, const u8 *mac)
 {
-	const struct in6_addr *to = (const void *)&attr->grh.dgid;
 	const void *address = ipv6_addr_v4mapped(to) ? (const void *)&to->s6_addr32[3] : to;
-	struct neighbour *neighbour = NULL;
-	struct dst_entry *dst;
+	struct neighbour *neighbour = dst_neigh_lookup(dst, address);
 
-	rcu_read_lock();
-	dst = find_route(attr);
-	if (dst && !dst->error && !is_resolved(dst, to))
-		neighbour = dst_neigh_lookup(dst, address);
-	if (neighbour) {
-		presume_address(neighbour, attr->roce.dmac);
-		neigh_event_send(neighbour, NULL);
-		neigh_release(neighbour);
-	}
-	rcu_read_unlock();
-	dst_release(dst);
+	if (!neighbour)
+		return;
+	presume_address(neighbour, mac);
+	neigh_event_send(neighbour, NULL);
+	neigh_release(neighbour);
 }
 
 /* The kernel's own solicitations need an entry for the peer, and there may be too many peers. */
@@ -179,26 +171,37 @@ static void send_solicitation(struct net_device *ndev, const struct in6_addr *fr
 
 static bool is_on_link(struct dst_entry *dst, const struct in6_addr *to)
 {
-	if (dst->error || dst->dev->flags & (IFF_NOARP | IFF_LOOPBACK))
+	if (dst->dev->flags & (IFF_NOARP | IFF_LOOPBACK))
 		return false;
 	return ipv6_addr_v4mapped(to) ? !container_of(dst, struct rtable, dst)->rt_uses_gateway :
 	       !(container_of(dst, struct rt6_info, dst)->rt6i_flags & RTF_GATEWAY);
 }
 
-/* Such a bond shows each peer another MAC address, and rdma_cm reports any change of that. */
-static bool balances_by_arp(struct net_device *ndev)
+/*
+ * A balance-alb bond shows each peer another MAC address. A greeting would change that, and
+ * rdma_cm at the peer reports any change.
+ */
+bool cm_neighbour_can_greet(const struct rdma_ah_attr *attr)
 {
-	struct net_device *real = rdma_vlan_dev_real_dev(ndev) ?: ndev;
+	struct net_device *ndev;
+	bool balances = false;
 
-	return netif_is_bond_master(real) &&
-	       BOND_MODE((struct bonding *)netdev_priv(real)) == BOND_MODE_ALB;
+	rcu_read_lock();
+	ndev = cm_running_netdev(attr);
+	if (ndev) {
+		ndev = rdma_vlan_dev_real_dev(ndev) ?: ndev;
+		balances = netif_is_bond_master(ndev) &&
+			   BOND_MODE((struct bonding *)netdev_priv(ndev)) == BOND_MODE_ALB;
+	}
+	rcu_read_unlock();
+	return !balances;
 }
 
 /*
  * A peer looks up the sender of a probe, and that fails if only our packets get through. So we
  * ask for its address, which tells it ours. A peer behind a router looks up only the router.
  */
-void cm_neighbour_announce(const struct rdma_ah_attr *attr)
+void cm_neighbour_greet(const struct rdma_ah_attr *attr, bool soft_roce)
 {
 	const struct in6_addr *from = (const void *)&attr->grh.sgid_attr->gid;
 	const struct in6_addr *to = (const void *)&attr->grh.dgid;
@@ -208,13 +211,18 @@ void cm_neighbour_announce(const struct rdma_ah_attr *attr)
 	rcu_read_lock();
 	ndev = cm_running_netdev(attr);
 	dst = find_route(attr);
-	if (ndev && dst && is_on_link(dst, to) && !balances_by_arp(ndev)) {
+	if (!ndev || !dst || dst->error)
+		goto out;
+	if (is_on_link(dst, to) && cm_neighbour_can_greet(attr)) {
 		if (ipv6_addr_v4mapped(to))
 			arp_send(ARPOP_REQUEST, ETH_P_ARP, to->s6_addr32[3], ndev, from->s6_addr32[3],
 				 attr->roce.dmac, ndev->dev_addr, NULL);
 		else
 			send_solicitation(ndev, from, to, attr->roce.dmac);
 	}
+	if (soft_roce && !is_resolved(dst, to))
+		solicit(dst, to, attr->roce.dmac);
+out:
 	rcu_read_unlock();
 	dst_release(dst);
 }
