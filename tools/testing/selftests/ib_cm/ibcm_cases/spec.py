@@ -79,6 +79,16 @@ def record_ids(host, family):
         for each in ids))]
 
 
+def is_delayed_by_loss(host, port, seconds):
+    server = host.peer(f"-s -q {port} {SERVER} {port}")
+    lose_all_from_the_client(host)
+    host.peer(f"-q {port + 100} {SERVER} {port}")
+    caller, = host.until("list state req_sent")
+    host.run(f"sleep {seconds}; tc qdisc replace dev roce0 root noqueue")
+    server.wait_for("ESTABLISHED")
+    return "delayed_by" in host.text(f"-j show {caller['local']['id']}")
+
+
 def record_soft_roce(host, family):
     """Only the requests of rdma_cm have IP addresses and processes."""
     host.defer("ip rule del pref 20; rxe_remove")
@@ -87,12 +97,10 @@ def record_soft_roce(host, family):
     # Its round trip is known from then on, so the lost REQ is soon repeated.
     host.set("early_repeats", 3)
     host.peer(f"-q 1 {SERVER} 4420").wait_for("REJECTED")
-    server = host.peer(f"-s -q 2 {SERVER} 4421")
-    lose_all_from_the_client(host)
-    host.peer(f"-q 3 {SERVER} 4421")
-    host.until("list state req_sent")
-    host.run("tc qdisc replace dev roce0 root noqueue")
-    server.wait_for("ESTABLISHED")
+    # In a slow guest the server's consumer may cost more than a short loss.
+    if not any(is_delayed_by_loss(host, 4421 + each, 0.2 * 2 ** each)
+               for each in range(6)):
+        raise Failure("no connect was delayed by loss")
     record_ids(host, family)
 
 
