@@ -140,7 +140,7 @@ struct route route_to_peer(void)
 	return route;
 }
 
-static void set_port(struct sockaddr_storage *address, enum rdma_port_space space, uint16_t port)
+void set_port(struct sockaddr_storage *address, enum rdma_port_space space, uint16_t port)
 {
 	if (address->ss_family == AF_IB)
 		((struct sockaddr_ib *)address)->sib_sid = htobe64((uint64_t)space << 16 | port);

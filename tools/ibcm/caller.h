@@ -16,6 +16,7 @@ uint64_t now_us(void);
 struct rdma_event_channel *open_channel(int status);
 struct rdma_cm_event *await_event(struct rdma_event_channel *channel, uint64_t deadline);
 void set_ip_address(struct sockaddr_storage *storage, const struct in6_addr *ip, uint32_t scope);
+void set_port(struct sockaddr_storage *address, enum rdma_port_space space, uint16_t port);
 struct route route_to_peer(void);
 int resolve(struct rdma_cm_id *id, const struct route *route, uint16_t port, int timeout_ms);
 

@@ -55,10 +55,11 @@ static void call_once(struct series *series, const char *check, enum rdma_port_s
 
 static void check_connection(struct series *series)
 {
-	struct trial trial = { series->target, RDMA_PS_TCP, ACCEPTS, 1 };
+	struct trial trial = { series->target, RDMA_PS_TCP, TALKS, 1 };
 
 	step(series, "connect", &trial, make_calls,
-	     words("to itself at %s, with all private data", series->target->address.text));
+	     words("to %s%s, with all private data", options.peer_name ? "" : "itself at ",
+		   series->target->address.text));
 	step(series, "data", &trial, exchange_data, words("a message has crossed each way"));
 	step(series, "close", &trial, disconnect_clients, words("both ends were told"));
 	end_trial(&trial);
@@ -99,12 +100,16 @@ static void check_burst(struct series *series)
 	end_trial(&burst);
 }
 
-static void check_refused_burst(struct series *series)
+static void check_burst_to_peer(struct series *series)
 {
-	struct trial burst = { series->target, RDMA_PS_TCP, NOBODY, burst_size(series->target) };
+	bool serves = series->target->peer_port;
+	struct trial burst = {
+		series->target, RDMA_PS_TCP, serves ? ACCEPTS : NOBODY, burst_size(series->target)
+	};
 
-	step(series, "burst", &burst, make_calls,
-	     words("%u requests at once were all rejected", burst.calls));
+	step(series, "burst", &burst, serves ? connect_and_close : make_calls,
+	     words("%u %s", burst.calls, serves ? "connections at once were made and closed" :
+						  "requests at once were all rejected"));
 	end_trial(&burst);
 }
 
@@ -233,9 +238,9 @@ void check_port(const struct target *target)
 
 	check_guid(target);
 	check_driver(target);
-	if (options.peer_name) {
+	if (options.peer_name && !target->peer_port) {
 		record(target, "connect", SKIPPED,
-		       words("nothing need listen at the peer, so no connection is made"));
+		       words("for whole connections, run \"ibcm selftest serve\" at the peer"));
 	} else {
 		check_connection(&series);
 		call_once(&series, "reject", RDMA_PS_TCP, REJECTS,
@@ -246,7 +251,7 @@ void check_port(const struct target *target)
 	call_once(&series, "no-listener", RDMA_PS_TCP, NOBODY, "rejected with reason 8");
 	call_once(&series, "no-service", RDMA_PS_UDP, NOBODY, "SIDR refused with status 1");
 	if (options.peer_name)
-		check_refused_burst(&series);
+		check_burst_to_peer(&series);
 	else
 		check_burst(&series);
 	check_handles(&series);

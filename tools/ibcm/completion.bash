@@ -51,7 +51,7 @@ _ibcm() {
 		peers)	 choices='dev peer local' ;;
 		top)	 choices='dev peer local count interval' ;;
 		times)	 choices='dev peer local port service by' ;;
-		selftest) choices='dev local' ;;
+		selftest) choices='dev local port serve' ;;
 		report)	 choices='-w mask' ;;
 		stats)	 choices='dev prometheus' ;;
 		esac

@@ -69,7 +69,7 @@ struct filter {
 };
 
 extern struct options {
-	bool json, pretty, colour, prometheus, to_stock, dry_run, mask, has_filter;
+	bool json, pretty, colour, prometheus, to_stock, dry_run, mask, serve, has_filter;
 	const char *file;
 	const char *peer_name;		/* as typed, and safe to print */
 	uint64_t interval_us, timeout_us;

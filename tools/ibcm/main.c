@@ -18,7 +18,7 @@ struct options options = {
 enum keyword {
 	DEV, STATE, PEER, LOCAL, PORT, SERVICE, CAUSE, ID, COUNT, BUFFER, WRITE, INTERVAL, TIMEOUT,
 	BY, PROMETHEUS, DRY_RUN, MASK, QPN, OWNER, CONSUMER, PROCESS, PID, NETNS, CGROUP, SINCE,
-	KEYWORDS
+	SERVE, KEYWORDS
 };
 
 #define TAKES(keyword)	(1U << (keyword))
@@ -51,7 +51,8 @@ static const struct command {
 	{ "top", run_top, TAKES(DEV) | TAKES(PEER) | TAKES(LOCAL) | TAKES(COUNT) | TAKES(INTERVAL) },
 	{ "times", run_times, TAKES(DEV) | TAKES(PEER) | TAKES(LOCAL) | TAKES(PORT) |
 			      TAKES(SERVICE) | TAKES(BY) },
-	{ "selftest", run_selftest, TAKES(PEER) | TAKES(DEV) | TAKES(LOCAL), TAKES(PEER) },
+	{ "selftest", run_selftest, TAKES(PEER) | TAKES(DEV) | TAKES(LOCAL) | TAKES(PORT) |
+				    TAKES(SERVE), TAKES(PEER) },
 	{ "report", run_report, TAKES(WRITE) | TAKES(MASK) },
 };
 
@@ -82,6 +83,7 @@ static const struct option long_options[] = {
 	[NETNS] = { "netns", required_argument, NULL, OPTION(NETNS) },
 	[CGROUP] = { "cgroup", required_argument, NULL, OPTION(CGROUP) },
 	[SINCE] = { "since", required_argument, NULL, OPTION(SINCE) },
+	[SERVE] = { "serve", no_argument, NULL, OPTION(SERVE) },
 	{ "device", required_argument, NULL, OPTION(DEV) },
 	{ "json", no_argument, NULL, 'j' },
 	{ "pretty", no_argument, NULL, 'p' },
@@ -106,6 +108,7 @@ static const char *const usage[] = {
 	"  ping ADDRESS         whether a CM answers there; takes -c N, -i SECONDS and -W SECONDS",
 	"  close FILTER         disconnect connections; dry-run only lists them",
 	"  selftest [PEER]      try the CM on this host's devices, or against a peer",
+	"  selftest serve       be that peer, so that whole connections are tried",
 	"  report [-w FILE]     one file for a bug report; mask hides the addresses",
 	"  status               which ib_cm is loaded, which would be, and its settings",
 	"  switch {ours|stock}  use that ib_cm from the next boot, and now if nothing needs RDMA",
@@ -179,6 +182,8 @@ static void take(enum keyword keyword, const char *value)
 		options.dry_run = true;
 	else if (keyword == MASK)
 		options.mask = true;
+	else if (keyword == SERVE)
+		options.serve = true;
 	else
 		parsers[keyword](value);
 }

@@ -219,7 +219,9 @@ static void test_own_ports(json_object *names)
 
 static void test_peer(struct rdma_event_channel *channel, const struct route *route)
 {
-	struct target target = { .address = words("%s", options.peer_name), .route = *route };
+	struct target target = {
+		.address = words("%s", options.peer_name), .route = *route, .peer_port = filter->port,
+	};
 	struct rdma_cm_id *id;
 	int error;
 
@@ -248,16 +250,23 @@ static void test_peer(struct rdma_event_channel *channel, const struct route *ro
 
 int run_selftest(void)
 {
-	json_object *names = names_of(DEVICES "/*");
+	json_object *names;
 	struct rdma_event_channel *channel;
 	struct route route = {};
 
+	if (options.serve)
+		return serve_selftest();
+	if (filter->port && !options.peer_name)
+		errx(EXIT_USAGE, "a port is where a peer runs \"ibcm selftest serve\": give the peer too");
+	if (filter->port && filter->lid)
+		errx(EXIT_USAGE, "a listener checks the GID in a request: give the peer's GID or GUID");
 	if (filter->local.count && (filter->local.bits < 128 || filter->local.port))
 		errx(EXIT_USAGE, "give one local address, without a prefix length or a port");
 	channel = open_channel(EXIT_FAILURE);
 	if (options.peer_name)
 		route = route_to_peer();
 	check_host();
+	names = names_of(DEVICES "/*");
 	if (options.peer_name)
 		test_peer(channel, &route);
 	else

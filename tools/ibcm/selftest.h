@@ -3,6 +3,7 @@
 #define SELFTEST_H
 
 int run_selftest(void);
+int serve_selftest(void);
 int run_report(void);
 
 #endif /* SELFTEST_H */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Both ends of the connections and SIDR lookups that ibcm selftest makes.
+ * The connections and SIDR lookups that ibcm selftest makes, with both ends unless a peer serves.
  *
  * Each end has a real QP, and keeps it until the trial ends. A QPN that another
  * program could own would make that program's connection look stale.
@@ -17,26 +17,9 @@
 #define PATIENCE_S	12
 #define PATIENCE_US	(PATIENCE_S * US_PER_SECOND)
 
-/* The private data fills each message, so that one that is cut short shows. */
-#define REQ_DATA	56
-#define REP_DATA	196
-#define REJ_DATA	148
-#define SIDR_REQ_DATA	180
-#define SIDR_REP_DATA	136
-
 #define REJ_NO_LISTENER	8
 #define REJ_CONSUMER	28
 #define SIDR_NO_LISTENER 1
-/* Nothing is ever sent to it. */
-#define SIDR_QPN	0xabcdef
-#define MOST_RETRIES	7
-
-struct data {
-	/* With AF_IB, rdma_cm looks here for an IP header, and must find none. */
-	uint16_t zero;
-	uint16_t call;
-	uint8_t pattern[REP_DATA - 2 * sizeof(uint16_t)];
-};
 
 static bool fail(struct trial *trial, struct words problem)
 {
@@ -55,24 +38,19 @@ static bool is_sidr(const struct trial *trial)
 	return trial->space == RDMA_PS_UDP;
 }
 
+static bool has_both_ends(const struct trial *trial)
+{
+	return !trial->target->peer_port;
+}
+
 static size_t request_size(const struct trial *trial)
 {
 	return is_sidr(trial) ? SIDR_REQ_DATA : REQ_DATA;
 }
 
-static size_t answer_size(const struct trial *trial)
+static struct data request_of(const struct trial *trial, unsigned int call)
 {
-	return is_sidr(trial) ? SIDR_REP_DATA : trial->listener == ACCEPTS ? REP_DATA : REJ_DATA;
-}
-
-static struct data data_of(const struct trial *trial, enum side side, unsigned int call)
-{
-	unsigned int seed = trial->token + call * SIDES + side;
-	struct data data = { .call = call };
-
-	for (size_t i = 0; i < sizeof(data.pattern); i++)
-		data.pattern[i] = rand_r(&seed);
-	return data;
+	return make_request(trial->listener, trial->token + call);
 }
 
 static bool carries(const struct rdma_cm_event *event, struct data data, size_t size)
@@ -84,21 +62,13 @@ static bool carries(const struct rdma_cm_event *event, struct data data, size_t 
 
 static bool add_qp(struct trial *trial, struct end *end)
 {
-	struct ibv_qp_init_attr attr = {
-		.cap = { .max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1 },
-		.qp_type = IBV_QPT_RC,
-		.sq_sig_all = 1,
-	};
-
 	if (is_sidr(trial))
 		return true;
 	trial->pd = trial->pd ?: ibv_alloc_pd(end->id->verbs);
 	if (!trial->pd)
 		return fail_to(trial, "allocate a PD");
 	trial->cq = trial->cq ?: ibv_create_cq(end->id->verbs, 2 * SIDES, NULL, NULL, 0);
-	attr.send_cq = trial->cq;
-	attr.recv_cq = trial->cq;
-	if (!trial->cq || rdma_create_qp(end->id, trial->pd, &attr))
+	if (!trial->cq || make_qp(end->id, trial->pd, trial->cq, trial->listener))
 		return fail_to(trial, errno == ENOMEM ? "create a QP (see \"ulimit -l\")" :
 							"create a QP");
 	end->qp = end->id->qp;
@@ -107,17 +77,8 @@ static bool add_qp(struct trial *trial, struct end *end)
 
 static bool answer(struct trial *trial, struct end *end)
 {
-	struct data data = data_of(trial, SERVER, end->call);
-	struct rdma_conn_param param = {
-		.private_data = &data,
-		.private_data_len = answer_size(trial),
-		.rnr_retry_count = MOST_RETRIES,
-		.qp_num = is_sidr(trial) ? SIDR_QPN : 0,
-	};
-
-	if (trial->listener == REJECTS)
-		return !rdma_reject(end->id, &data, answer_size(trial)) || fail_to(trial, "reject");
-	return add_qp(trial, end) && (!rdma_accept(end->id, &param) || fail_to(trial, "accept"));
+	return (trial->listener == REJECTS || add_qp(trial, end)) &&
+	       (!answer_request(end->id, request_of(trial, end->call)) || fail_to(trial, "answer"));
 }
 
 /* A request that is damaged, a stranger's or a copy is refused by destroying its id. */
@@ -127,7 +88,7 @@ static bool take_request(struct trial *trial, struct rdma_cm_event *event)
 	struct end *end = NULL;
 
 	for (unsigned int call = 0; call < trial->calls && !end; call++)
-		if (carries(event, data_of(trial, CLIENT, call), request_size(trial)))
+		if (carries(event, request_of(trial, call), request_size(trial)))
 			end = &trial->ends[SERVER][call];
 	rdma_ack_cm_event(event);
 	if (!end || end->id) {
@@ -141,7 +102,7 @@ static bool take_request(struct trial *trial, struct rdma_cm_event *event)
 
 static bool is_due(const struct trial *trial, const struct rdma_cm_event *event)
 {
-	if (trial->listener == ACCEPTS)
+	if (trial->listener >= ACCEPTS)
 		return event->event == RDMA_CM_EVENT_ESTABLISHED;
 	if (is_sidr(trial))
 		return event->event == RDMA_CM_EVENT_UNREACHABLE &&
@@ -176,7 +137,8 @@ static bool take_event(struct trial *trial, const struct rdma_cm_event *event)
 	trial->answered++;
 	if (end->side == SERVER || trial->listener == NOBODY)
 		return true;
-	if (!carries(event, data_of(trial, SERVER, end->call), answer_size(trial)))
+	if (!carries(event, answer_to(request_of(trial, end->call)),
+		     answer_size(trial->space, trial->listener)))
 		return fail(trial, words("an answer has come with other private data than was sent"));
 	return !is_sidr(trial) || event->param.ud.qp_num == SIDR_QPN ||
 	       fail(trial, words("the answer names another QP than the server did"));
@@ -230,9 +192,11 @@ static bool start_listening(struct trial *trial)
 /* Nobody can listen on port 0. */
 static bool prepare_client(struct trial *trial, unsigned int call)
 {
-	uint16_t port = trial->listening ? be16toh(rdma_get_src_port(trial->listening)) : 0;
 	struct end *end = &trial->ends[CLIENT][call];
+	uint16_t port = trial->listener == NOBODY ? 0 : trial->target->peer_port;
 
+	if (trial->listening)
+		port = be16toh(rdma_get_src_port(trial->listening));
 	*end = (struct end){ .side = CLIENT, .call = call };
 	if (rdma_create_id(trial->channel, &end->id, end, trial->space))
 		return fail_to(trial, "create an id");
@@ -245,19 +209,19 @@ static bool prepare_client(struct trial *trial, unsigned int call)
 /* Returns once each call has had the answer that its listener should give. */
 bool make_calls(struct trial *trial)
 {
-	bool both_hear = trial->listener == ACCEPTS && !is_sidr(trial);
+	bool both_hear = trial->listener >= ACCEPTS && !is_sidr(trial) && has_both_ends(trial);
 
 	trial->channel = rdma_create_event_channel();
 	if (!trial->channel || getentropy(&trial->token, sizeof(trial->token)))
 		return fail_to(trial, "begin");
-	if (trial->listener != NOBODY && !start_listening(trial))
+	if (trial->listener != NOBODY && has_both_ends(trial) && !start_listening(trial))
 		return false;
 	for (unsigned int call = 0; call < trial->calls; call++)
 		if (!prepare_client(trial, call))
 			return false;
 	trial->started_us = now_us();
 	for (unsigned int call = 0; call < trial->calls; call++) {
-		struct data data = data_of(trial, CLIENT, call);
+		struct data data = request_of(trial, call);
 		struct rdma_conn_param param = {
 			.private_data = &data,
 			.private_data_len = request_size(trial),
@@ -294,18 +258,13 @@ static bool await_completions(struct trial *trial, int left)
 /* An empty message each way proves the QPNs, PSNs and path that the CM has given the QPs. */
 bool exchange_data(struct trial *trial)
 {
-	struct ibv_send_wr send = { .opcode = IBV_WR_SEND }, *bad_send;
-	struct ibv_recv_wr receive = {}, *bad_receive;
-	int error = 0;
+	int ends = has_both_ends(trial) ? SIDES : 1;
 
 	trial->started_us = now_us();
-	for (enum side side = 0; side < SIDES; side++)
-		error = error ?: ibv_post_recv(trial->ends[side]->qp, &receive, &bad_receive);
-	for (enum side side = 0; side < SIDES; side++)
-		error = error ?: ibv_post_send(trial->ends[side]->qp, &send, &bad_send);
-	if (error)
-		return fail(trial, words("cannot post to the QP: %s", strerror(abs(error))));
-	return await_completions(trial, 2 * SIDES);
+	for (int side = 0; side < ends; side++)
+		if (send_empty_message(trial->ends[side]->qp))
+			return fail_to(trial, "post to the QP");
+	return await_completions(trial, 2 * ends);
 }
 
 static bool disconnect(struct trial *trial, enum side side)
@@ -319,10 +278,12 @@ static bool disconnect(struct trial *trial, enum side side)
 bool disconnect_clients(struct trial *trial)
 {
 	trial->started_us = now_us();
-	return disconnect(trial, CLIENT) &&
-	       await(trial, &trial->closed[SERVER], trial->calls, "DREQs") &&
-	       disconnect(trial, SERVER) &&
-	       await(trial, &trial->closed[CLIENT], trial->calls, "DREPs");
+	if (!disconnect(trial, CLIENT))
+		return false;
+	if (has_both_ends(trial) && !(await(trial, &trial->closed[SERVER], trial->calls, "DREQs") &&
+				      disconnect(trial, SERVER)))
+		return false;
+	return await(trial, &trial->closed[CLIENT], trial->calls, "DREPs");
 }
 
 static void destroy_ids(struct trial *trial, enum side side)

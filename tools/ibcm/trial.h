@@ -2,6 +2,7 @@
 #ifndef IBCM_TRIAL_H
 #define IBCM_TRIAL_H
 
+#include "answer.h"
 #include "caller.h"
 
 #define DEVICES		"/sys/class/infiniband"
@@ -17,10 +18,10 @@ struct target {
 	struct ibv_context *verbs;
 	struct ibv_device_attr limits;
 	struct route route;
+	uint16_t peer_port;		/* where the peer serves, or 0 */
 };
 
 enum side { CLIENT, SERVER, SIDES };
-enum listener { NOBODY, ACCEPTS, REJECTS };
 
 /* Some calls that are made together. The caller fills in the first four members. */
 struct trial {

@@ -80,7 +80,7 @@ def with_peer(host):
     text = host.text(f"selftest {SERVER} local {CLIENT}")
     for check in "route", *REFUSALS, "burst":
         matches(text, rf"^ok +rxe0/1 +{check} +\w")
-    matches(text, r"^skip +rxe0/1 +connect +nothing need listen")
+    matches(text, r"^skip +rxe0/1 +connect +for whole connections")
     matches(text, r"^\d+ passed, 0 failed, \d warned, 1 skipped$")
 
     host.defer("tc qdisc replace dev roce0 root noqueue")
@@ -89,6 +89,30 @@ def with_peer(host):
     checks = selftest(host, f"{SERVER} local {CLIENT}", 1)
     results(checks, "failed", ["no-listener"])
     results(checks, "skipped", ["no-service", "burst"])
+
+
+def against_server(host, peer):
+    host.start("selftest serve", "/tmp/served")
+    port, = re.findall(r" port (\d+)", host.run("cat /tmp/served.err"))
+    results(selftest(host, f"{peer} port {port}"), "passed",
+            ALONE[:ALONE.index("exit")])
+    return port
+
+
+def with_server(host):
+    """selftest: whole connections to a peer that serves"""
+    port = against_server(host, f"{SERVER} local {CLIENT}")
+    stranger = host.peer(f"-q 7 -p hello {CLIENT} {port}")
+    stranger.wait_for("REJECTED")
+    expect("a stranger", host.stop(stranger), ["REJECTED status=28"])
+    host.until(f"list port {port} state established", lambda rows: not rows)
+    results(selftest(host, f"{SERVER} local {CLIENT} port 7", 1), "failed",
+            ["connect"])
+    for words, status, text in (("port 7", 2, "give the peer too"),
+                                (f"serve {SERVER}", 2, "takes only a port"),
+                                (f"serve port {port}", 1, "is taken")):
+        found, output = host.attempt(f"{IBCM} selftest {words}")
+        expect(output, (found, text in output), (status, True))
 
 
 def nothing_to_test(host):
@@ -163,6 +187,9 @@ def on_infiniband(host):
     lid = host.run(f"{LIB}; ibloop_add hcas=2 ports=1 && sm_start && "
                    "port_lid ibloop1 1")
     results(selftest(host, "dev ibloop0"), "passed", ALONE)
+    guid = host.run(f"{LIB}; port_guid ibloop1 1")
+    against_server(host, f"{guid} dev ibloop0")
+    matches(host.attempt(f"{IBCM} selftest {lid} port 7")[1], "GID or GUID")
 
     host.run(f"{LIB}; echo 'rej all' >$IBLOOP/cm/drop")
     host.set("connect_timeout_ms", 200)
@@ -172,4 +199,5 @@ def on_infiniband(host):
     matches(checks["no-listener"]["text"], "UNREACHABLE")
 
 
-CASES = [on_roce, with_peer, nothing_to_test, masking, on_stock, on_infiniband]
+CASES = [on_roce, with_server, with_peer, nothing_to_test, masking, on_stock,
+         on_infiniband]
