@@ -54,7 +54,7 @@ SUITES = [
     Suite("demo", "demo.sh", (), ANY + OTHERS, (SAMPLE, TOOL)),
     Suite("api", "api.sh", ANY + DEBUG, OTHERS, (API,)),
     Suite("workloads", "workloads.sh", OLDEST + ANY + NEWEST, OTHERS + DEBUG,
-          (PEER,)),
+          (TOOL, PEER)),
     Suite("fabric", "fabric.sh", ANY, OTHER_X86 + DEBUG, (TOOL, PEER)),
     Suite("events", "events.sh", ANY, OTHER_X86 + DEBUG, (f"{HERE}/events",)),
     Suite("sample", "sample.sh", ANY, OTHER_X86 + DEBUG, (SAMPLE, TOOL)),

@@ -94,16 +94,19 @@ static bool has_neighbour(const struct rdma_ah_attr *attr)
 }
 
 /* Probes without a greeting may end a connection in an outage, so they need keepalive_timeout_ms. */
-static bool may_probe(struct cm_id *id)
+static void decide_on_probes(struct cm_peer *peer)
 {
-	bool may;
+	struct cm_id *id = take_connection(peer, CM_CHORE_OLDEST);
 
-	if (cm_read_settings().keepalive_timeout_ms)
-		return true;
+	if (!id)
+		return;
 	spin_lock_irq(&id->lock);
-	may = !has_neighbour(&id->path.attr) || cm_neighbour_can_greet(&id->path.attr);
+	spin_lock(&peer->lock);
+	peer->is_spared = has_neighbour(&id->path.attr) && !cm_neighbour_can_greet(&id->path.attr) &&
+			  !cm_read_settings().keepalive_timeout_ms;
+	spin_unlock(&peer->lock);
 	spin_unlock_irq(&id->lock);
-	return may;
+	cm_id_put(id);
 }
 
 static void greet_neighbour(struct cm_id *id)
@@ -129,8 +132,6 @@ static void give_input(struct cm_peer *peer, const struct cm_chore *chore, bool 
 
 	if (!id)
 		return;
-	if (!may_probe(id))
-		goto out;
 	/* Each round starts with the oldest connection. */
 	if (chore->kind == CM_CHORE_OLDEST && !*has_greeted) {
 		greet_neighbour(id);
@@ -140,7 +141,6 @@ static void give_input(struct cm_peer *peer, const struct cm_chore *chore, bool 
 		cm_id_abort(id, 0, CM_CAUSE_KEEPALIVE_TIMEOUT);
 	else
 		cm_id_call(id, chore->input, NULL);
-out:
 	cm_id_put(id);
 }
 
@@ -174,6 +174,8 @@ static struct cm_chore next_chore(struct cm_peer *peer)
 	struct cm_chore chore;
 
 	spin_lock_irq(&peer->lock);
+	if (peer->is_spared)
+		in.settings.keepalive_ms = 0;
 	in.now = ktime_get_ns();
 	in.nr_watched = cm_recovery_nr_watched(&peer->recovery);
 	chore = cm_liveness_next(&peer->liveness, &in);
@@ -189,6 +191,7 @@ void cm_liveness_work(struct work_struct *work)
 	bool has_greeted = false;
 	struct cm_chore chore;
 
+	decide_on_probes(peer);
 	while (chore = next_chore(peer), chore.kind) {
 		if (chore.kind >= CM_CHORE_UNREACHABLE)
 			report_reachability(peer, chore.kind == CM_CHORE_REACHABLE);

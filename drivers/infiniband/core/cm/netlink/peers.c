@@ -63,9 +63,11 @@ static bool put_address(struct sk_buff *skb, struct cm_peer *peer)
 		nla_put_u32(skb, IB_CM_NL_A_NETNS, cm_net_inode(peer->key.net)));
 }
 
-static const char *liveness_of(const struct cm_liveness *liveness)
+static const char *liveness_of(const struct cm_peer *peer)
 {
-	if (!cm_read_settings().keepalive_ms || !liveness->nr_listed)
+	const struct cm_liveness *liveness = &peer->liveness;
+
+	if (!cm_read_settings().keepalive_ms || peer->is_spared || !liveness->nr_listed)
 		return "unprobed";
 	if (liveness->unreachable)
 		return "unreachable";
@@ -97,7 +99,7 @@ static bool put_state(struct sk_buff *skb, struct cm_peer *peer)
 	       cm_nl_put_u64(skb, IB_CM_NL_A_TIMEOUTS, stats->timeouts) ||
 	       nla_put_u32(skb, IB_CM_NL_A_HELD, peer->window.nr_held) ||
 	       nla_put_u32(skb, IB_CM_NL_A_UNANSWERED, cm_recovery_nr_watched(&peer->recovery)) ||
-	       nla_put_string(skb, IB_CM_NL_A_LIVENESS, liveness_of(&peer->liveness)) ||
+	       nla_put_string(skb, IB_CM_NL_A_LIVENESS, liveness_of(peer)) ||
 	       nla_put_string(skb, IB_CM_NL_A_CHECKED, trust_of(&peer->liveness));
 }
 

@@ -37,6 +37,7 @@ struct cm_peer {
 	struct list_head firsts[CM_LANES];
 	struct list_head repeated[CM_LANES];
 	struct list_head turn;		/* in @connections, before the next to be checked */
+	bool is_spared;			/* from probes, as if keepalive_ms were 0 */
 	u64 keepalive_at;
 	u64 timer_at;
 	struct hrtimer timer;		/* starts @work */

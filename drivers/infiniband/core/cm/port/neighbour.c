@@ -187,7 +187,7 @@ bool cm_neighbour_can_greet(const struct rdma_ah_attr *attr)
 	bool balances = false;
 
 	rcu_read_lock();
-	ndev = cm_running_netdev(attr);
+	ndev = rcu_dereference(attr->grh.sgid_attr->ndev);
 	if (ndev) {
 		ndev = rdma_vlan_dev_real_dev(ndev) ?: ndev;
 		balances = netif_is_bond_master(ndev) &&

@@ -53,11 +53,15 @@ send_that_always_fails() {
 	rping_verified "$RXE_ADDR"
 }
 
+peer_is() {
+	/build/tools/ibcm/ibcm peers | grep -w "$1" >/dev/null
+}
+
 sent_packets() {
 	cm_counter rxe0 hw_counters sent_pkts
 }
 
-# Twenty rounds pass in the pause. A slow guest could only miss a probe, and never imagine one.
+# A slow guest could only miss a probe in the pause, and never imagine one.
 no_probes_on_an_alb_bond() {
 	local before
 
@@ -76,8 +80,10 @@ no_probes_on_an_alb_bond() {
 	before=$(sent_packets)
 	sleep 2
 	[ "$(sent_packets)" = "$before" ]
+	wait_for "$PATIENCE" peer_is unprobed
 	echo 600000 >/sys/module/ib_cm/parameters/keepalive_timeout_ms
-	wait_for "$PATIENCE" counter_reached hw_counters sent_pkts $((before + 10))
+	wait_for "$PATIENCE" peer_is alive
+	wait_for "$PATIENCE" counter_reached hw_counters sent_pkts $((before + 1))
 }
 
 rxe_has_namespaces() {
