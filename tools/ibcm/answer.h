@@ -12,6 +12,8 @@
 #define SIDR_REQ_DATA	180
 #define SIDR_REP_DATA	136
 
+/* An iWARP device would have both port spaces listen on one TCP port. */
+#define SIDR_PORT(port)	((port) ^ 1)
 /* Nothing is ever sent to it. */
 #define SIDR_QPN	0xabcdef
 #define MOST_RETRIES	7

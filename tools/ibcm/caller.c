@@ -74,6 +74,8 @@ static bool try_port(struct route *route, struct ibv_context *device, uint8_t po
 	    attr.link_layer != IBV_LINK_LAYER_INFINIBAND || ibv_query_gid(device, port, 0, &gid) ||
 	    ibv_query_pkey(device, port, 0, &from.sib_pkey))
 		return false;
+	if (peer->local.count && memcmp(&gid, peer->local.addresses, sizeof(gid)))
+		return false;
 	other = gid;
 	other.global.interface_id = htobe64(peer->guid ?: 1);
 	if (peer->peer.count)
@@ -133,7 +135,8 @@ struct route route_to_peer(void)
 	if (!peer->scope && find_port(&route, filter))
 		return route;
 	if (!peer->count)
-		errx(EXIT_USAGE, "a LID or GUID needs an active InfiniBand port: see \"rdma link\"");
+		errx(EXIT_USAGE, "a LID or GUID needs an active InfiniBand port%s: see \"rdma link\"",
+		     filter->local.count ? " with that local GID" : "");
 	set_ip_address(&route.to, peer->addresses, peer->scope);
 	if (filter->local.count)
 		set_ip_address(&route.from, filter->local.addresses, peer->scope);

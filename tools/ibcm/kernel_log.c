@@ -15,7 +15,7 @@
 /* Of a crash this takes the headline and RDMA's frames, but no registers: they may hold anything. */
 #define RELEVANT	"rdma|infiniband|iwarp|ipoib|mlx[45]|mthca|hfi1|bnxt_re|qedr|ibloop|" \
 			"\\<(ib_|ib[0-9p]|roce|rxe|siw|hns_|iser|srpt?\\>)|nvmet?[ :].*(connect|ctrl)|" \
-			"WARNING:|BUG:|Oops|blocked for more than"
+			"WARNING:|\\<BUG:|\\<Oops|blocked for more than"
 /* A boot option may be a password, and mlx4 logs communication ids. */
 #define SECRET		"command line|(cm|comm|local|remote)_id[ :=]+(0x)?[0-9a-f]+\\>|private.data"
 

@@ -76,7 +76,7 @@ static bool read_groups(const char *text, struct words *digits)
 	size_t width = strspn(text, HEX_DIGITS), size = 0;
 	char separator = text[width];
 
-	if (width != 2 && width != 4)
+	if ((width != 2 && width != 4) || !separator)
 		return false;
 	for (; strspn(text, HEX_DIGITS) == width; text += width + 1) {
 		size += sprintf(digits->text + size, "%.*s", (int)width, text);

@@ -4,6 +4,7 @@
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <time.h>
 
 #include "ibcm.h"
 
@@ -57,10 +58,16 @@ static json_object *read_names(void)
 void name_netns(json_object *object)
 {
 	static json_object *names;
+	static time_t read_at;
 
 	if (!number(object, "netns"))
 		return;
-	names = names ?: read_names();
+	/* A new namespace may get the inode of one that has gone. */
+	if (!names || time(NULL) != read_at) {
+		json_object_put(names);
+		names = read_names();
+		read_at = time(NULL);
+	}
 	if (member(names, string(object, "netns")))
 		set_string(object, "netns_name", string(names, string(object, "netns")));
 }

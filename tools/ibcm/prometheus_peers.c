@@ -66,6 +66,8 @@ static json_object *worst_of(json_object *peers)
 		json_object *peer = element(peers, i), *twin = member(worst, labels_of(peer).text);
 
 		set_number(peer, "connects", 0);
+		/* The sums below would change the verdict. */
+		set_number(peer, "verdict", health_of(peer));
 		if (!twin && json_object_object_length(worst) < MAX_PEERS)
 			set(worst, labels_of(peer).text, json_object_get(peer));
 		for (size_t m = 0; twin && m < ARRAY_SIZE(metrics); m++)
@@ -120,7 +122,7 @@ static void export_each_health(json_object *worst)
 	start_metric("peer_health", "gauge", "0 is ok, 1 lossy, 2 silent and 3 unreachable.");
 	json_object_object_foreachC(worst, peer) {
 		start_peer_sample("peer_health", peer.val);
-		printf("} %d\n", health_of(peer.val));
+		printf("} %s\n", string(peer.val, "verdict"));
 	}
 }
 

@@ -4,7 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <json_visit.h>
+#include <poll.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,11 +26,12 @@
 static const struct section {
 	const char *name, *command;
 	bool needs_ours;
+	bool is_worst_first;	/* and not newest last */
 } sections[] = {
 	{ "status", IBCM("status") },
 	{ "stats", IBCM("stats"), true },
-	{ "peers", IBCM("peers"), true },
-	{ "times", IBCM("times"), true },
+	{ "peers", IBCM("peers"), true, true },
+	{ "times", IBCM("times"), true, true },
 	{ "failures", IBCM("why"), true },
 	{ "connections", IBCM("list"), true },
 	{ "rdma_cm_ids", RDMA("resource show cm_id") },
@@ -46,14 +50,27 @@ static json_object *complaint(int errors, int status)
 	struct words text = {};
 
 	if (WIFSIGNALED(status))
-		return missing(WTERMSIG(status) == SIGALRM ? "it took too long" :
-			       strsignal(WTERMSIG(status)));
+		return missing(strsignal(WTERMSIG(status)));
 	if (pread(errors, text.text, sizeof(text.text) - 1, 0) <= 0)
 		return missing("it printed nothing");
 	return missing(words("%.*s", (int)strcspn(text.text, "\n"), text.text).text);
 }
 
-static json_object *output_of(const char *command)
+/* A process that is stuck in the kernel does not even die, so it is left behind. */
+static bool ends_in_time(pid_t pid, int *status)
+{
+	int process = syscall(SYS_pidfd_open, pid, 0);
+	bool ends = process < 0 || poll(&(struct pollfd){ process, POLLIN }, 1, 1000 * PATIENCE_S);
+
+	close(process);
+	if (ends)
+		return waitpid(pid, status, 0) == pid;
+	kill(pid, SIGKILL);
+	return false;
+}
+
+/* It runs either a shell's @command, or @reader. */
+static json_object *output_of(const char *command, json_object *(*reader)(void))
 {
 	int output = memfd_create("output", MFD_CLOEXEC), status;
 	int errors = memfd_create("errors", MFD_CLOEXEC);
@@ -61,29 +78,34 @@ static json_object *output_of(const char *command)
 	json_object *found;
 
 	if (!pid) {
-		alarm(PATIENCE_S);
-		if (dup2(output, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0)
+		if (dup2(output, STDOUT_FILENO) < 0 || dup2(errors, STDERR_FILENO) < 0)
+			_exit(EXIT_FAILURE);
+		if (command)
 			execl("/bin/sh", "sh", "-c", command, NULL);
-		_exit(EXIT_FAILURE);
+		_exit(command || json_object_to_fd(output, reader(), 0));
 	}
-	if (pid < 0 || waitpid(pid, &status, 0) < 0)
+	if (pid < 0)
 		err(EXIT_FAILURE, "cannot run a command");
-	lseek(output, 0, SEEK_SET);
-	found = json_object_from_fd(output) ?: complaint(errors, status);
+	if (ends_in_time(pid, &status)) {
+		lseek(output, 0, SEEK_SET);
+		found = json_object_from_fd(output) ?: complaint(errors, status);
+	} else {
+		found = missing("it took too long");
+	}
 	close(output);
 	close(errors);
 	return found;
 }
 
-static void add_section(json_object *report, const char *name, json_object *found)
+static void add_section(json_object *report, const struct section *section, json_object *found)
 {
 	size_t rows = json_object_is_type(found, json_type_array) ? length(found) : 0;
 
-	set(report, name, found);
+	set(report, section->name, found);
 	if (rows <= MAX_ROWS)
 		return;
-	json_object_array_del_idx(found, 0, rows - MAX_ROWS);
-	set_number(child(report, "rows_left_out", json_type_object), name, rows - MAX_ROWS);
+	json_object_array_del_idx(found, section->is_worst_first ? MAX_ROWS : 0, rows - MAX_ROWS);
+	set_number(child(report, "rows_left_out", json_type_object), section->name, rows - MAX_ROWS);
 }
 
 /* Communication ids help to forge a message. Advice may quote one, as in "ibcm show ID". */
@@ -125,13 +147,13 @@ static json_object *gather(void)
 	set(report, "masked", json_object_new_boolean(options.mask));
 	set(report, "versions", versions());
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-		add_section(report, sections[i].name,
+		add_section(report, &sections[i],
 			    sections[i].needs_ours && !is(loaded, "module", "ours") ?
 			    missing("the loaded ib_cm does not tell") :
-			    output_of(sections[i].command));
+			    output_of(sections[i].command, NULL));
 	json_c_visit(report, 0, remove_secrets, NULL);
 	set(report, "parameters", module_parameters());
-	set(report, "devices", devices_and_ports());
+	set(report, "devices", output_of(NULL, devices_and_ports));
 	set(report, "kernel_log", kernel_log());
 	if (options.mask)
 		mask_addresses(report);

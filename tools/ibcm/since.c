@@ -68,7 +68,10 @@ static bool read_clock(const char *text, time_t now, double *when)
 
 		if (!rest || (*rest && (*rest != '.' || rest[1 + strspn(rest + 1, "0123456789")])))
 			continue;
+		/* mktime() would take February 31 for a day in March, and 26 for a year. */
 		copy = time;
+		if (mktime(&copy) < 0 || copy.tm_mday != time.tm_mday)
+			return false;
 		if (mktime(&copy) > now && formats[i][1] != 'F') {
 			time.tm_year -= formats[i][1] == 'b';
 			time.tm_mday -= formats[i][1] != 'b';

@@ -195,6 +195,8 @@ static bool prepare_client(struct trial *trial, unsigned int call)
 	struct end *end = &trial->ends[CLIENT][call];
 	uint16_t port = trial->listener == NOBODY ? 0 : trial->target->peer_port;
 
+	if (port && is_sidr(trial))
+		port = SIDR_PORT(port);
 	if (trial->listening)
 		port = be16toh(rdma_get_src_port(trial->listening));
 	*end = (struct end){ .side = CLIENT, .call = call };

@@ -101,6 +101,8 @@ def filters(host):
         f"{last} since '{first[:15]}'": 1, "port 7103 --since 1h30m": 2,
         "port 7103 since '10 Minutes ago'": 2, "port 7103 since 1us": 0,
         "port 7103 since 2200-01-01": 0}, "why")
+    for date in "2026-02-31", "26-12-31":
+        matches(host.attempt(f"{IBCM} why since {date}")[1], "is no time")
 
 
 CASES = [processes, listeners, modules, filters]

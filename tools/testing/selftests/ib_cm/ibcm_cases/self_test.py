@@ -190,6 +190,8 @@ def on_infiniband(host):
     guid = host.run(f"{LIB}; port_guid ibloop1 1")
     against_server(host, f"{guid} dev ibloop0")
     matches(host.attempt(f"{IBCM} selftest {lid} port 7")[1], "GID or GUID")
+    gid = host.run(f"{LIB}; port_gid ibloop1 1")
+    has(selftest(host, f"{lid} local {gid}"), route={"device": "ibloop1"})
 
     host.run(f"{LIB}; echo 'rej all' >$IBLOOP/cm/drop")
     host.set("connect_timeout_ms", 200)
