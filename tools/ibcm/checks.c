@@ -65,6 +65,16 @@ static void check_connection(struct series *series)
 	end_trial(&trial);
 }
 
+static void check_lookup(struct series *series)
+{
+	if (options.peer_name && series->target->route.to.ss_family == AF_IB)
+		record(series->target, "sidr", SKIPPED,
+		       words("rdma_cm gives no lookup by GID to a listener on all addresses"));
+	else
+		call_once(series, "sidr", RDMA_PS_UDP, ACCEPTS,
+			  "answered with the QPN and all private data");
+}
+
 /* Most of a small device's QPs and address handles are left to others. */
 static unsigned int burst_size(const struct target *target)
 {
@@ -245,8 +255,7 @@ void check_port(const struct target *target)
 		check_connection(&series);
 		call_once(&series, "reject", RDMA_PS_TCP, REJECTS,
 			  "with reason 28 and all private data");
-		call_once(&series, "sidr", RDMA_PS_UDP, ACCEPTS,
-			  "answered with the QPN and all private data");
+		check_lookup(&series);
 	}
 	call_once(&series, "no-listener", RDMA_PS_TCP, NOBODY, "rejected with reason 8");
 	call_once(&series, "no-service", RDMA_PS_UDP, NOBODY, "SIDR refused with status 1");

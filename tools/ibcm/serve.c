@@ -110,7 +110,8 @@ int serve_selftest(void)
 	channel = open_channel(EXIT_FAILURE);
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
 		port = listen_on(channel, RDMA_PS_TCP, families[i], port);
-		listen_on(channel, RDMA_PS_UDP, families[i], SIDR_PORT(port));
+		if (families[i] != AF_IB)
+			listen_on(channel, RDMA_PS_UDP, families[i], SIDR_PORT(port));
 	}
 	warnx("on the other host, run \"ibcm selftest THIS-HOST port %u\". Ctrl-C ends this.", port);
 	while (!rdma_get_cm_event(channel, &event)) {

@@ -91,11 +91,11 @@ def with_peer(host):
     results(checks, "skipped", ["no-service", "burst"])
 
 
-def against_server(host, peer):
+def against_server(host, peer, but=None):
     host.start("selftest serve", "/tmp/served")
     port, = re.findall(r" port (\d+)", host.run("cat /tmp/served.err"))
     results(selftest(host, f"{peer} port {port}"), "passed",
-            ALONE[:ALONE.index("exit")])
+            set(ALONE[:ALONE.index("exit")]) - {but})
     return port
 
 
@@ -188,7 +188,7 @@ def on_infiniband(host):
                    "port_lid ibloop1 1")
     results(selftest(host, "dev ibloop0"), "passed", ALONE)
     guid = host.run(f"{LIB}; port_guid ibloop1 1")
-    against_server(host, f"{guid} dev ibloop0")
+    against_server(host, f"{guid} dev ibloop0", but="sidr")
     matches(host.attempt(f"{IBCM} selftest {lid} port 7")[1], "GID or GUID")
     gid = host.run(f"{LIB}; port_gid ibloop1 1")
     has(selftest(host, f"{lid} local {gid}"), route={"device": "ibloop1"})
