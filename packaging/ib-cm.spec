@@ -67,6 +67,7 @@ test "$(scripts/version)" = %{version}
 make -C packaging dkms DESTDIR=%{buildroot}
 %make_install -C tools/ibcm PREFIX=%{_prefix}
 %make_install -C tools/proxy PREFIX=%{_prefix} LIBDIR=%{_libdir} UNITDIR=%{units}
+install -D -m 644 -t %{buildroot}/etc tools/proxy/ibcm-proxy.conf
 rm -r %{buildroot}/usr/share/initramfs-tools
 
 # The old version goes after the new one has come, but before this runs.
@@ -88,10 +89,17 @@ cat >/dev/null
 [ ! -x /usr/lib/ib-cm/update ] || /usr/lib/ib-cm/update --changed
 
 %post -n ibcm-proxy
+systemd-sysusers ibcm-proxy.conf || :
 %{?systemd_post:%systemd_post ibcm-proxyd.socket}
 
 %preun -n ibcm-proxy
 %{?systemd_preun:%systemd_preun ibcm-proxyd.socket ibcm-proxyd.service}
+# The clients' processes outlive the service.
+[ $1 != 0 ] || systemctl kill ibcm-proxyd.service 2>/dev/null || :
+
+# The socket is never restarted, since sandboxes have its file.
+%postun -n ibcm-proxy
+%{?systemd_postun_with_restart:%systemd_postun_with_restart ibcm-proxyd.service}
 
 %files dkms
 %license COPYING
@@ -111,7 +119,12 @@ cat >/dev/null
 
 %files -n ibcm-proxy
 %license COPYING
-%doc Documentation/api/proxy.md Documentation/api/proxy-protocol.md
+%doc Documentation/api/proxy*.md
+%config(noreplace) /etc/ibcm-proxy.conf
+%{_bindir}/ibcm-proxy-run
+%{_prefix}/lib/ibcm-proxy
+%{_prefix}/lib/sysusers.d/ibcm-proxy.conf
+%{_mandir}/man1/ibcm-proxy-run.1*
 %{_prefix}/sbin/ibcm-proxyd
 %{_mandir}/man8/ibcm-proxyd.8*
 %{units}/ibcm-proxyd.*

@@ -4,9 +4,11 @@
 from dataclasses import dataclass, replace
 from enum import Enum
 
-FOLDERS = ["tools/bench/direct", "tools/bench/driver", "tools/bench/rdmacm"]
+FOLDERS = ["tools/bench/direct", "tools/bench/driver", "tools/bench/rdmacm",
+           "tools/proxy"]
 DIRECT = "/build/tools/bench/driver/direct-load"
 RDMACM = "/build/tools/bench/rdmacm/rdmacm-load"
+PROXIED_ENDS = "none", "client", "server", "both"
 
 
 class Rig(Enum):
@@ -59,6 +61,8 @@ class Case:
     hosts: int = 1      # among which the clients are shared out
     gap_us: int = 0     # between two connects; 0 starts them at once
     quiet_seconds: int = 0  # before each phase, if not the rig's usual
+    # With a server process: none, client, server or both use the proxy.
+    proxied: str = ""
 
     @property
     def weighs_memory(self) -> bool:
@@ -74,7 +78,9 @@ class Case:
         quiet = self.quiet_seconds or (7 if self.rig is Rig.COUNTED else 1)
         client = "10.0.0.1" if self.hosts > 1 else "$RXE_ADDR"
         pace = f" {self.hosts} {self.gap_us}" * (self.program == RDMACM)
-        return (f"{self.program} {self.load} {client} $RXE_PEER_ADDR "
+        wrapper = (f". /src/tools/bench/guest.sh; with_server {self.proxied} "
+                   if self.proxied else "")
+        return (f"{wrapper}{self.program} {self.load} {client} $RXE_PEER_ADDR "
                 f"{self.total} {self.batch} {self.warm_ups + self.runs} "
                 f"{quiet}{pace}")
 
@@ -122,6 +128,8 @@ _COUNTED = [
     Case("direct-many", DIRECT, "cycles", 1000, 1000, runs=3, warm_ups=1),
     Case("rdmacm-one", RDMACM, "cycles", 200, 1, runs=3, warm_ups=1),
     Case("rdmacm-many", RDMACM, "cycles", 1000, 1000, runs=3, warm_ups=1),
+    *(Case(f"proxy-{ends}", RDMACM, "whole-connects", 200, 1, runs=3,
+           warm_ups=1, proxied=ends) for ends in PROXIED_ENDS),
     *_STORMS,
     _storm("rtt", Link(round_trip_ms=2)),
     _storm("rtt-loss1", Link(1, round_trip_ms=2)),

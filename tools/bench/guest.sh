@@ -24,6 +24,25 @@ set_up_cable() {
 	wait_for 60 grep -rqs :ffff: /sys/class/infiniband/rxe0/ports/1/gids
 }
 
+# with_server none|client|server|both LOAD ARGUMENT...: those ends use the proxy.
+# Its policy has a limit, so that all its checks count.
+with_server() {
+	local run=/build/tools/proxy/ibcm-proxy-run client=env server=env status=0 daemon
+
+	[[ $1 != @(client|both) ]] || client=$run
+	[[ $1 != @(server|both) ]] || server=$run
+	printf '%s\n' 'limit anyone 1000' "allow anyone $RXE_ADDR/24" >/run/policy
+	: >/run/proxy-log
+	/build/tools/proxy/ibcm-proxyd --policy /run/policy 2>/run/proxy-log &
+	daemon=$!
+	wait_for 60 grep -q 'in force' /run/proxy-log || return
+	$server "$2" serve "$RXE_PEER_ADDR" &
+	wait_for 60 listening 7471 && $client "${@:2}" && wait $! || status=$?
+	kill $daemon
+	wait
+	return $status
+}
+
 # lose_every COUNT ATTRIBUTE: of the messages of that kind, as they arrive.
 lose_every() {
 	local dev

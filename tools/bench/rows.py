@@ -4,7 +4,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .cases import CASES, Case, Rig
+from .cases import CASES, PROXIED_ENDS, Case, Rig
 from .results import Run
 
 Values = list[float]    # one for each run
@@ -167,6 +167,9 @@ def _counted() -> list[Row]:
         *_cycles("direct-many", "1,000 cycles at once, direct", charted=True),
         *_cycles("rdmacm-one", "One cycle at a time, rdma_cm"),
         *_cycles("rdmacm-many", "1,000 cycles at once, rdma_cm"),
+        *(Phase(f"proxy-{ends}", "connect",
+                f"One connect with QPs, proxy: {ends}").instructions()
+          for ends in PROXIED_ENDS),
         _memory("established", "Memory when established"),
         _memory("destroyed", "Memory left after destroy"),
         tenth.instructions(), whole.instructions(),

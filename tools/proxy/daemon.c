@@ -1,89 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The daemon's options, its socket, and a process for each client. */
+/* The main process has the socket, and starts a process for each client. */
 
 #include <err.h>
 #include <errno.h>
-#include <getopt.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "daemon.h"
 
-#define EXIT_USAGE	2
+struct client client;
+int state_folder;
 
-struct options options = {
-	.max_clients = 256,
-	.max_handles = 1024,
-	.timeout_s = 10,
-	.hello = { .is.type = HELLO, .oldest = IBCM_PROXY_OLDEST, .newest = IBCM_PROXY_NEWEST },
-};
-
-static const char usage[] =
-	"Usage: ibcm-proxyd [OPTION]...\n"
-	"  --socket PATH      listen there, if systemd passes no socket (" IBCM_PROXY_SOCKET ")\n"
-	"  --allow-port PORT  let clients bind this port below 1024; may be repeated\n"
-	"  --max-clients N    (256)\n"
-	"  --max-handles N    connections and listeners of one client (1024)\n"
-	"  --timeout SECONDS  for a client to say hello, or to take an event (10)\n"
-	"  --oldest VERSION, --newest VERSION  of the protocol (1, 2)\n"
-	"  --help, --version\n";
-
-static unsigned int in_range(const char *option, unsigned int least, unsigned int most)
-{
-	unsigned long value = strtoul(optarg, NULL, 10);
-
-	if (optarg[strspn(optarg, "0123456789")] || value < least || value > most)
-		errx(EXIT_USAGE, "--%s takes a number from %u to %u", option, least, most);
-	return value;
-}
-
-static const char *parse_options(int argc, char **argv)
-{
-	static const struct option known[] = {
-		{ "socket", 1, NULL, 's' }, { "allow-port", 1, NULL, 'p' },
-		{ "max-clients", 1, NULL, 'c' }, { "max-handles", 1, NULL, 'm' },
-		{ "timeout", 1, NULL, 't' }, { "oldest", 1, NULL, 'o' }, { "newest", 1, NULL, 'n' },
-		{ "help", 0, NULL, 'h' }, { "version", 0, NULL, 'V' }, {}
-	};
-	const char *path = IBCM_PROXY_SOCKET;
-	int key, index = 0;
-
-	while ((key = getopt_long(argc, argv, "", known, &index)) != -1) {
-		const char *name = known[index].name;
-
-		if (key == 's')
-			path = optarg;
-		else if (key == 'p')
-			options.allowed_ports[in_range(name, 1, IPPORT_RESERVED - 1)] = true;
-		else if (key == 'c')
-			options.max_clients = in_range(name, 1, 65536);
-		else if (key == 'm')
-			options.max_handles = in_range(name, 1, 1048576);
-		else if (key == 't')
-			options.timeout_s = in_range(name, 1, 3600);
-		else if (key == 'o')
-			options.hello.oldest = in_range(name, IBCM_PROXY_OLDEST, IBCM_PROXY_NEWEST);
-		else if (key == 'n')
-			options.hello.newest = in_range(name, IBCM_PROXY_OLDEST, IBCM_PROXY_NEWEST);
-		else if (key == 'h' || key == 'V')
-			exit(fputs(key == 'h' ? usage : "ibcm-proxyd " VERSION "\n", stdout) < 0);
-		else
-			errx(EXIT_USAGE, "see --help");
-	}
-	if (optind < argc)
-		errx(EXIT_USAGE, "it takes only options: see --help");
-	if (options.hello.oldest > options.hello.newest)
-		errx(EXIT_USAGE, "--oldest is above --newest");
-	return path;
-}
+static volatile sig_atomic_t wants_reload;
 
 /* Left by a daemon that was killed */
 static bool is_abandoned(int fd, const struct sockaddr_un *address)
@@ -95,65 +33,163 @@ static bool is_abandoned(int fd, const struct sockaddr_un *address)
 	       errno == ECONNREFUSED;
 }
 
-static int open_socket(const char *path)
+/* A sandbox that has mounted the folder then finds each new socket. The socket unit does this too. */
+static void link_into_folder(void)
+{
+	mkdir(IBCM_PROXY_FOLDER, 0755);
+	unlink(IBCM_PROXY_SANDBOX_SOCKET);
+	if (link(IBCM_PROXY_SOCKET, IBCM_PROXY_SANDBOX_SOCKET))
+		warn(IBCM_PROXY_SANDBOX_SOCKET);
+}
+
+static int open_socket(void)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int fd;
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
 
-	if (sd_listen_fds(true) > 0) {
-		if (sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_SEQPACKET, true, NULL, 0) <= 0)
-			errx(EXIT_FAILURE, "the socket unit needs ListenSequentialPacket=");
-		return SD_LISTEN_FDS_START;
-	}
-	if (!*path || strlen(path) >= sizeof(address.sun_path))
-		errx(EXIT_USAGE, "--socket takes a path of 1 to %zu bytes",
-		     sizeof(address.sun_path) - 1);
-	memcpy(address.sun_path, path, strlen(path));
-	fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	memcpy(address.sun_path, options.socket, strlen(options.socket));
 	if (is_abandoned(fd, &address))
-		unlink(path);
+		unlink(options.socket);
 	/* For its owner and group, until they decide otherwise */
 	umask(0117);
 	if (bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, SOMAXCONN))
 		err(EXIT_FAILURE, "%s", make_printable(address.sun_path));
+	umask(022);
+	if (!strcmp(options.socket, IBCM_PROXY_SOCKET))
+		link_into_folder();
 	return fd;
 }
 
-/* So that the process of a client that has gone is reaped at once */
-static void interrupt_accept(int signal)
+static int passed_socket(void)
 {
+	if (sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_SEQPACKET, true, NULL, 0) <= 0)
+		errx(EXIT_FAILURE, "the socket unit needs ListenSequentialPacket=");
+	return SD_LISTEN_FDS_START;
+}
+
+/* Whoever else could write there could change the rules. */
+static void open_state_folder(bool is_activated)
+{
+	const char *given = is_activated ? getenv("RUNTIME_DIRECTORY") : NULL;
+	char path[PATH_MAX];
+	struct stat folder;
+
+	snprintf(path, sizeof(path), given ? "%s" : "%s.state", given ?: options.socket);
+	mkdir(path, 0700);
+	state_folder = open(path, O_DIRECTORY | O_NOFOLLOW);
+	if (state_folder < 0 || fstat(state_folder, &folder))
+		err(EXIT_FAILURE, "%s", make_printable(path));
+	if (folder.st_uid != geteuid() || folder.st_mode & (S_IWGRP | S_IWOTH))
+		errx(EXIT_FAILURE, "%s must be this user's alone", make_printable(path));
+}
+
+static bool identify_client(void)
+{
+	static gid_t groups[1 + NGROUPS_MAX];
+	socklen_t size = sizeof(groups) - sizeof(*groups);
+	struct ucred peer;
+
+	if (getsockopt(client.socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
+	    getsockopt(client.socket, SOL_SOCKET, SO_PEERGROUPS, groups + 1, &size))
+		return false;
+	groups[0] = peer.gid;
+	client = (struct client){
+		client.socket, peer.pid, peer.uid, 1 + size / sizeof(*groups), groups
+	};
+	return true;
+}
+
+static void start_session(int listener)
+{
+	const char *why_not = seat_take();
+
+	if (!why_not) {
+		pid_t child = fork();
+
+		if (!child) {
+			close(listener);
+			atexit(seat_leave);
+			session_run();
+		}
+		if (child < 0) {
+			seat_leave();
+			why_not = "the daemon cannot start a process";
+		}
+	}
+	seat_forget();
+	if (why_not) {
+		warnx("process %d of user %u is turned away: %s", client.pid, client.uid, why_not);
+		session_turn_away(EUSERS, why_not);
+	}
+}
+
+static void ask_for_reload(int signal)
+{
+	wants_reload = true;
+}
+
+/* SIGHUP stays blocked in the clients' processes. Returns the mask to wait with. */
+static sigset_t set_up_process(void)
+{
+	struct rlimit files;
+	sigset_t hangup, open;
+
+	sigemptyset(&open);
+	sigemptyset(&hangup);
+	sigaddset(&hangup, SIGHUP);
+	sigprocmask(SIG_BLOCK, &hangup, NULL);
+	signal(SIGHUP, ask_for_reload);
+	signal(SIGCHLD, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
+	/* Each event channel of a client is two files here. */
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	return open;
+}
+
+/* Under systemd a daemon that kept failing would cost the sandboxes their socket. */
+static int start(void)
+{
+	bool is_activated = sd_listen_fds(true) > 0;
+	int listener = is_activated ? passed_socket() : open_socket();
+
+	open_state_folder(is_activated);
+	seats_init();
+	if (!policy_update() && !(is_activated && policy_refuse_all()))
+		exit(EXIT_FAILURE);
+	sd_notify(true, "READY=1");
+	return listener;
 }
 
 int main(int argc, char **argv)
 {
-	int listener = open_socket(parse_options(argc, argv));
-	unsigned int clients = 0;
-	pid_t self = getpid();
+	sigset_t waiting;
+	int listener;
 
-	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = interrupt_accept }, NULL);
+	/* Many processes log at once, and a line must stay whole. */
+	setlinebuf(stderr);
+	parse_options(argc, argv);
+	if (options.only_checks)
+		return !policy_check();
+	waiting = set_up_process();
+	listener = start();
 	for (;;) {
-		int fd = accept(listener, NULL, NULL);
-		pid_t child;
+		int ready = ppoll(&(struct pollfd){ listener, POLLIN }, 1, NULL, &waiting);
 
-		if (fd < 0 && errno != EINTR && errno != ECONNABORTED)
-			err(EXIT_FAILURE, "accept");
-		while (waitpid(-1, NULL, WNOHANG) > 0)
-			clients--;
-		if (fd < 0)
+		/* The signal is not taken while a client is waiting, and it must come first. */
+		if (ready > 0)
+			ppoll(NULL, 0, &(struct timespec){}, &waiting);
+		if (wants_reload && !policy_update())
+			policy_refuse_all();
+		wants_reload = false;
+		if (ready <= 0)
 			continue;
-
-		child = clients < options.max_clients ? fork() : -1;
-		if (!child) {
-			/* Clients must not be left waiting for a daemon that has died. */
-			if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != self)
-				_exit(EXIT_FAILURE);
-			close(listener);
-			session_run(fd);
-		}
-		if (child < 0)
-			session_turn_away(fd, EUSERS, "the daemon has as many clients as it may");
-		else
-			clients++;
-		close(fd);
+		client.socket = accept(listener, NULL, NULL);
+		if (client.socket < 0 && errno != ECONNABORTED)
+			err(EXIT_FAILURE, "accept");
+		if (client.socket >= 0 && identify_client())
+			start_session(listener);
+		close(client.socket);
 	}
 }

@@ -2,14 +2,34 @@
 /* The events of librdmacm, as the client gets them. */
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon.h"
+#include "link.h"
 
 /* The protocol has no alternate path, so a peer's offer of one is passed over. */
 #define ALTERNATE_PATH	(IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE)
+
+bool begins_connection(uint32_t event)
+{
+	return event == RDMA_CM_EVENT_CONNECT_REQUEST;
+}
+
+/* UNREACHABLE also comes for a connection that lives on. */
+bool ends_connection(uint32_t event)
+{
+	return event == RDMA_CM_EVENT_DISCONNECTED || event == RDMA_CM_EVENT_REJECTED ||
+	       event == RDMA_CM_EVENT_CONNECT_ERROR || event == RDMA_CM_EVENT_DEVICE_REMOVAL;
+}
+
+int steps_after(uint32_t event)
+{
+	if (event == RDMA_CM_EVENT_CONNECT_REQUEST || event == RDMA_CM_EVENT_CONNECT_RESPONSE)
+		return 3;
+	return event == RDMA_CM_EVENT_ROUTE_RESOLVED ? 1 : event == RDMA_CM_EVENT_ADDR_RESOLVED ? 0 : -1;
+}
 
 static int get_attributes(struct rdma_cm_id *id, enum ibv_qp_state state,
 			  struct ibv_qp_attr *attr, uint32_t *mask)
@@ -25,13 +45,14 @@ static int get_attributes(struct rdma_cm_id *id, enum ibv_qp_state state,
 static int describe_ends(struct rdma_cm_id *id, struct ibcm_proxy_event *to)
 {
 	/* On iWARP the kernel drives the QP itself. */
-	if (id->verbs->device->transport_type != IBV_TRANSPORT_IB) {
-		errno = EOPNOTSUPP;
+	if (!id->verbs || id->verbs->device->transport_type != IBV_TRANSPORT_IB) {
+		errno = id->verbs ? EOPNOTSUPP : ENODEV;
 		return -1;
 	}
 	to->local = id->route.addr.src_storage;
 	to->remote = id->route.addr.dst_storage;
 	to->device_guid = ibv_get_device_guid(id->verbs->device);
+	snprintf(to->text, sizeof(to->text), "%s", ibv_get_device_name(id->verbs->device));
 	return get_attributes(id, IBV_QPS_INIT, &to->qp_attr, &to->init_mask);
 }
 
@@ -84,11 +105,9 @@ static bool pass_on_request(const struct rdma_cm_event *event)
 	struct link *link = NULL;
 
 	if (!describe_ends(event->id, &message.is) && !describe_offer(event, &message.is))
-		link = link_add_request(listener);
+		link = link_add_request(listener, event->id);
 	if (!link)
 		return false;
-	link->id = event->id;
-	link->id->context = link;
 	message.is.handle = link->handle;
 	tell(&message);
 	return true;
@@ -118,6 +137,9 @@ static int translate(const struct rdma_cm_event *event, struct link *link,
 {
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		/* librdmacm takes a node GUID of 0 for no device, and would then crash. */
+		if (!event->id->verbs)
+			return ENODEV;
 		return rdma_resolve_route(event->id, link->timeout_ms) ? errno : 0;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		to->type = IBCM_PROXY_RESOLVED;
@@ -151,6 +173,8 @@ static void pass_on(const struct rdma_cm_event *event)
 	struct message message = { .is.handle = link->handle };
 	int error = translate(event, link, &message.is);
 
+	if (ends_connection(event->event))
+		policy_end_connection(&link->counted);
 	if (error)
 		tell_failure(link->handle, error, "%s: %s", trouble(event->event), strerror(error));
 	else if (message.is.type)

@@ -18,9 +18,12 @@ extern "C" {
 #endif
 
 #define IBCM_PROXY_SOCKET	"/run/ibcm-proxy.sock"
-/* The protocol's versions. 1 connects out; 2 adds listening and ECE. */
+/* The same socket is in this folder, which a sandbox can keep mounted while that is replaced. */
+#define IBCM_PROXY_FOLDER	"/run/ibcm-proxy"
+#define IBCM_PROXY_SANDBOX_SOCKET	IBCM_PROXY_FOLDER "/socket"
+/* The protocol's versions. 1 connects out; 2 adds listening and ECE; 3 names devices. */
 #define IBCM_PROXY_OLDEST	1
-#define IBCM_PROXY_NEWEST	2
+#define IBCM_PROXY_NEWEST	3
 /* The client names its handles, from 1 up to this. Those above are the daemon's to name. */
 #define IBCM_PROXY_MAX_HANDLE	0x7fffffff
 #define IBCM_PROXY_MAX_DATA	196
@@ -81,7 +84,8 @@ enum ibcm_proxy_event_type {
  * @handle: The connection or listener.
  * @listener: Of a REQUEST.
  * @status: The errno of FAILED, or the peer's reason for REJECTED.
- * @text: What has FAILED, in words.
+ * @text: What has FAILED, in words. In RESOLVED and REQUEST, the device's name, if the
+ *	daemon has version 3.
  * @local: This end's address, in RESOLVED, LISTENING and REQUEST.
  * @remote: The peer's, in RESOLVED and REQUEST.
  * @device_guid: As from ibv_get_device_guid(), in RESOLVED and REQUEST.
@@ -112,7 +116,7 @@ struct ibcm_proxy_event {
 
 /**
  * ibcm_proxy_open() - Reach the daemon, and agree on a version
- * @path: Its socket, or NULL for IBCM_PROXY_SOCKET.
+ * @path: Its socket, or NULL for IBCM_PROXY_SOCKET or else IBCM_PROXY_SANDBOX_SOCKET.
  * @oldest: The lowest version that will do.
  * @newest: The highest that the caller can use.
  * @why: Gets a failure in words.
@@ -150,7 +154,7 @@ int ibcm_proxy_fd(const struct ibcm_proxy *proxy);
  * @proxy: The proxy.
  *
  * Return: The event, which lasts until the next one; or NULL with errno set, to
- * ECONNRESET if the daemon has gone and has taken every connection with it.
+ * ECONNRESET if the daemon has ended this client's connections.
  */
 const struct ibcm_proxy_event *ibcm_proxy_get_event(struct ibcm_proxy *proxy);
 
@@ -232,7 +236,7 @@ int ibcm_proxy_release(struct ibcm_proxy *proxy, uint32_t handle);
  * ibcm_proxy_open_device() - Open the device that a connection's QP must be on
  * @event: RESOLVED or REQUEST.
  *
- * It goes by the node GUID, so give each virtual function its own.
+ * It goes by the node GUID, and among devices that share one by the name.
  *
  * Return: As ibv_open_device(), with ENODEV if this process has no such device.
  */

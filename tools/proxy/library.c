@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
 
 struct ibcm_proxy {
 	int fd;
-	unsigned int version;
+	unsigned int version, newest;
 	struct message event;
 };
 
@@ -74,6 +75,12 @@ static int greet(struct ibcm_proxy *proxy, const char *path, const struct messag
 	return set_timeouts(proxy->fd, 0);
 }
 
+static const char *usual_socket(void)
+{
+	return access(IBCM_PROXY_SOCKET, F_OK) && !access(IBCM_PROXY_FOLDER, F_OK) ?
+	       IBCM_PROXY_SANDBOX_SOCKET : IBCM_PROXY_SOCKET;
+}
+
 struct ibcm_proxy *ibcm_proxy_open(const char *path, unsigned int oldest, unsigned int newest,
 				   char why[IBCM_PROXY_MAX_TEXT])
 {
@@ -81,7 +88,7 @@ struct ibcm_proxy *ibcm_proxy_open(const char *path, unsigned int oldest, unsign
 	struct ibcm_proxy *proxy = NULL;
 	int error = EINVAL;
 
-	path = path ?: IBCM_PROXY_SOCKET;
+	path = path ?: usual_socket();
 	if (oldest < IBCM_PROXY_OLDEST || newest > IBCM_PROXY_NEWEST || oldest > newest) {
 		snprintf(why, IBCM_PROXY_MAX_TEXT, "this library speaks versions %u to %u, not %u to %u",
 			 IBCM_PROXY_OLDEST, IBCM_PROXY_NEWEST, oldest, newest);
@@ -89,7 +96,10 @@ struct ibcm_proxy *ibcm_proxy_open(const char *path, unsigned int oldest, unsign
 	}
 	proxy = calloc(1, sizeof(*proxy));
 	if (proxy)
-		proxy->fd = -1;
+		*proxy = (struct ibcm_proxy){ .fd = -1, .newest = newest };
+	/* Version 3 asks nothing more of the caller, and tells apart devices that share a GUID. */
+	if (newest == 2)
+		hello.newest = 3;
 	if (!proxy || greet(proxy, path, &hello)) {
 		error = errno;
 		snprintf(why, IBCM_PROXY_MAX_TEXT, "%.80s: %s", path, strerror(error));
@@ -120,7 +130,7 @@ void ibcm_proxy_close(struct ibcm_proxy *proxy)
 
 unsigned int ibcm_proxy_version(const struct ibcm_proxy *proxy)
 {
-	return proxy->version;
+	return MIN(proxy->version, proxy->newest);
 }
 
 int ibcm_proxy_fd(const struct ibcm_proxy *proxy)

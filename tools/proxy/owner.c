@@ -4,9 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libmnl/libmnl.h>
+#include <linux/sockios.h>
 #include <rdma/rdma_netlink.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "daemon.h"
@@ -15,25 +16,40 @@
 
 /* The client's threads in /proc. It stays empty if another process gets that id. */
 static int threads = -1;
+/* These bytes were in the socket before @threads was opened. */
+static int early_bytes;
+static bool is_proven;
 static struct mnl_socket *netlink;
 
 struct qp_facts {
 	uint32_t thread;	/* that made it, if it is a living one and not the kernel */
-	bool is_rc;
+	uint8_t type;
 };
 
-int owner_init(const struct ucred *peer)
+int owner_init(void)
 {
-	struct stat process;
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/task", peer->pid);
+	snprintf(path, sizeof(path), "/proc/%d/task", client.pid);
 	threads = open(path, O_PATH | O_DIRECTORY);
-	if (threads < 0 || fstat(threads, &process))
+	if (threads < 0 || setsockopt(client.socket, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)))
 		return -1;
-	/* Since it connected, the client may have left its id to another user's process. */
-	errno = EPERM;
-	return process.st_uid == peer->uid ? 0 : -1;
+	return ioctl(client.socket, SIOCINQ, &early_bytes);
+}
+
+/*
+ * Since it connected, the client may have left its socket to a child and its id to a stranger.
+ * So @threads counts only once a later message has come from a process with that id. Unlike
+ * SO_PEERPIDFD, this works before Linux 6.5.
+ */
+void owner_note_message(size_t len, pid_t sender)
+{
+	if (early_bytes > 0) {
+		early_bytes -= len;
+	} else if (sender == client.pid) {
+		is_proven = true;
+		setsockopt(client.socket, SOL_SOCKET, SO_PASSCRED, &(int){ 0 }, sizeof(int));
+	}
 }
 
 static int read_fact(const struct nlattr *attribute, void *data)
@@ -45,7 +61,7 @@ static int read_fact(const struct nlattr *attribute, void *data)
 		facts->thread = mnl_attr_get_u32(attribute);
 		break;
 	case RDMA_NLDEV_ATTR_RES_TYPE:
-		facts->is_rc = mnl_attr_get_u8(attribute) == IBV_QPT_RC;
+		facts->type = mnl_attr_get_u8(attribute);
 		break;
 	}
 	return MNL_CB_OK;
@@ -56,7 +72,7 @@ static int read_facts(const struct nlmsghdr *reply, void *facts)
 	return mnl_attr_parse(reply, 0, read_fact, facts);
 }
 
-bool owner_has_qp(const struct rdma_cm_id *id, uint32_t qpn)
+bool owner_has_qp(uint32_t device_index, uint8_t port, uint32_t qpn, enum ibv_qp_type type)
 {
 	uint32_t buffer[BUFFER_SIZE / sizeof(uint32_t)];
 	struct nlmsghdr *query = mnl_nlmsg_put_header(buffer);
@@ -67,15 +83,17 @@ bool owner_has_qp(const struct rdma_cm_id *id, uint32_t qpn)
 	netlink = netlink ?: mnl_socket_open(NETLINK_RDMA);
 	query->nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_RES_QP_GET);
 	query->nlmsg_flags = NLM_F_REQUEST;
-	mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_DEV_INDEX, ibv_get_device_index(id->verbs->device));
-	mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_PORT_INDEX, id->port_num);
+	mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
+	mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_PORT_INDEX, port);
 	mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_RES_LQPN, qpn);
 	len = netlink && mnl_socket_sendto(netlink, query, query->nlmsg_len) >= 0 ?
 	      mnl_socket_recvfrom(netlink, buffer, sizeof(buffer)) : -1;
 	if (len < 0)
 		cut_off(errno, "the daemon cannot ask the kernel whose a QP is: %m");
-	if (mnl_cb_run(buffer, len, 0, 0, read_facts, &facts) < 0)
-		return false;
+	mnl_cb_run(buffer, len, 0, 0, read_facts, &facts);
 	snprintf(name, sizeof(name), "%u", facts.thread);
-	return facts.is_rc && !faccessat(threads, name, F_OK, 0);
+	if (is_proven && facts.type == type && !faccessat(threads, name, F_OK, 0))
+		return true;
+	return refuse(EPERM, "QP %u is not %s QP on the connection's port, made by a living thread of the client's process",
+		      qpn, type == IBV_QPT_RC ? "an RC" : "a UD");
 }

@@ -2,66 +2,58 @@
 /* A client's handles, and its requests as calls of librdmacm. */
 
 #include <errno.h>
-#include <search.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "daemon.h"
+#include "link.h"
 
 #define MAX_TIMEOUT_MS	3600000
 
 struct rdma_event_channel *channel;
 
 static void *links;
-static unsigned int nr_links;
 
-static int compare(const void *left, const void *right)
+bool has_links(void)
 {
-	const struct link *a = left, *b = right;
-
-	return (a->handle > b->handle) - (a->handle < b->handle);
+	return links;
 }
 
 static struct link *link_find(uint32_t handle)
 {
-	struct link **found = tfind(&(struct link){ handle }, &links, compare);
-
-	return found ? *found : NULL;
+	return node_find(&links, handle);
 }
 
 /* Returns NULL if the client has as many as it may. */
 static struct link *link_add(uint32_t handle)
 {
-	struct link *link;
-
-	if (nr_links >= options.max_handles)
-		return NULL;
-	link = calloc(1, sizeof(*link));
-	if (link)
-		link->handle = handle;
-	if (!link || !tsearch(link, &links, compare))
-		cut_off(ENOMEM, "the daemon is out of memory");
-	nr_links++;
-	return link;
+	return take_handle() ? node_add(&links, handle, sizeof(struct link)) : NULL;
 }
 
 /* The kernel's own backlog ends when we read the event, so it is kept here. */
-struct link *link_add_request(struct link *listener)
+struct link *link_add_request(struct link *listener, struct rdma_cm_id *id)
 {
 	static uint32_t count;
+	bool counted = false;
 	struct link *link;
 	uint32_t handle;
 
+	/* The policy may have changed since the listener began. */
+	if (listener->nr_waiting >= listener->backlog || !policy_lets_listen(rdma_get_local_addr(id)) ||
+	    !policy_count_connection(&counted, rdma_get_peer_addr(id)))
+		return NULL;
 	do
 		handle = ++count | (IBCM_PROXY_MAX_HANDLE + 1U);
 	while (link_find(handle));
-	link = listener->nr_waiting < listener->backlog ? link_add(handle) : NULL;
-	if (link) {
-		link->passive = true;
-		link->offer_due = true;
-		link->listener = listener;
-		listener->nr_waiting++;
+	link = link_add(handle);
+	if (!link) {
+		policy_end_connection(&counted);
+		return NULL;
 	}
+	*link = (struct link){
+		handle, id, .listener = listener, .passive = true, .offer_due = true, .counted = true,
+	};
+	id->context = link;
+	listener->nr_waiting++;
 	return link;
 }
 
@@ -89,11 +81,12 @@ static void serve_release(uint32_t handle)
 	if (link) {
 		if (link->id)
 			rdma_destroy_id(link->id);
-		tdelete(link, &links, compare);
+		policy_end_connection(&link->counted);
+		node_remove(&links, link);
 		note_answer(link);
 		link->released = true;
 		free_if_unused(link);
-		nr_links--;
+		return_handle();
 	}
 	tell(&(struct message){ .is = { IBCM_PROXY_RELEASED, handle } });
 }
@@ -113,33 +106,44 @@ static int start_listening(struct link *link, struct message *request)
 
 	link->backlog = request->backlog ?: options.max_handles;
 	if (rdma_bind_addr(link->id, (struct sockaddr *)&request->is.local) ||
-	    rdma_listen(link->id, 0))
+	    !policy_lets_listen(rdma_get_local_addr(link->id)) || rdma_listen(link->id, 0))
 		return -1;
 	listening.is.local = link->id->route.addr.src_storage;
 	tell(&listening);
 	return 0;
 }
 
+static void tell_why_not(uint32_t handle, const char *action)
+{
+	if (*refusal)
+		tell_failure(handle, errno, "%s", refusal);
+	else
+		tell_failure(handle, errno, "cannot %s: %m", action);
+}
+
 static void open_link(struct message *request)
 {
-	/* It is in the same place in both families. A server may trust a caller for it. */
-	unsigned int port = ntohs(((struct sockaddr_in *)&request->is.local)->sin_port);
 	bool listens = request->is.type == LISTEN;
 	uint32_t handle = request->is.handle;
-	struct link *link;
+	struct link *link = NULL;
 
-	if (!handle || handle > IBCM_PROXY_MAX_HANDLE || link_find(handle))
+	if (handle > IBCM_PROXY_MAX_HANDLE || link_find(handle))
 		cut_off(EINVAL, "handle %u is in use, or not the client's to name", handle);
-	if (port && port < IPPORT_RESERVED && !options.allowed_ports[port]) {
-		tell_failure(handle, EACCES, "port %u needs the daemon's --allow-port", port);
-		return;
-	}
-	link = link_add(handle);
-	if (!link)
-		tell_failure(handle, EMFILE, "a client may have %u handles", options.max_handles);
-	else if (rdma_create_id(channel, &link->id, link, RDMA_PS_TCP) ||
-		 (listens ? start_listening(link, request) : resolve(link, request)))
-		tell_failure(handle, errno, "cannot %s: %m", listens ? "listen" : "resolve");
+	if (policy_lets_bind(&request->is.local) &&
+	    (listens || policy_lets_connect(&request->is.remote)))
+		link = link_add(handle);
+	if (!link || rdma_create_id(channel, &link->id, link, RDMA_PS_TCP) ||
+	    (listens ? start_listening(link, request) : resolve(link, request)))
+		tell_why_not(handle, listens ? "listen" : "resolve");
+}
+
+static bool may_offer(struct link *link, uint32_t qpn)
+{
+	struct rdma_cm_id *id = link->id;
+
+	return (link->passive || policy_lets_connect(rdma_get_peer_addr(id))) &&
+	       owner_has_qp(ibv_get_device_index(id->verbs->device), id->port_num, qpn, IBV_QPT_RC) &&
+	       policy_count_connection(&link->counted, rdma_get_peer_addr(id));
 }
 
 static void serve_offer(struct link *link, struct message *request)
@@ -161,26 +165,26 @@ static void serve_offer(struct link *link, struct message *request)
 	if (!link->offer_due || accepts != link->passive)
 		tell_failure(link->handle, EINVAL, "the handle has no %s to answer",
 			     accepts ? "REQUEST" : "RESOLVED");
-	else if (!owner_has_qp(link->id, request->qpn))
-		tell_failure(link->handle, EPERM,
-			     "QP %u is not an RC QP of the client's process, in INIT or later on %s port %u",
-			     request->qpn, ibv_get_device_name(link->id->verbs->device),
-			     link->id->port_num);
-	else if ((terms->ece.vendor_id && rdma_set_local_ece(link->id, &terms->ece)) ||
+	else if (!may_offer(link, request->qpn) ||
+		 (terms->ece.vendor_id && rdma_set_local_ece(link->id, &terms->ece)) ||
 		 (accepts ? rdma_accept(link->id, &param) : rdma_connect(link->id, &param)))
-		tell_failure(link->handle, errno, "cannot %s: %m", accepts ? "accept" : "connect");
+		tell_why_not(link->handle, accepts ? "accept" : "connect");
 	else
 		link->has_offered = true;
 	if (link->has_offered)
 		note_answer(link);
+	else if (!link->passive)
+		policy_end_connection(&link->counted);
 }
 
 static void serve_reject(struct link *link, const struct ibcm_proxy_terms *terms)
 {
-	if (rdma_reject(link->id, terms->data, terms->data_len))
+	if (rdma_reject(link->id, terms->data, terms->data_len)) {
 		tell_failure(link->handle, errno, "cannot reject: %m");
-	else
-		note_answer(link);
+		return;
+	}
+	note_answer(link);
+	policy_end_connection(&link->counted);
 }
 
 static void serve_establish(struct link *link)
@@ -199,11 +203,7 @@ void serve_request(struct message *request)
 	struct link *link = link_find(handle);
 	uint16_t type = request->is.type;
 
-	if (type < RESOLVE || type > ACCEPT)
-		cut_off(EBADMSG, "message %#x is not a request", type);
-	if (!handle)
-		cut_off(EINVAL, "0 is not a handle");
-
+	*refusal = '\0';
 	if (type == RESOLVE || type == LISTEN)
 		open_link(request);
 	else if (type == RELEASE)

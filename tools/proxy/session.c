@@ -9,12 +9,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/queue.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "daemon.h"
+#include "link.h"
 
 /* It is doubled for the last words to a client that has let it fill up. */
 #define SEND_BUFFER	65536
@@ -32,23 +32,24 @@ static STAILQ_HEAD(, outgoing) queue = STAILQ_HEAD_INITIALIZER(queue);
 static unsigned int nr_queued;
 static long long deadline_ms;
 
-static int client = -1, client_process;
-static struct ucred peer;
+static int client_process;
 static unsigned int version;
 
-static void set_send_buffer(int fd, int size)
+char refusal[IBCM_PROXY_MAX_TEXT];
+
+static void set_send_buffer(int size)
 {
-	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
+	setsockopt(client.socket, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
 }
 
-void session_turn_away(int fd, int error, const char *why)
+void session_turn_away(int error, const char *why)
 {
 	struct message message = { .is = { IBCM_PROXY_FAILED, .status = error } };
 	uint8_t bytes[MAX_MESSAGE];
 
 	snprintf(message.is.text, sizeof(message.is.text), "%s", why);
-	set_send_buffer(fd, 2 * SEND_BUFFER);
-	send(fd, bytes, wire_encode(&message, version, bytes), MSG_NOSIGNAL | MSG_DONTWAIT);
+	set_send_buffer(2 * SEND_BUFFER);
+	send(client.socket, bytes, wire_encode(&message, version, bytes), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 void cut_off(int error, const char *format, ...)
@@ -59,8 +60,19 @@ void cut_off(int error, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(why, sizeof(why), format, args);
 	va_end(args);
-	session_turn_away(client, error, why);
-	errx(EXIT_FAILURE, "process %d of user %u is cut off: %s", peer.pid, peer.uid, why);
+	session_turn_away(error, why);
+	errx(EXIT_FAILURE, "process %d of user %u is cut off: %s", client.pid, client.uid, why);
+}
+
+bool refuse(int error, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(refusal, sizeof(refusal), format, args);
+	va_end(args);
+	errno = error;
+	return false;
 }
 
 static long long now_ms(void)
@@ -76,7 +88,7 @@ static void flush(void)
 	struct outgoing *first;
 
 	while ((first = STAILQ_FIRST(&queue))) {
-		if (send(client, first->bytes, first->len, MSG_NOSIGNAL | MSG_DONTWAIT) < 0) {
+		if (send(client.socket, first->bytes, first->len, MSG_NOSIGNAL | MSG_DONTWAIT) < 0) {
 			if (errno == EPIPE || errno == ECONNRESET)
 				exit(EXIT_SUCCESS);
 			if (errno != EAGAIN)
@@ -117,37 +129,88 @@ void tell_failure(uint32_t handle, int error, const char *format, ...)
 	tell(&message);
 }
 
-static void receive(struct message *message)
+/* Returns the first file that has come with the packet, or -1. */
+static int read_control(struct msghdr *packet, pid_t *sender)
 {
-	uint8_t bytes[MAX_MESSAGE];
-	ssize_t len = TEMP_FAILURE_RETRY(recv(client, bytes, sizeof(bytes), MSG_TRUNC));
+	int first = -1;
+
+	for (struct cmsghdr *part = CMSG_FIRSTHDR(packet); part; part = CMSG_NXTHDR(packet, part)) {
+		const int *fds = (int *)CMSG_DATA(part);
+
+		if (part->cmsg_type == SCM_CREDENTIALS)
+			*sender = ((struct ucred *)CMSG_DATA(part))->pid;
+		if (part->cmsg_type != SCM_RIGHTS)
+			continue;
+		for (size_t i = 0; CMSG_LEN((i + 1) * sizeof(*fds)) <= part->cmsg_len; i++) {
+			if (first < 0)
+				first = fds[i];
+			else
+				close(fds[i]);
+		}
+	}
+	return first;
+}
+
+/* Returns as read_control(). The message's payload lasts until the next call. */
+static int receive(struct message *message)
+{
+	static uint8_t bytes[MAX_MESSAGE];
+	union {
+		struct cmsghdr aligned;
+		char space[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof(int))];
+	} control;
+	struct msghdr packet = {
+		.msg_iov = &(struct iovec){ bytes, sizeof(bytes) }, .msg_iovlen = 1,
+		.msg_control = &control, .msg_controllen = sizeof(control),
+	};
+	ssize_t len = TEMP_FAILURE_RETRY(recvmsg(client.socket, &packet, MSG_TRUNC));
 	const char *fault;
+	pid_t sender = 0;
+	int fd;
 
 	if (len < 0 && errno == EAGAIN)
 		cut_off(ETIMEDOUT, "the client has not said hello within %u s", options.timeout_s);
-	if (len < 0 || (!len && poll(&(struct pollfd){ client, POLLRDHUP }, 1, 0)))
+	if (len < 0 || (!len && poll(&(struct pollfd){ client.socket, POLLRDHUP }, 1, 0)))
 		exit(EXIT_SUCCESS);
+	fd = read_control(&packet, &sender);
+	owner_note_message(len, sender);
 	fault = wire_decode(message, version, bytes, len);
 	if (fault)
 		cut_off(EBADMSG, "%s", fault);
+	return fd;
+}
+
+static void serve_message(void)
+{
+	struct message request;
+	int fd = receive(&request);
+
+	if (request.is.type < RESOLVE || request.is.type > COMMAND)
+		cut_off(EBADMSG, "message %#x is not a request", request.is.type);
+	if (!request.is.handle)
+		cut_off(EINVAL, "0 is not a handle");
+	if (request.is.type >= OPEN_CHANNEL)
+		serve_channel(&request, fd);
+	else
+		serve_request(&request);
+	if (fd >= 0)
+		close(fd);
 }
 
 static void greet(void)
 {
 	struct timeval limit = { .tv_sec = options.timeout_s };
 	char why[IBCM_PROXY_MAX_TEXT];
-	socklen_t size = sizeof(peer);
 	struct message hello;
 	unsigned int agreed;
 
-	set_send_buffer(client, SEND_BUFFER);
-	if (setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) ||
-	    getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size))
+	set_send_buffer(SEND_BUFFER);
+	if (setsockopt(client.socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)))
 		cut_off(errno, "the daemon cannot set up the socket: %m");
-	client_process = pidfd_open(peer.pid, 0);
-	if (client_process < 0 || owner_init(&peer))
+	client_process = syscall(SYS_pidfd_open, client.pid, 0);
+	if (client_process < 0 || owner_init())
 		cut_off(errno, "the daemon cannot tell who the client is: %m");
-	receive(&hello);
+	close(receive(&hello));
 	if (hello.is.type != HELLO)
 		cut_off(EBADMSG, "the first message must be HELLO");
 	agreed = wire_agree(&hello, &options.hello, why);
@@ -158,41 +221,45 @@ static void greet(void)
 	if (!agreed)
 		cut_off(EPROTONOSUPPORT, "%s", why);
 	version = agreed;
+	setsockopt(client.socket, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){}, sizeof(limit));
 }
 
 /*
  * Events stay in the kernel while the socket is full, but requests are still read:
  * a client may make many before it looks at any event.
  */
-void session_run(int fd)
+static void serve_what_comes(void)
 {
-	struct message request;
+	bool has_room = nr_queued < QUEUED_A_HANDLE * options.max_handles;
+	struct pollfd fds[] = {
+		{ client.socket, (has_room ? POLLIN : 0) | (nr_queued ? POLLOUT : 0) },
+		{ channel->fd, nr_queued ? 0 : POLLIN },
+		/* A child may keep the socket open. */
+		{ client_process, POLLIN },
+	};
+	long long left = deadline_ms - now_ms();
 
-	client = fd;
+	if (nr_queued && left <= 0)
+		cut_off(ETIMEDOUT, "the client has not taken its events for %u s", options.timeout_s);
+	if (poll(fds, 3, nr_queued ? left : -1) < 0 && errno != EINTR)
+		cut_off(errno, "poll: %m");
+	if (fds[2].revents)
+		exit(EXIT_SUCCESS);
+	flush();
+	if (fds[0].revents & ~POLLOUT)
+		serve_message();
+	if (fds[1].revents)
+		serve_event();
+}
+
+void session_run(void)
+{
 	greet();
 	for (;;) {
-		bool has_room = nr_queued < QUEUED_A_HANDLE * options.max_handles;
-		struct pollfd fds[] = {
-			{ client, (has_room ? POLLIN : 0) | (nr_queued ? POLLOUT : 0) },
-			{ channel->fd, nr_queued ? 0 : POLLIN },
-			/* A child may keep the socket open. */
-			{ client_process, POLLIN },
-		};
-		long long left = deadline_ms - now_ms();
-
-		if (nr_queued && left <= 0)
-			cut_off(ETIMEDOUT, "the client has not taken its events for %u s",
-				options.timeout_s);
-		if (poll(fds, 3, nr_queued ? left : -1) < 0 && errno != EINTR)
-			cut_off(errno, "poll: %m");
-		if (fds[2].revents)
-			exit(EXIT_SUCCESS);
-		flush();
-		if (fds[0].revents & ~POLLOUT) {
-			receive(&request);
-			serve_request(&request);
-		}
-		if (fds[1].revents)
-			serve_event();
+		/* Channels last as long as the socket, as the kernel's do as long as their file. */
+		if (has_channels() && !has_links() && !nr_queued)
+			serve_message();
+		else
+			serve_what_comes();
 	}
 }

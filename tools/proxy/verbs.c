@@ -2,22 +2,34 @@
 /* The library's help with the client's own device and QP. */
 
 #include <errno.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "ibcm_proxy.h"
 
+/* Virtual functions may share a GUID, and a device may have been renamed. */
+static struct ibv_device *find_device(struct ibv_device **list, const struct ibcm_proxy_event *event)
+{
+	struct ibv_device *found = NULL;
+
+	for (; *list; list++)
+		if (ibv_get_device_guid(*list) == event->device_guid &&
+		    (!found || !strcmp(ibv_get_device_name(*list), event->text)))
+			found = *list;
+	return found;
+}
+
 struct ibv_context *ibcm_proxy_open_device(const struct ibcm_proxy_event *event)
 {
-	struct ibv_device **list = ibv_get_device_list(NULL), **device = list;
+	struct ibv_device **list = ibv_get_device_list(NULL), *device;
 	struct ibv_context *context;
 	int error;
 
 	if (!list)
 		return NULL;
-	while (*device && ibv_get_device_guid(*device) != event->device_guid)
-		device++;
-	context = *device ? ibv_open_device(*device) : NULL;
-	error = *device ? errno : ENODEV;
+	device = find_device(list, event);
+	context = device ? ibv_open_device(device) : NULL;
+	error = device ? errno : ENODEV;
 	ibv_free_device_list(list);
 	errno = error;
 	return context;

@@ -14,7 +14,7 @@
 #define COUNT(array)	(sizeof(array) / sizeof((array)[0]))
 
 struct field {
-	enum { NUMBER = 1, BYTES, ADDRESS } kind;
+	enum { NUMBER = 1, BYTES, ADDRESS, PAYLOAD } kind;
 	size_t offset, size;
 };
 
@@ -47,6 +47,13 @@ static const struct field text[] = { RAW(is.text), {} };
 static const struct field data[] = { INT(is.terms.data_len), RAW(is.terms.data), {} };
 static const struct field ece[] = { INT(is.terms.ece.vendor_id), INT(is.terms.ece.options), {} };
 
+static const struct field name[] = {
+	{ BYTES, offsetof(struct message, is.text), IBV_SYSFS_NAME_MAX }, {}
+};
+
+static const struct field numbers[] = { INT(major), INT(minor), {} };
+static const struct field payload[] = { INT(payload_len), { PAYLOAD }, {} };
+
 static const struct field terms[] = {
 	INT(is.terms.responder_resources), INT(is.terms.initiator_depth),
 	INT(is.terms.retry_count), INT(is.terms.rnr_retry_count), {}
@@ -66,7 +73,7 @@ static const struct layout {
 	uint16_t type;
 	uint8_t since;
 	const struct field *parts[MAX_PARTS];
-	const struct field *since_version_2;
+	const struct field *since_version_2, *since_version_3;
 } layouts[] = {
 	{ HELLO,		   0, { versions } },
 	{ RESOLVE,		   1, { local, remote, timeout } },
@@ -77,7 +84,10 @@ static const struct layout {
 	{ RELEASE,		   1 },
 	{ LISTEN,		   2, { local, backlog } },
 	{ ACCEPT,		   2, { qp, terms, data, ece } },
-	{ IBCM_PROXY_RESOLVED,	   1, { local, remote, device, attributes } },
+	{ OPEN_CHANNEL,		   3 },
+	{ CLOSE_CHANNEL,	   3 },
+	{ COMMAND,		   3, { payload } },
+	{ IBCM_PROXY_RESOLVED,	   1, { local, remote, device, attributes }, NULL, name },
 	{ IBCM_PROXY_RESPONSE,	   1, { terms, data, attributes }, ece },
 	{ IBCM_PROXY_ESTABLISHED,  1 },
 	{ IBCM_PROXY_REJECTED,	   1, { status, data } },
@@ -86,7 +96,9 @@ static const struct layout {
 	{ IBCM_PROXY_RELEASED,	   1 },
 	{ IBCM_PROXY_LISTENING,	   2, { local } },
 	{ IBCM_PROXY_REQUEST,	   2, { listener, local, remote, device, terms, data, attributes,
-					ece } },
+					ece }, NULL, name },
+	{ CHANNEL_OPENED,	   3, { numbers } },
+	{ DONE,			   3, { payload } },
 };
 
 /* Fills in @parts, and returns how many. Before a version is agreed, @version is 0. */
@@ -104,7 +116,14 @@ static size_t parts_of(uint16_t type, unsigned int version, const struct field *
 		parts[count++] = layout->parts[i];
 	if (version >= 2 && layout->since_version_2)
 		parts[count++] = layout->since_version_2;
+	if (version >= 3 && layout->since_version_3)
+		parts[count++] = layout->since_version_3;
 	return count;
+}
+
+static size_t size_of(const struct field *field, const struct message *message)
+{
+	return field->kind == PAYLOAD ? message->payload_len : field->size;
 }
 
 /* Between this host's order and little-endian, in either direction */
@@ -164,19 +183,21 @@ char *make_printable(char *text)
 size_t wire_encode(const struct message *message, unsigned int version,
 		   uint8_t bytes[MAX_MESSAGE])
 {
-	const struct field *parts[MAX_PARTS + 2], *field;
+	const struct field *parts[MAX_PARTS + 3], *field;
 	size_t count = parts_of(message->is.type, version, parts), len = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		for (field = parts[i]; field->kind; len += field++->size) {
+		for (field = parts[i]; field->kind; len += size_of(field++, message)) {
 			const uint8_t *member = (const uint8_t *)message + field->offset;
 
 			if (field->kind == NUMBER)
 				copy_number(bytes + len, member, field->size);
 			else if (field->kind == BYTES)
 				memcpy(bytes + len, member, field->size);
-			else
+			else if (field->kind == ADDRESS)
 				put_address(bytes + len, member);
+			else if (message->payload_len)
+				memcpy(bytes + len, message->payload, message->payload_len);
 		}
 	}
 	return len;
@@ -185,7 +206,7 @@ size_t wire_encode(const struct message *message, unsigned int version,
 const char *wire_decode(struct message *message, unsigned int version, const uint8_t *bytes,
 			size_t len)
 {
-	const struct field *parts[MAX_PARTS + 2], *field;
+	const struct field *parts[MAX_PARTS + 3], *field;
 	size_t count, done = 0;
 
 	memset(message, 0, sizeof(*message));
@@ -199,15 +220,17 @@ const char *wire_decode(struct message *message, unsigned int version, const uin
 				 "the first message must be HELLO";
 
 	for (size_t i = 0; i < count; i++) {
-		for (field = parts[i]; field->kind; done += field++->size) {
+		for (field = parts[i]; field->kind; done += size_of(field++, message)) {
 			uint8_t *member = (uint8_t *)message + field->offset;
 
-			if (field->size > len - done)
+			if (size_of(field, message) > len - done)
 				return "the message is too short";
 			if (field->kind == NUMBER)
 				copy_number(member, bytes + done, field->size);
 			else if (field->kind == BYTES)
 				memcpy(member, bytes + done, field->size);
+			else if (field->kind == PAYLOAD)
+				message->payload = bytes + done;
 			else if (!get_address(member, bytes + done))
 				return "an address is neither IPv4 nor IPv6";
 		}

@@ -8,6 +8,7 @@
 #include "ibcm_proxy.h"
 
 #define MAX_MESSAGE	1024
+#define MAX_PAYLOAD	(MAX_MESSAGE - 8)
 
 /* Requests. Events are enum ibcm_proxy_event_type. */
 enum {
@@ -20,14 +21,25 @@ enum {
 	RELEASE,
 	LISTEN,
 	ACCEPT,
+	OPEN_CHANNEL,
+	CLOSE_CHANNEL,
+	COMMAND,
+};
+
+/* These answer the last three, which the library does not send. */
+enum {
+	CHANNEL_OPENED = 0x10a,
+	DONE,
 };
 
 /* Any message. Members that its type and version lack are zero. */
 struct message {
 	struct ibcm_proxy_event is;
 	uint16_t oldest, newest;
-	uint32_t timeout_ms, backlog, qpn;
+	uint32_t timeout_ms, backlog, qpn, major, minor;
 	uint8_t srq;
+	uint16_t payload_len;
+	const void *payload;	/* After wire_decode() it points into the bytes. */
 };
 
 /* In place. Returns @text. */

@@ -15,7 +15,8 @@ BOOT_MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "ext4",
 PACKAGES = """mount kmod procps iproute2 iputils-ping e2fsprogs less python3
     rdma-core ibverbs-providers ibverbs-utils rdmacm-utils python3-pyverbs
     perftest dapl2-utils nvme-cli nfs-kernel-server nfs-common sg3-utils
-    opensm infiniband-diags libjson-c5 libmnl0 libpcap0.8""".split()
+    opensm infiniband-diags libjson-c5 libmnl0 libpcap0.8
+    bubblewrap socat""".split()
 
 
 def bootstrap(file: str, release: str, arch: Arch,

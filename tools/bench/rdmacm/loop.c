@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -23,6 +22,7 @@
 
 struct tally loop_tally;
 unsigned int loop_hosts;
+bool loop_has_qps;
 long long loop_clock_offset_ns;
 
 static struct rdma_event_channel *channel;
@@ -118,6 +118,20 @@ static struct rdma_conn_param *fresh_param(void)
 	return &param;
 }
 
+/* It is the smallest there is, and all of a device share a CQ. */
+static void add_qp(struct rdma_cm_id *id, bool is_server)
+{
+	struct ibv_qp_init_attr attr = { .cap = { 1, 1, 1, 1, 0 }, .qp_type = IBV_QPT_RC };
+	static struct ibv_cq *cqs[2];
+
+	if (!loop_has_qps)
+		return;
+	cqs[is_server] = cqs[is_server] ?: ibv_create_cq(id->verbs, 1, NULL, NULL, 0);
+	attr.send_cq = cqs[is_server];
+	attr.recv_cq = cqs[is_server];
+	must(!attr.send_cq || rdma_create_qp(id, NULL, &attr));
+}
+
 static void move(struct end *end, enum stage stage)
 {
 	population[end->stage]--;
@@ -134,6 +148,8 @@ static void destroy(struct end *end)
 {
 	bool server = is_server(end);
 
+	if (end->id->qp)
+		rdma_destroy_qp(end->id);
 	must(rdma_destroy_id(end->id));
 	move(end, GONE);
 	if (server) {
@@ -153,6 +169,7 @@ static void accept_request(struct rdma_cm_id *id, long long began_ns)
 	id->context = end;
 	LIST_INSERT_HEAD(&servers, end, servers);
 	move(end, ACCEPTING);
+	add_qp(id, true);
 	/* The client may have given up meanwhile. */
 	if (rdma_accept(id, fresh_param()))
 		destroy(end);
@@ -168,6 +185,7 @@ static void dispatch(struct rdma_cm_id *id, enum rdma_cm_event_type type,
 		must(rdma_resolve_route(id, RESOLVE_MS));
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		add_qp(id, false);
 		move(end, RESOLVED);
 		break;
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
@@ -179,8 +197,10 @@ static void dispatch(struct rdma_cm_id *id, enum rdma_cm_event_type type,
 			destroy(end);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
-		move(end, ACCEPTED);
-		note_established(end);
+		/* With a QP, librdmacm confirms a client's connection by itself. */
+		move(end, is_server(end) ? ACCEPTED : CONNECTED);
+		if (is_server(end))
+			note_established(end);
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		if (status)

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A librdmacm event loop for either end of a connection, or both, without
- * QPs. A connection that fails is destroyed; any other trouble ends the
- * process.
+ * A librdmacm event loop for either end of a connection, or both. A
+ * connection that fails is destroyed; any other trouble ends the process.
  */
 #ifndef LOOP_H
 #define LOOP_H
 
 #include <err.h>
 #include <rdma/rdma_cma.h>
+#include <stdbool.h>
 #include <sys/queue.h>
 
 #define must(call) do { if (call) err(1, "%s", #call); } while (0)
@@ -51,6 +51,8 @@ struct latency {
 extern struct tally loop_tally;
 /* The clients take turns among so many addresses, from the one given. */
 extern unsigned int loop_hosts;
+/* Each end has a real QP, as the proxy demands. */
+extern bool loop_has_qps;
 /* The server's clock less ours */
 extern long long loop_clock_offset_ns;
 

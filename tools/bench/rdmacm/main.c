@@ -117,6 +117,26 @@ static void run_connects(void)
 	ask(AWAIT_CLOSED);
 }
 
+/* Each is timed from the making of its id until both ends have it. */
+static void run_whole_connects(void)
+{
+	struct tally server;
+
+	loop_has_qps = true;
+	ask(USE_QPS);
+	start_phase();
+	for (unsigned int done = 0; done < total; done += batch) {
+		resolve(clients + done, batch);
+		connect_clients(clients + done, batch);
+	}
+	server = ask(AWAIT_ESTABLISHED).tally;
+	meter_stop();
+	meter_report("connect", total);
+	meter_figure("connect", "failed", total - server.established);
+	disconnect_clients(clients, total);
+	ask(AWAIT_CLOSED);
+}
+
 /* Both ends of each connection probe, and the figures are for one end and one minute. */
 static void run_idle(void)
 {
@@ -206,6 +226,7 @@ static const struct load {
 } loads[] = {
 	{ "cycles", open_both_ends, run_cycles },
 	{ "connects", open_both_ends, run_connects },
+	{ "whole-connects", open_client_end, run_whole_connects },
 	{ "storm", open_both_ends, run_storm },
 	{ "idle", open_both_ends, run_idle },
 	{ "remote-connects", open_client_end, run_connects },
@@ -220,7 +241,7 @@ static const struct load *find_load(const char *name)
 	for (const struct load *load = loads; load->name; load++)
 		if (!strcmp(load->name, name))
 			return load;
-	errx(2, "LOAD is cycles, connects, storm, idle, remote-connects, remote-storm or exit");
+	errx(2, "LOAD is cycles, connects, whole-connects, storm, idle, remote-connects, remote-storm or exit");
 }
 
 static void give_up(int number)

@@ -41,6 +41,8 @@ static void carry_out(enum request request)
 {
 	if (request == START_TALLY)
 		loop_start_tally();
+	else if (request == USE_QPS)
+		loop_has_qps = true;
 	else if (request == AWAIT_ESTABLISHED)
 		loop_wait(ACCEPTING);
 	else if (request == AWAIT_CLOSED)

@@ -12,6 +12,7 @@
 
 enum request {
 	START_TALLY,
+	USE_QPS,
 	AWAIT_ESTABLISHED,
 	AWAIT_CLOSED,
 	SUM_UP,

@@ -40,7 +40,8 @@ cm-sim cm-net fuzz-proto fuzz-smp:
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 # It is no kernel code, and has the system's headers.
-fuzz-proxy: ../selftests/ib_cm/proxy/fuzz.c $(wildcard ../../proxy/wire.? ../../proxy/ibcm_proxy.h)
+fuzz-proxy: ../selftests/ib_cm/proxy/fuzz.c \
+		$(wildcard $(addprefix ../../proxy/,command.? wire.? ibcm_proxy.h))
 	$(CC) $(CFLAGS) $(LDFLAGS) -I../../proxy -o $@ $(filter %.c,$^)
 
 $(PROTO) $(SIM) $(NET) $(FUZZ) $(EVENTS)/smp.o: $(LAYOUTS) $(STUBS) Makefile \

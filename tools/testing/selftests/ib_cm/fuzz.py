@@ -5,6 +5,7 @@ Usage: fuzz.py KERNEL CM [FUZZER]...
 """
 
 import re
+import struct
 import sys
 import tempfile
 from functools import partial
@@ -19,13 +20,16 @@ from vm.host import BUILD, choose, run
 FUZZERS = {
     "proto": (1024, 50_000, 30, 500),
     "smp": (300, 200_000, 30, 45),
-    "proxy": (1100, 100_000, 10, 60),
+    "proxy": (1100, 100_000, 10, 90),
 }
-# Where to start: on port 1, a PortInfo SET; in version 2, each type of message
+# Where to start: on port 1, a PortInfo SET; each type of message, and of
+# command in a COMMAND
 SEEDS = {
     "smp": [b"\1\1\1\1\2".ljust(18, b"\0") + b"\x15".ljust(239, b"\0")],
-    "proxy": [bytes([2, low, high]).ljust(400, b"\0")
-              for high in (0, 1) for low in range(1, 10)],
+    "proxy": [bytes([3, low, high]).ljust(500, b"\0")
+              for high in (0, 1) for low in range(1, 13)]
+    + [struct.pack("=BHIHIHH", 3, 12, 1, 400, command, 392, 0).ljust(
+        500, b"\0") for command in range(23)],
 }
 # The comparisons that it learns from include addresses, which vary by run.
 REPEATABLE = ["-seed=1", "-use_cmp=0", "-reload=0"]

@@ -62,6 +62,30 @@ def packages_install(system):
     has_modules(system, system.kernel, "ib_cm", "mthca_events", "ibloop")
 
 
+def serve_sandboxes(system, installs):
+    manual = (SOURCE / "Documentation/api/proxy.md").read_text()
+    system.write("root/sandbox", re.search(
+        r"```sh\n(rping -s.*?)```", manual, re.S)[1])
+    system.fetch(system.release, "bubblewrap")
+    system.run("dpkg -i fetched/*.deb; rm -r fetched")
+    system.boot("rdma_is_up", installs, "manual_sandbox_works",
+                "proxy_is_hardened", "proxy_reloads",
+                "connections_outlast_everything")
+
+
+def proxy_upgrades(system):
+    """the proxy upgrades from the last release, and its units work"""
+    system.run("make -C released/tools/proxy; mkdir /opt/old; cd released/"
+               "tools/proxy; cp libibcm-proxy.so.1 /opt/old; cc -I. -o "
+               "/opt/old/example example.c libibcm-proxy.so.1 -libverbs")
+    serve_sandboxes(system, "proxy_upgrades_from_the_release")
+
+
+def proxy_installs(system):
+    """the proxy installs, and its units work"""
+    serve_sandboxes(system, "proxy_installs")
+
+
 def consumer_builds(system):
     """a consumer builds from the manual's lines"""
     manual = (SOURCE / "Documentation/api/sample.md").read_text()
@@ -189,12 +213,12 @@ EVERYWHERE = [packages_install, consumer_builds, ours_serves, choice_lasts,
               unsupported_kernel]
 PLANS = {
     "bookworm": ("6.12-amd64", "initramfs-tools", [
-        packages_build, release_installs, *EVERYWHERE, with_busybox,
-        unnoticed_ofed, ofed_without_headers, ofed_with_headers, ofed_goes,
-        packages_go]),
+        packages_build, release_installs, proxy_upgrades, *EVERYWHERE,
+        with_busybox, unnoticed_ofed, ofed_without_headers, ofed_with_headers,
+        ofed_goes, packages_go]),
     "trixie": ("amd64", "dracut", [
-        packages_build, *EVERYWHERE, new_kernel, packages_go, rpms,
-        without_packages]),
+        packages_build, proxy_installs, *EVERYWHERE, new_kernel, packages_go,
+        rpms, without_packages]),
 }
 
 

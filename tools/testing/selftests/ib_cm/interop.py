@@ -15,6 +15,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
+import sandboxes
 from guests import (ADDRESSES, IBCM, LIB, PATIENCE, Peer, expect, set_up,
                     wait_until_checked)
 from ktap import run_cases, run_suite
@@ -444,7 +445,7 @@ def unloading(scene: Scene) -> None:
 
 STORIES = [slow_listener, slow_rejection, prompt_rejection, killed_process,
            reused_qpn, reused_qpn_and_lost_dreq, lost_req, fence, ping,
-           closing, forgetting, one_way_outage, unloading]
+           closing, forgetting, one_way_outage]
 
 
 def checks(cable: Cable, guests: list[Guest]
@@ -469,6 +470,14 @@ def checks(cable: Cable, guests: list[Guest]
                            if not each.kind.startswith("check")},
                           {"fence", "answered fence"} if names[0] == "ours"
                           else set()))
+    yield "the proxy starts", partial(sandboxes.start_proxy, guests)
+    for program in sandboxes.PROGRAMS:
+        for end, role in enumerate(["server", "client"]):
+            yield (f"a sandbox is the {role}: {program.name}",
+                   partial(sandboxes.meet, guests, program, end))
+    if names[0] == "ours":
+        yield (f"ours to stock: {unloading.__doc__}",
+               partial(Scene(cable, guests, next(ports)).play, unloading))
     for guest, address in zip(guests, ADDRESSES):
         yield (f"{address} unloads ib_cm, with a clean log",
                partial(guest.run, f"{LIB}; unloads_cleanly"))

@@ -6,7 +6,12 @@
 . /src/tools/testing/selftests/ib_cm/lib.sh
 # shellcheck source=tools/testing/selftests/ib_cm/workloads/common.sh
 . /src/tools/testing/selftests/ib_cm/workloads/common.sh
+# shellcheck source=tools/testing/selftests/ib_cm/proxy/unmodified.sh
+. /src/tools/testing/selftests/ib_cm/proxy/unmodified.sh
+# shellcheck source=tools/testing/selftests/ib_cm/proxy/policy.sh
+. /src/tools/testing/selftests/ib_cm/proxy/policy.sh
 
+PEER=/build/tools/testing/selftests/ib_cm/peer/peer
 DAEMON=/build/tools/proxy/ibcm-proxyd
 EXAMPLE=/build/tools/proxy/example
 CLIENT=/build/tools/testing/selftests/ib_cm/proxy/client
@@ -38,6 +43,12 @@ start_daemon() {
 	wait_for $PATIENCE is_open
 	wait_for $PATIENCE serves 0
 	chgrp $NOBODY $SOCKET
+}
+
+restart_daemon() {
+	kill -KILL "$daemon"
+	wait "$daemon" || true
+	start_daemon "$@"
 }
 
 serves() {
@@ -89,16 +100,16 @@ with_a_version_1_daemon() {
 	start_daemon --newest 1
 	to_rdma_server 1
 	prints '^1$' sandboxed $CLIENT open $SOCKET 1 1
-	prints 'no version in common: the client speaks 2 to 2, and the daemon 1 to 1' \
+	prints 'no version in common: the client speaks 2 to 3, and the daemon 1 to 1' \
 	       sandboxed $EXAMPLE listen "$here" 7471
 }
 
 with_no_version_1_client() {
 	start_daemon --oldest 2
-	prints 'EPROTONOSUPPORT: .*the client speaks 1 to 1, and the daemon 2 to 2' \
+	prints 'EPROTONOSUPPORT: .*the client speaks 1 to 1, and the daemon 2 to 3' \
 	       sandboxed $CLIENT open $SOCKET 1 1
-	wait_for $PATIENCE grep "of user $NOBODY is cut off: .*1 to 1.*2 to 2" /run/daemon-log
-	prints 'EINVAL: this library speaks versions 1 to 2, not 1 to 3' $CLIENT open $SOCKET 1 3
+	wait_for $PATIENCE grep "of user $NOBODY is cut off: .*1 to 1.*2 to 3" /run/daemon-log
+	prints 'EINVAL: this library speaks versions 1 to 3, not 1 to 4' $CLIENT open $SOCKET 1 4
 }
 
 tours() {
@@ -151,17 +162,44 @@ a_thousand() {
 }
 
 daemon_dies() {
+	local holder own
+
 	start_daemon
 	start_cmtime
 	hold 2 3
+	holder=$!
 	holds 2 3
+	own=$(pgrep -P "$daemon")
 	kill -KILL "$daemon"
-	wait_for $PATIENCE has_ended $!
+	wait "$daemon" || true
+	prints "$SOCKET: Connection refused" sandboxed $EXAMPLE connect "$there" 7471
+	start_daemon
+	rping_by_proxy "$there"
+	wait_for $PATIENCE has_ids 6
+
+	kill "$own"
+	wait_for $PATIENCE has_ended $holder
 	[ "$(grep -c . /tmp/hold-2)" = 2 ]
 	grep 'ECONNRESET from the proxy' /tmp/hold-2
 	wait_for $PATIENCE has_ids 0
-	prints "$SOCKET: Connection refused" sandboxed $EXAMPLE connect "$there" 7471
+}
+
+# Soft-RoCE makes the GUID of the MAC address. Either may come first in the list of devices.
+shared_guid() {
+	local there
+
+	ip link add twin address "$(</sys/class/net/roce0/address)" type dummy
+	defer ip link del twin
+	rxe_add rxe1 twin 198.51.100.1
+	defer rdma link del rxe1
+	cmp /sys/class/infiniband/rxe{0,1}/node_guid
+	wait_for $PATIENCE grep -rqs :c633:6401 /sys/class/infiniband/rxe1/ports/1/gids
+	lock_rdma_cm
 	start_daemon
+	for there in "$RXE_ADDR" 198.51.100.1; do
+		to_rdma_server 2
+		rping_by_proxy "$there"
+	done
 }
 
 only_own_qps() {
@@ -190,7 +228,7 @@ bad_options() {
 	local option
 
 	for option in --max-handles={0,-1,1x,,99999999999999999999} --allow-port=1024 \
-		      --newest=3 --timeout=0; do
+		      --newest=4 --timeout=0; do
 		prints "${option%=*} takes a number from" limited $DAEMON "$option"
 	done
 	prints 'is above --newest' limited $DAEMON --oldest 2 --newest 1
@@ -200,10 +238,15 @@ bad_options() {
 	prints 'see --help' limited $DAEMON --frobnicate
 }
 
+raw_case() {
+	DAEMON_PID=$daemon limited python3 -SB /src/tools/testing/selftests/ib_cm/proxy/raw.py \
+		"$1" $SOCKET "$here"
+}
+
 # raw CASE [OPTION...]
 raw() {
 	start_daemon "${@:2}"
-	limited python3 -ISB /src/tools/testing/selftests/ib_cm/proxy/raw.py "$1" $SOCKET "$here"
+	raw_case "$1"
 }
 
 on_either_fabric() {
@@ -212,15 +255,31 @@ on_either_fabric() {
 	run_step "$1: a version 1 daemon serves both kinds of client" with_a_version_1_daemon
 	run_step "$1: every call works in each version" tours
 	run_step "$1: a client can name only its own QPs" only_own_qps
-	run_step "$1: ten clients of both versions hold 1,000, and kill -9 leaves none" a_thousand
-	run_step "$1: when the daemon dies, clients get an error" daemon_dies
+	run_step "$1: connections outlive the daemon, but not their own process" daemon_dies
 }
 
 ktap_begin
 run_step "Soft-RoCE is set up, and rdma_cm is root's alone" set_up_rxe
 on_either_fabric Soft-RoCE
+run_step "ten clients of both versions hold 1,000, and kill -9 leaves none" a_thousand
+run_step "devices that share a GUID are told apart" shared_guid
+run_step "librdmacm's calls behave as without the proxy" same_as_without
+run_step "those that are not supported say so" unsupported_calls
+run_step "udaddy runs with both ends in sandboxes" datagrams
+run_step "an unmodified program can name only its own QPs" foreign_qp
+run_step "it learns that its connections were ended, and can start again" is_told_of_the_end
+run_step "ibcm-proxy-run says why it cannot work" bad_command_lines
+run_step "a channel takes only sound commands, and only for its client's ids" raw channels \
+	 --max-handles 4
+run_step "a mistake in the policy is named with its line" mistakes
+run_step "the first rule that fits decides, and a refusal is logged" verdicts
+run_step "new rules apply at once, and a bad file leaves the old ones" reloading
+run_step "connections are limited across processes and restarts" connection_limits
+run_step "a process that gets a client's id is not trusted" raw reused_pid
+run_step "one user cannot take all the clients' places" raw users_share --max-clients 8
 run_step "without a version in common, both sides name both ranges" with_no_version_1_client
-run_step "the recorded bytes of each version still hold" raw recorded
+run_step "the recorded bytes of versions 1 and 2 still hold" raw recorded --newest 2
+run_step "and those of version 3" raw recorded_3
 run_step "the socket's permissions count, and no other file is replaced" socket_permissions
 run_step "the daemon takes its socket from systemd" raw activation
 run_step "bad options are refused" bad_options
@@ -229,7 +288,8 @@ run_step "a call at the wrong moment fails" raw wrong_moments
 run_step "a privileged port must be allowed" raw privileged_ports --allow-port 988
 run_step "a client may make 3,000 requests before it reads" raw long_batch
 run_step "a client's child does not keep its listener" raw orphan
-run_step "clients and handles are limited" raw limits --max-clients 2 --max-handles 3
+run_step "clients and handles are limited" raw limits --max-clients 2 --max-user-clients 2 \
+	 --max-handles 3
 run_step "silent and slow clients are cut off" raw silent_and_slow --timeout 5
 run_step "ibloop is set up" set_up_ibloop
 on_peer=(nsenter --target "$(</run/peer-pid)" --net) here=$IB_ADDR there=$IB_PEER_ADDR

@@ -20,6 +20,7 @@ from vm.qemu import Guest, Machine
 
 HERE = Path(__file__).resolve().parent.relative_to(SOURCE)
 TOOL = "tools/ibcm"
+PROXY = "tools/proxy"
 SAMPLE = "tools/samples"
 SUITE_TIMEOUT = 7200 if SOAK else 3600
 
@@ -58,7 +59,7 @@ SUITES = [
     Suite("fabric", "fabric.sh", ANY, OTHER_X86 + DEBUG, (TOOL, PEER)),
     Suite("events", "events.sh", ANY, OTHER_X86 + DEBUG, (f"{HERE}/events",)),
     Suite("sample", "sample.sh", ANY, OTHER_X86 + DEBUG, (SAMPLE, TOOL)),
-    Suite("interop", "interop.py", ANY, OTHERS, (TOOL, PEER)),
+    Suite("interop", "interop.py", ANY, OTHERS, (TOOL, PEER, PROXY)),
     Suite("liveness", "liveness.py", (), ANY, (TOOL, PEER)),
     Suite("stock", "stock.py", ANY, ("6.1",), (API,)),
     Suite("differential", "differential.py", ANY, OTHERS + DEBUG,
@@ -68,7 +69,7 @@ SUITES = [
     Suite("faults", "faults.sh", (), DEBUG, (TOOL, API, f"{HERE}/events")),
     Suite("races", "races.sh", DEBUG, (kernels.KCSAN,), (TOOL, API)),
     Suite("proxy", "proxy.sh", ANY, OTHER_X86,
-          (TOOL, "tools/proxy", f"{HERE}/proxy")),
+          (TOOL, PEER, PROXY, f"{HERE}/proxy")),
     Suite("packages", "packages.py", ANY),
     Suite("install", "install.py", (), ANY),
 ]

@@ -8,6 +8,8 @@
 . /src/tools/testing/selftests/ib_cm/workloads/common.sh
 # shellcheck source=tools/testing/selftests/ib_cm/workloads/programs.sh
 . /src/tools/testing/selftests/ib_cm/workloads/programs.sh
+# shellcheck source=tools/testing/selftests/ib_cm/install_cases/proxy.sh
+. /src/tools/testing/selftests/ib_cm/install_cases/proxy.sh
 
 VERSION=$(/src/scripts/version)
 PARAMETERS=/sys/module/ib_cm/parameters

@@ -357,6 +357,8 @@ static void decode(int version)
 	SHOW(m, timeout_ms);
 	SHOW(m, backlog);
 	SHOW(m, qpn);
+	SHOW(m, major);
+	SHOW(m, payload_len);
 	show_address("local", &m.is.local);
 	show_address("remote", &m.is.remote);
 	SHOW(m.is, device_guid);

@@ -8,6 +8,7 @@ library.
 import errno
 import os
 import select
+import signal
 import socket
 import struct
 import subprocess
@@ -20,7 +21,11 @@ DAEMON = "/build/tools/proxy/ibcm-proxyd"
 HELLO, RESOLVE, CONNECT, _, REJECT, DISCONNECT, RELEASE, LISTEN = range(1, 9)
 RESOLVED, RESPONSE, FAILED, RELEASED, LISTENING, REQUEST = (
     0x101, 0x102, 0x106, 0x107, 0x108, 0x109)
-ACCEPT = 9
+ACCEPT, OPEN_CHANNEL, CLOSE_CHANNEL, COMMAND = range(9, 13)
+CHANNEL_OPENED, DONE = 0x10a, 0x10b
+# These are the kernel's commands, from rdma_user_cm.h.
+CREATE_ID, DESTROY_ID, BIND_IP, RESOLVE_IP = range(4)
+LISTEN_ID, GET_EVENT, JOIN = 7, 12, 16
 CASE, SOCKET, ADDRESS = sys.argv[1:]
 
 
@@ -39,6 +44,15 @@ def listen(handle, port):
 def resolve(handle, local=bytes(24)):
     return message(RESOLVE, handle,
                    local + address(7300) + struct.pack("<I", 60000))
+
+
+def command(handle, number, arguments):
+    payload = struct.pack("=IHH", number, len(arguments), 0) + arguments
+    return message(COMMAND, handle, struct.pack("<H", len(payload)) + payload)
+
+
+def create_id(handle):
+    return command(handle, CREATE_ID, struct.pack("=QQH6x", 77, 8, 0x106))
 
 
 def unix_socket():
@@ -71,6 +85,15 @@ class Client:
         assert found[2:10] == struct.pack("<II", handle, error), found
         assert words.encode() in found, found
 
+    def open_channel(self, handle, fd=None):
+        with select.epoll() as watcher:
+            socket.send_fds(self.socket, [message(OPEN_CHANNEL, handle)],
+                            [watcher.fileno() if fd is None else fd])
+
+    def new_id(self, handle):
+        self.send(create_id(handle))
+        return self.expect(DONE)[8:]
+
     def is_cut_off(self, error, words, found=None):
         self.fails(0, error, words, found)
         assert self.receive() == b""
@@ -93,6 +116,9 @@ def malformed():
             (2, message(RELEASED, 1), errno.EBADMSG, "not a request"),
             (2, message(RELEASE, 0), errno.EINVAL, "not a handle"),
             (2, resolve(1 << 31), errno.EINVAL, "not the client's to name"),
+            (2, create_id(1), errno.EBADMSG, "no such message"),
+            (3, create_id(1)[:-1], errno.EBADMSG, "too short"),
+            (3, message(DONE, 1, bytes(2)), errno.EBADMSG, "not a request"),
             (1, listen(1, 7300), errno.EBADMSG, "no such message")):
         client = Client(version)
         client.send(data)
@@ -151,6 +177,154 @@ def limits():
     for client in first, second:
         client.send(resolve(4))
         client.expect(RESOLVED)
+
+
+def users_share():
+    """The daemon allows eight clients."""
+    ours = [Client(), Client()]
+    Client(0).is_cut_off(errno.EUSERS, "--max-user-clients")
+    os.setegid(65534)
+    os.seteuid(1)
+    ours.append(Client())
+
+
+def channels():
+    """The daemon allows four handles."""
+    client, other = Client(3), Client(3)
+    client.send(message(OPEN_CHANNEL, 1))
+    client.fails(1, errno.EBADF, "cannot open a channel")
+    client.open_channel(1, sys.stdout.fileno())
+    client.fails(1, errno.EINVAL, "cannot open a channel")
+    for each in client, other:
+        each.open_channel(1)
+        each.expect(CHANNEL_OPENED)
+    client.open_channel(1)
+    client.fails(1, errno.EEXIST, "open already")
+    client.send(create_id(2))
+    client.fails(2, errno.EBADF, "no channel 2")
+
+    own, foreign = client.new_id(1), other.new_id(1)
+    for number, arguments, error, words in (
+            (DESTROY_ID, bytes(8) + foreign + bytes(4), errno.ENOENT, "no id"),
+            (DESTROY_ID, bytes(8) + own, errno.EINVAL, "too short"),
+            (BIND_IP, bytes(8) + b"\x1b".ljust(28, b"\0") + own,
+             errno.EAFNOSUPPORT, "neither IPv4"),
+            (JOIN, bytes(48), errno.EOPNOTSUPP, "multicast"),
+            (2 ** 32 - 1, b"", errno.EOPNOTSUPP, "not supported"),
+            (GET_EVENT, bytes(8), errno.EAGAIN, "")):
+        client.send(command(1, number, arguments))
+        client.fails(1, error, words)
+    for _ in range(2):
+        client.new_id(1)
+    client.send(create_id(1))
+    client.fails(1, errno.EMFILE, "4 handles")
+    client.send(message(CLOSE_CHANNEL, 1))
+    client.expect(DONE)
+    client.open_channel(1)
+    client.expect(CHANNEL_OPENED)
+    for _ in range(3):
+        client.new_id(1)
+
+
+def both_forms(host, port):
+    """Return the protocol's address, and the kernel's."""
+    six = ":" in host
+    family = socket.AF_INET6 if six else socket.AF_INET
+    ip = socket.inet_pton(family, host)
+    return (struct.pack("<BxHI16s", 6 if six else 4, port, 0, ip),
+            (struct.pack("=H", family) + struct.pack(">H", port)
+             + bytes(4 * six) + ip).ljust(28, b"\0"))
+
+
+def is_refused(client, *requests):
+    for request in requests:
+        client.send(request)
+        found = client.receive()
+        if found[:2] == struct.pack("<H", FAILED):
+            return found[6:10] == struct.pack("<I", errno.EACCES)
+    return False
+
+
+def verdict(action, host, port):
+    """Return whether the library's way and librdmacm's are refused."""
+    ours, kernels = both_forms(host, port)
+    old, new = Client(), Client(3)
+    new.open_channel(1)
+    new.expect(CHANNEL_OPENED)
+    number, one = new.new_id(1), struct.pack("=I", 1)
+    if action == "listen":
+        return (is_refused(old, message(LISTEN, 1, ours + one)), is_refused(
+            new, command(1, BIND_IP, bytes(8) + kernels + number),
+            command(1, LISTEN_ID, number + one)))
+    ours_to, kernels_to = both_forms(ADDRESS, 7300)
+    ends = ((ours + ours_to, kernels + kernels_to) if action == "call from"
+            else (bytes(24) + ours, bytes(28) + kernels))
+    return (is_refused(old, message(RESOLVE, 1, ends[0] + one)),
+            is_refused(new, command(1, RESOLVE_IP, ends[1] + number + one)))
+
+
+def verdicts():
+    """policy.sh has the rules."""
+    for groups, action, host, port, refused in (
+            ([], "connect", "192.0.2.1", 7000, False),
+            ([], "connect", "192.0.2.200", 7001, True),
+            ([], "connect", "::ffff:192.0.2.128", 7000, True),
+            ([], "connect", "192.0.3.1", 7000, True),
+            ([], "connect", "127.0.0.1", 7002, True),
+            ([], "connect", "2001:db8:ffff::1", 1, False),
+            ([], "connect", "2001:db9::1", 1, True),
+            ([], "call from", "192.0.2.1", 0, False),
+            ([], "call from", "192.0.2.1", 7300, True),
+            ([], "listen", "192.0.2.1", 7200, False),
+            ([], "listen", "192.0.2.1", 0, True),
+            ([], "listen", "0.0.0.0", 7200, True),
+            ([], "listen", "0.0.0.0", 7201, False),
+            ([], "listen", "::", 7201, True),
+            ([], "listen", "192.0.2.1", 7101, True),
+            ([4242], "listen", "::", 7199, False),
+            ([4242], "listen", "192.0.2.1", 7100, False),
+            ([4242], "listen", "127.0.0.1", 7100, True)):
+        os.setgroups(groups)
+        assert verdict(action, host, port) == (refused,) * 2, (host, port)
+    unbound = Client(3)
+    unbound.open_channel(1)
+    unbound.expect(CHANNEL_OPENED)
+    assert is_refused(unbound, command(1, LISTEN_ID,
+                                       unbound.new_id(1) + bytes(4)))
+
+
+def reused_pid():
+    """A client leaves us its socket, and its id to the owner of a QP."""
+    daemon = int(os.environ["DAEMON_PID"])
+    client = Client.__new__(Client)
+    client.socket = unix_socket()
+    client.send = client.socket.send
+    peer = "/build/tools/testing/selftests/ib_cm/peer/peer"
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        if not (pid := os.fork()):
+            client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+            client.socket.connect(SOCKET)
+            client.send(message(HELLO, 0, struct.pack("<HH", 1, 2)))
+            client.send(resolve(1))
+            os._exit(0)
+        os.waitpid(pid, 0)
+        Path("/proc/sys/kernel/ns_last_pid").write_text(str(pid - 1))
+        victim = subprocess.Popen([peer, ADDRESS, "7300"],
+                                  stdout=subprocess.PIPE)
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    try:
+        assert victim.pid == pid and b"REJECTED" in victim.stdout.readline()
+        words = subprocess.check_output(
+            ["rdma", "resource", "show", "qp", "pid", str(pid)]).split()
+        client.expect(HELLO)
+        client.expect(RESOLVED)
+        client.send(message(CONNECT, 1, struct.pack(
+            "<I210x", int(words[words.index(b"lqpn") + 1]))))
+        client.fails(1, errno.EPERM, "is not an RC QP")
+    finally:
+        victim.kill()
 
 
 def has_hung_up(client, seconds):
@@ -224,9 +398,20 @@ def activation():
             os.unlink(f"{SOCKET}.passed")
 
 
+def overhear_channel():
+    client = Client(3)
+    client.open_channel(1)
+    said = [message(OPEN_CHANNEL, 1), client.receive()]
+    for request in create_id(1), message(CLOSE_CHANNEL, 1):
+        client.send(request)
+        said += request, client.receive()
+    return said
+
+
 def overhear_tour(version):
-    return map(bytes.fromhex, subprocess.check_output(
-        [CLIENT, "tour", SOCKET, str(version), ADDRESS], text=True).split())
+    said = list(map(bytes.fromhex, subprocess.check_output(
+        [CLIENT, "tour", SOCKET, str(version), ADDRESS], text=True).split()))
+    return said + overhear_channel() if version >= 3 else said
 
 
 def fields(version, data):
@@ -237,12 +422,14 @@ def fields(version, data):
 # Offsets of what differs from run to run: a QPN, the GUID, and in the
 # attributes the peer's QPN and PSN, the flow label, the GID's index, our PSN.
 # The kernel's version decides the access flags for FLUSH, and the timeout.
+# It also chooses the device's minor number and an id. HELLO's newest grows.
 def in_attributes(start):
     return [(start + 19, 8), (start + 45, 5), (start + 63, 4),
             (start + 5, 1), (start + 67, 1)]
 
 
 VARYING = {CONNECT: [(6, 4)], ACCEPT: [(6, 4)], RESOLVED: [(54, 8)],
+           HELLO: [(8, 2)], CHANNEL_OPENED: [(10, 4)], DONE: [(8, 4)],
            RESPONSE: in_attributes(207),
            REQUEST: [(58, 8), *in_attributes(267)]}
 
@@ -254,15 +441,20 @@ def steady_part(data):
     return data.hex()
 
 
-def recorded():
+def recorded(versions=(1, 2)):
     """Both sides still say the bytes of each version, and read them so."""
-    for version in 1, 2:
+    for version in versions:
         lines = (HERE / f"version-{version}.txt").read_text().splitlines()[2:]
         kept = [bytes.fromhex(line) for line in lines[::2]]
         for data, meaning in zip(kept, lines[1::2], strict=True):
             assert fields(version, data) == f"{meaning}\n", meaning
         said = dict.fromkeys(map(steady_part, overhear_tour(version)))
-        assert list(said) == list(map(steady_part, kept)), "\n".join(said)
+        wanted = dict.fromkeys(map(steady_part, kept))
+        assert list(said) == list(wanted), "\n".join(said)
+
+
+def recorded_3():
+    recorded([3])
 
 
 def record():
