@@ -18,6 +18,7 @@
 #define MAX_MISTAKES	20
 #define SEPARATORS	" \t\r\f\v,"
 #define BYTE_ORDER_MARK	"\xef\xbb\xbf"
+#define NO_BREAK_SPACE	"\xc2\xa0"
 #define MAPPED_BITS	96
 
 struct parser {
@@ -295,6 +296,9 @@ static bool parse_text(struct parser *parser, char *text)
 
 	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
 		text += strlen(BYTE_ORDER_MARK);
+	/* They come with text that is copied from a web page. */
+	for (char *space = text; (space = strstr(space, NO_BREAK_SPACE));)
+		memset(space, ' ', strlen(NO_BREAK_SPACE));
 	while (text && mistakes < MAX_MISTAKES) {
 		char *end = text + strcspn(text, "\r\n");
 		char *next = *end ? end + 1 + !strncmp(end, "\r\n", 2) : NULL;

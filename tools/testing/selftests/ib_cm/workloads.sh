@@ -34,10 +34,8 @@ if [ ! -e /sys/kernel/debug/kmemleak ]; then
 	run_case "the device goes and returns under live connections" replug
 	run_case "ib_cm reloads while the device stays" reload
 fi
-# The debug kernel lacks macvlan and bonding.
-if [ "$(</run/cm)" = ours ] && [ ! -e /sys/kernel/debug/kmemleak ]; then
+if [ "$(</run/cm)" = ours ]; then
 	run_case "a send that the driver cannot route hangs nothing" send_that_always_fails
-	run_case "a balance-alb bond sends no probes by default" no_probes_on_an_alb_bond
 fi
 if rxe_has_namespaces && [ "$(</run/cm)" = ours ]; then
 	run_case "a silent peer is probed in a namespace too" probe_in_a_namespace

@@ -3,7 +3,7 @@
 
 import json
 
-from guests import expect
+from guests import PATIENCE, expect
 
 from .host import IBCM, has, matches, only
 from .pair import CLIENT, SERVER, afresh, cut, mend
@@ -125,4 +125,28 @@ def unreachable_peer(host):
             rf"^Peer {SERVER} on rxe0/1 is unreachable\.$")
 
 
-CASES = [slow_consumer, lost_request, lossy_peer, unreachable_peer]
+def alb_bond(host):
+    """peers: a balance-alb bond sends no probes, unless silence is to close"""
+    address, port = "203.0.113.1", "/sys/class/infiniband/rxe2/ports/1"
+    afresh(host)
+    host.defer("rdma link del rxe2; ip link del alb; ip link del slave")
+    host.run(f"""modprobe dummy numdummies=0 && modprobe bonding max_bonds=0 &&
+        ip link add alb type bond mode balance-alb miimon 100 &&
+        ip link add slave type dummy && ip link set slave master alb &&
+        rxe_add rxe2 alb {address} &&
+        wait_for {PATIENCE} grep -rqs :ffff: {port}/gids""")
+    host.set("keepalive_ms", 100)
+    server = host.peer(f"-s -q 11 {address} 7104")
+    host.peer(f"-q 10 {address} 7104")
+    server.wait_for("ESTABLISHED")
+    host.until("peers dev rxe2", lambda found:
+               found[0]["liveness"] == "unprobed")
+    sent = f"cat {port}/hw_counters/sent_pkts"
+    expect("counts over ten rounds",
+           len(set(host.run(f"sleep .1; {sent}; sleep 1; {sent}").split())), 1)
+    host.set("keepalive_timeout_ms", 600000)
+    has(only(host.until("peers dev rxe2", lambda found:
+                        found[0]["checked"] == "both")), liveness="alive")
+
+
+CASES = [slow_consumer, lost_request, lossy_peer, unreachable_peer, alb_bond]

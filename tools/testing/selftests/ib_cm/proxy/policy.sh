@@ -62,7 +62,7 @@ mistakes() {
 verdicts() {
 	start_with_policy $'\xef\xbb\xbf# Windows\r' \
 		$'Deny\tUser root  connect to 192.0.2.128/25 port 07000, 0x1b59 # two\r' '' \
-		'deny user 1 any' \
+		$'deny\xc2\xa0user 1 any' \
 		'deny anyone listen 192.0.2.7 port 7100' \
 		'allow group 4242 listen on * ports 7100-7199' \
 		'allow user root connect 192.0.2.1/24,2001:DB8::/32' \

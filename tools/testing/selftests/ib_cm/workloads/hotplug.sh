@@ -53,39 +53,6 @@ send_that_always_fails() {
 	rping_verified "$RXE_ADDR"
 }
 
-peer_is() {
-	/build/tools/ibcm/ibcm peers | grep -w "$1" >/dev/null
-}
-
-sent_packets() {
-	cm_counter rxe0 hw_counters sent_pkts
-}
-
-# A slow guest could only miss a probe in the pause, and never imagine one.
-no_probes_on_an_alb_bond() {
-	local before
-
-	modprobe dummy numdummies=0
-	modprobe bonding max_bonds=0
-	ip link add roce0 type bond mode balance-alb miimon 100
-	ip link add slave0 type dummy
-	defer ip link del slave0
-	ip link set slave0 master roce0
-	rxe_add rxe0 roce0 "$RXE_ADDR"
-	wait_for "$PATIENCE" grep -rqs :ffff: /sys/class/infiniband/rxe0/ports/1/gids
-	echo 100 >/sys/module/ib_cm/parameters/keepalive_ms
-	serve 7471 /build/tools/testing/selftests/ib_cm/peer/peer -s -q 2 "$RXE_ADDR" 7471
-	/build/tools/testing/selftests/ib_cm/peer/peer -q 1 "$RXE_ADDR" 7471 &
-	exchanged 1 rtu
-	before=$(sent_packets)
-	sleep 2
-	[ "$(sent_packets)" = "$before" ]
-	wait_for "$PATIENCE" peer_is unprobed
-	echo 600000 >/sys/module/ib_cm/parameters/keepalive_timeout_ms
-	wait_for "$PATIENCE" peer_is alive
-	wait_for "$PATIENCE" counter_reached hw_counters sent_pkts $((before + 1))
-}
-
 rxe_has_namespaces() {
 	rxe_load && grep -q rxe_ns_pernet /proc/kallsyms
 }
