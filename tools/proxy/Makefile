@@ -18,8 +18,8 @@ FILL_IN = sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSI
 
 all: $(PRODUCTS)
 
-ibcm-proxyd: channels.c command.c daemon.c events.c nodes.c options.c owner.c policy.c \
-		requests.c rules.c seats.c session.c wire.c $(wildcard *.h)
+ibcm-proxyd: channels.c command.c daemon.c doors.c events.c ids.c nodes.c options.c owner.c \
+		policy.c requests.c rules.c seats.c session.c wire.c $(wildcard *.h)
 	$(BUILD) $$($(PKG_CONFIG) --cflags --libs librdmacm libibverbs libmnl libsystemd)
 
 $(SONAME): library.c verbs.c wire.c exports.map $(wildcard *.h)

@@ -79,7 +79,7 @@ void policy_end_connection(bool *counted);
 /* owner.c */
 int owner_init(void);
 void owner_note_message(size_t len, pid_t sender);
-bool owner_has_qp(uint32_t device_index, uint8_t port, uint32_t qpn, enum ibv_qp_type type);
+bool owner_has_qp(uint32_t device_index, uint8_t port, uint32_t qpn, bool must_be_rc);
 
 /* events.c. These take an enum rdma_cm_event_type. */
 bool begins_connection(uint32_t event);
@@ -90,5 +90,9 @@ int steps_after(uint32_t event);
 /* channels.c serves unmodified programs. @fd has come with the request, or is -1. */
 bool has_channels(void);
 void serve_channel(const struct message *request, int fd);
+
+/* doors.c. The file is readable when there is something to serve, or it is -1. */
+int doors_fd(void);
+void serve_door(void);
 
 #endif /* PROXY_DAEMON_H */

@@ -19,9 +19,9 @@ static int threads = -1;
 /* These bytes were in the socket before @threads was opened. */
 static int early_bytes;
 static bool is_proven;
-static struct mnl_socket *netlink;
 
 struct qp_facts {
+	uint32_t qpn, port;
 	uint32_t thread;	/* that made it, if it is a living one and not the kernel */
 	uint8_t type;
 };
@@ -57,6 +57,12 @@ static int read_fact(const struct nlattr *attribute, void *data)
 	struct qp_facts *facts = data;
 
 	switch (mnl_attr_get_type(attribute)) {
+	case RDMA_NLDEV_ATTR_RES_LQPN:
+		facts->qpn = mnl_attr_get_u32(attribute);
+		break;
+	case RDMA_NLDEV_ATTR_PORT_INDEX:
+		facts->port = mnl_attr_get_u32(attribute);
+		break;
 	case RDMA_NLDEV_ATTR_RES_PID:
 		facts->thread = mnl_attr_get_u32(attribute);
 		break;
@@ -72,28 +78,74 @@ static int read_facts(const struct nlmsghdr *reply, void *facts)
 	return mnl_attr_parse(reply, 0, read_fact, facts);
 }
 
-bool owner_has_qp(uint32_t device_index, uint8_t port, uint32_t qpn, enum ibv_qp_type type)
+/* It stops at the QP whose number is in the facts, and fills those in. */
+static int search_table(const struct nlmsghdr *reply, void *data)
+{
+	const struct nlattr *table, *entry;
+	struct qp_facts *wanted = data;
+
+	mnl_attr_for_each(table, reply, 0) {
+		if (mnl_attr_get_type(table) != RDMA_NLDEV_ATTR_RES_QP)
+			continue;
+		mnl_attr_for_each_nested(entry, table) {
+			struct qp_facts facts = {};
+
+			mnl_attr_parse_nested(entry, read_fact, &facts);
+			if (facts.qpn == wanted->qpn) {
+				*wanted = facts;
+				return MNL_CB_STOP;
+			}
+		}
+	}
+	return MNL_CB_OK;
+}
+
+/* Without a @port it goes through all the device's QPs. Returns as mnl_cb_run(). */
+static int look_up(struct mnl_socket *netlink, uint32_t device_index, uint8_t port,
+		   struct qp_facts *facts)
 {
 	uint32_t buffer[BUFFER_SIZE / sizeof(uint32_t)];
 	struct nlmsghdr *query = mnl_nlmsg_put_header(buffer);
-	struct qp_facts facts = {};
+	ssize_t len = -1;
+	int result;
+
+	query->nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_RES_QP_GET);
+	query->nlmsg_flags = NLM_F_REQUEST | (port ? 0 : NLM_F_DUMP);
+	mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
+	if (port) {
+		mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_PORT_INDEX, port);
+		mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_RES_LQPN, facts->qpn);
+	}
+	if (netlink)
+		len = mnl_socket_sendto(netlink, query, query->nlmsg_len);
+	do {
+		if (len >= 0)
+			len = mnl_socket_recvfrom(netlink, buffer, sizeof(buffer));
+		if (len < 0)
+			cut_off(errno, "the daemon cannot ask the kernel whose a QP is: %m");
+		result = mnl_cb_run(buffer, len, 0, 0, port ? read_facts : search_table, facts);
+	} while (!port && result == MNL_CB_OK);
+	return result;
+}
+
+bool owner_has_qp(uint32_t device_index, uint8_t port, uint32_t qpn, bool must_be_rc)
+{
+	static struct mnl_socket *netlink;
+	struct qp_facts facts = { qpn };
 	char name[16];
-	ssize_t len;
 
 	netlink = netlink ?: mnl_socket_open(NETLINK_RDMA);
-	query->nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_RES_QP_GET);
-	query->nlmsg_flags = NLM_F_REQUEST;
-	mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_DEV_INDEX, device_index);
-	mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_PORT_INDEX, port);
-	mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_RES_LQPN, qpn);
-	len = netlink && mnl_socket_sendto(netlink, query, query->nlmsg_len) >= 0 ?
-	      mnl_socket_recvfrom(netlink, buffer, sizeof(buffer)) : -1;
-	if (len < 0)
-		cut_off(errno, "the daemon cannot ask the kernel whose a QP is: %m");
-	mnl_cb_run(buffer, len, 0, 0, read_facts, &facts);
+	/* A QP in RESET has no port yet, and the kernel gives a single QP only by its port. */
+	if (port && look_up(netlink, device_index, port, &facts) < 0 && errno == EAGAIN) {
+		look_up(netlink, device_index, 0, &facts);
+		/* The rest of the dump is in there. */
+		mnl_socket_close(netlink);
+		netlink = NULL;
+	}
 	snprintf(name, sizeof(name), "%u", facts.thread);
-	if (is_proven && facts.type == type && !faccessat(threads, name, F_OK, 0))
+	if (is_proven && (!facts.port || facts.port == port) &&
+	    (!must_be_rc || facts.type == IBV_QPT_RC) && !faccessat(threads, name, F_OK, 0))
 		return true;
-	return refuse(EPERM, "QP %u is not %s QP on the connection's port, made by a living thread of the client's process",
-		      qpn, type == IBV_QPT_RC ? "an RC" : "a UD");
+	return refuse(EPERM, "QP %u is not %s on the connection's port, made by a living thread of the client's process",
+		      qpn, must_be_rc ? "an RC QP" : "one");
 }

@@ -22,7 +22,7 @@
 /* A client's process keeps only the rules for that client. */
 static struct rules rules;
 static const struct rule *limits[MAX_RULES + 1];
-static bool is_loaded, has_rules;
+static bool is_loaded, has_rules, allows_some;
 static uint32_t generation;
 
 static size_t size_of(const struct rules *all)
@@ -50,8 +50,10 @@ bool policy_update(void)
 	bool had_rules = !faccessat(state_folder, IN_FORCE, F_OK, 0);
 	const char *path = options.policy ?: DEFAULT_POLICY;
 
-	if (!had_rules && !options.policy && access(path, F_OK) && errno == ENOENT)
+	if (!had_rules && !options.policy && access(path, F_OK) && errno == ENOENT) {
+		warnx("there is no %s, so all is allowed", path);
 		return true;
+	}
 	if (rules_read(&rules, path) && publish(&rules)) {
 		warnx("the policy is in force");
 		return true;
@@ -87,9 +89,11 @@ static void keep_clients_rules(void)
 	uint32_t kept = 0, nr_limits = 0;
 	bool has_own_limit = false;
 
+	allows_some = false;
 	for (const struct rule *rule = rules.rule; rule < rules.rule + rules.count; rule++) {
 		if (is_for_client(rule)) {
 			has_own_limit |= rule->kind == LIMIT && rule->who == USER;
+			allows_some |= rule->kind == ALLOW;
 			rules.rule[kept++] = *rule;
 		}
 	}
@@ -226,7 +230,11 @@ bool policy_lets_bind(const void *local)
 		errno = EACCES;
 		return false;
 	}
-	return !port || policy_lets_listen(local);
+	if (port)
+		return policy_lets_listen(local);
+	/* Even a port that the kernel chooses is taken from others. */
+	refresh();
+	return !has_rules || allows_some || refuse_by(NULL, EACCES, "binding to", describe(local));
 }
 
 /* This sets @counted, and does nothing if that is set already. */

@@ -129,8 +129,8 @@ static void open_link(struct message *request)
 
 	if (handle > IBCM_PROXY_MAX_HANDLE || link_find(handle))
 		cut_off(EINVAL, "handle %u is in use, or not the client's to name", handle);
-	if (policy_lets_bind(&request->is.local) &&
-	    (listens || policy_lets_connect(&request->is.remote)))
+	if ((listens || policy_lets_connect(&request->is.remote)) &&
+	    policy_lets_bind(&request->is.local))
 		link = link_add(handle);
 	if (!link || rdma_create_id(channel, &link->id, link, RDMA_PS_TCP) ||
 	    (listens ? start_listening(link, request) : resolve(link, request)))
@@ -142,7 +142,7 @@ static bool may_offer(struct link *link, uint32_t qpn)
 	struct rdma_cm_id *id = link->id;
 
 	return (link->passive || policy_lets_connect(rdma_get_peer_addr(id))) &&
-	       owner_has_qp(ibv_get_device_index(id->verbs->device), id->port_num, qpn, IBV_QPT_RC) &&
+	       owner_has_qp(ibv_get_device_index(id->verbs->device), id->port_num, qpn, true) &&
 	       policy_count_connection(&link->counted, rdma_get_peer_addr(id));
 }
 

@@ -164,6 +164,8 @@ static bool parse_address(struct parser *parser, struct place *place)
 	if (parser->word[len] && !is_number(parser->word + len + 1, 128 - offset, &bits))
 		return expected(parser, offset ? "a subnet with a length from 0 to 32" :
 						 "a subnet with a length from 0 to 128");
+	if (!offset && !bits && parser->word[len])
+		return mistake(parser, "%s/0 would take in IPv4 too: write \"any\", or 2000::/3", text);
 	place_set_prefix(place, &address, offset + bits);
 	advance(parser);
 	return true;

@@ -236,12 +236,13 @@ static void serve_what_comes(void)
 		{ channel->fd, nr_queued ? 0 : POLLIN },
 		/* A child may keep the socket open. */
 		{ client_process, POLLIN },
+		{ doors_fd(), POLLIN },
 	};
 	long long left = deadline_ms - now_ms();
 
 	if (nr_queued && left <= 0)
 		cut_off(ETIMEDOUT, "the client has not taken its events for %u s", options.timeout_s);
-	if (poll(fds, 3, nr_queued ? left : -1) < 0 && errno != EINTR)
+	if (poll(fds, 4, nr_queued ? left : -1) < 0 && errno != EINTR)
 		cut_off(errno, "poll: %m");
 	if (fds[2].revents)
 		exit(EXIT_SUCCESS);
@@ -250,14 +251,16 @@ static void serve_what_comes(void)
 		serve_message();
 	if (fds[1].revents)
 		serve_event();
+	if (fds[3].revents)
+		serve_door();
 }
 
 void session_run(void)
 {
 	greet();
 	for (;;) {
-		/* Channels last as long as the socket, as the kernel's do as long as their file. */
-		if (has_channels() && !has_links() && !nr_queued)
+		/* This saves a tenth of each exchange. A child of fork() has closed the socket. */
+		if (has_channels() && !has_links() && doors_fd() < 0 && !nr_queued)
 			serve_message();
 		else
 			serve_what_comes();

@@ -275,6 +275,7 @@ run_step "a mistake in the policy is named with its line" mistakes
 run_step "the first rule that fits decides, and a refusal is logged" verdicts
 run_step "new rules apply at once, and a bad file leaves the old ones" reloading
 run_step "connections are limited across processes and restarts" connection_limits
+run_step "a refused request does not disturb its listener" refused_unheard
 run_step "a process that gets a client's id is not trusted" raw reused_pid
 run_step "one user cannot take all the clients' places" raw users_share --max-clients 8
 run_step "without a version in common, both sides name both ranges" with_no_version_1_client

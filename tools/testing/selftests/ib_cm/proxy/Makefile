@@ -6,7 +6,7 @@ all: client plain
 .PHONY: all
 
 plain: plain.c
-	$(CC) $(CFLAGS) -Wno-unused-parameter -o $@ $^ -lrdmacm -lpthread
+	$(CC) $(CFLAGS) -Wno-unused-parameter -o $@ $^ -lrdmacm -libverbs -lpthread
 
 client: client.c $(PROXY)/wire.c $(PROXY)/libibcm-proxy.so.1
 	$(CC) $(CFLAGS) -o $@ $^ -Wl,-rpath,/build/tools/proxy -libverbs -lpthread

@@ -187,6 +187,54 @@ static void unsupported(void)
 	must(readlink(name, file, sizeof(file) - 1) > 0 && !strcmp(file, "anon_inode:[eventpoll]"));
 }
 
+/* Its QP is a stand-in, as UCX has: of another type, and still in RESET. */
+static void call(void)
+{
+	struct ibv_qp_init_attr attr = { .cap = { 1, 1, 1, 1 }, .qp_type = IBV_QPT_UD };
+	struct ibv_qp *qp;
+
+	must(!rdma_create_id(channel, &id, NULL, RDMA_PS_TCP));
+	resolve();
+	take(channel, RDMA_CM_EVENT_ADDR_RESOLVED);
+	must(!rdma_resolve_route(id, PATIENCE_MS));
+	take(channel, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	must(attr.send_cq = ibv_create_cq(id->verbs, 1, NULL, NULL, 0));
+	attr.recv_cq = attr.send_cq;
+	must(qp = ibv_create_qp(id->pd, &attr));
+	must(!rdma_connect(id, &(struct rdma_conn_param){ .qp_num = qp->qp_num }));
+}
+
+/* The policy allows three connections, and both ends count. */
+static void listener(void)
+{
+	struct rdma_event_channel *first = rdma_create_event_channel();
+	struct rdma_event_channel *second = rdma_create_event_channel();
+	struct rdma_cm_id *listening, *request;
+	struct rdma_cm_event *event;
+
+	must(first && second && !rdma_create_id(first, &listening, NULL, RDMA_PS_TCP));
+	must(!rdma_listen(listening, 8));
+	address.sin_port = rdma_get_src_port(listening);
+	call();
+	must(is_readable(first, PATIENCE_MS) && !rdma_migrate_id(listening, second));
+	must(!is_readable(first, 0) && is_readable(second, 0));
+	rdma_destroy_event_channel(first);
+	must(!rdma_get_cm_event(second, &event) && event->listen_id == listening);
+	request = event->id;
+	rdma_ack_cm_event(event);
+
+	call();
+	take(channel, RDMA_CM_EVENT_REJECTED);
+	must(!is_readable(second, 0) && !rdma_destroy_id(request));
+	must(!rdma_get_cm_event(channel, &event) && event->event == RDMA_CM_EVENT_REJECTED);
+
+	/* One that it has not read goes with it. */
+	call();
+	must(is_readable(second, PATIENCE_MS) && !rdma_destroy_id(listening));
+	must(!is_readable(second, 0));
+	take(channel, RDMA_CM_EVENT_REJECTED);
+}
+
 /* It has only poll() to tell it that its process in the daemon has been killed. */
 static void outlive(void)
 {
@@ -209,6 +257,8 @@ int main(int argc, char **argv)
 	renew_id();
 	if (!strcmp(argv[1], "unsupported")) {
 		unsupported();
+	} else if (!strcmp(argv[1], "listener")) {
+		listener();
 	} else if (!strcmp(argv[1], "outlive")) {
 		outlive();
 	} else {

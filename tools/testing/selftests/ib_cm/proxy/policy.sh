@@ -43,6 +43,7 @@ mistakes() {
 	mistake ":1: '192.0.2.1:80' is not" 'allow anyone 192.0.2.1:80'
 	mistake ":1: '10.0.0.0/33' is not a subnet" 'allow anyone 10.0.0.0/33'
 	mistake ":1: to rdma_cm 127.0.0.1 is any" 'allow anyone 127.0.0.1'
+	mistake ":1: ::/0 would take in IPv4" 'allow anyone ::/0'
 	mistake ":1: '9-8' is not a port" 'allow anyone port 9-8'
 	mistake ":1: '65536' is not a port" 'allow anyone port 65536'
 	mistake ":1: the line ends without a port" 'allow anyone port'
@@ -102,6 +103,12 @@ reloading() {
 	caller third 7001
 	says third '^ibcm-proxy-run: connecting to 192.0.2.1 port 7001 is refused'
 	fails grep DISCONNECTED /tmp/first
+}
+
+refused_unheard() {
+	start_with_policy 'deny user root' 'allow user nobody' 'limit anyone 3'
+	sandboxed "$RUN" "$PLAIN" listener "$RXE_ADDR"
+	prints 'binding to 192.0.2.1 port 0 is refused' "$RUN" rping -s -a "$RXE_ADDR" -p 0
 }
 
 connection_limits() {

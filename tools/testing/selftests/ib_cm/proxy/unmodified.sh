@@ -34,7 +34,7 @@ datagrams() {
 
 foreign_qp() {
 	start_daemon
-	prints '^ibcm-proxy-run: QP 17 is not an RC QP' sandboxed $RUN "$PEER" -q 17 "$RXE_ADDR" 7000
+	prints '^ibcm-proxy-run: QP 17 is not one on' sandboxed $RUN "$PEER" -q 17 "$RXE_ADDR" 7000
 }
 
 is_told_of_the_end() {
