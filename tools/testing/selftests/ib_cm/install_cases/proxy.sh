@@ -10,6 +10,9 @@ main_pid() {
 }
 
 rdma_is_up() {
+	boot_is_clean
+	# That would take a guest a minute for each package.
+	rm -f /var/lib/man-db/auto-update
 	rxe_single
 	udevadm settle
 	modprobe rdma_ucm
@@ -55,7 +58,7 @@ proxy_is_hardened() {
 	grep -P '^CapEff:\t0+400$' "$status"
 	grep -P '^NoNewPrivs:\t1' "$status"
 	grep -P '^Seccomp:\t2' "$status"
-	exits 1 'Read-only' nsenter -mt "$(main_pid)" touch /etc/new
+	exits 1 'Read-only' nsenter -m -t "$(main_pid)" touch /etc/new
 }
 
 is_refused() {
@@ -97,12 +100,13 @@ pings_go_on() {
 connections_outlast_everything() {
 	local before pinger step
 
-	bwrap --dev-bind / / --tmpfs /run --bind /run/ibcm-proxy{,} sleep 1000 &
+	bwrap --die-with-parent --dev-bind / / --tmpfs /run --bind /run/ibcm-proxy{,} sleep 1000 &
 	"${AS_MEMBER[@]}" ibcm-proxy-run rping -s -a "$RXE_ADDR" -p 7174 &>/tmp/served &
 	wait_for "$PATIENCE" listening 7174
 	: >/tmp/pings
 	"${AS_MEMBER[@]}" ibcm-proxy-run rping -c -a "$RXE_ADDR" -p 7174 -vV &>>/tmp/pings &
 	pinger=$!
+	disown
 	defer kill -KILL $pinger
 	pings_go_on
 	for step in "dpkg -i ${DEBS[*]}" 'systemctl restart ibcm-proxyd' \
@@ -112,14 +116,11 @@ connections_outlast_everything() {
 		systemctl reset-failed ibcm-proxyd
 		$step
 		serve 7471 rdma_server -s "$RXE_ADDR"
-		limited nsenter -mt "$(pgrep -x sleep)" ibcm-proxy-run rdma_client -s "$RXE_ADDR"
+		limited nsenter -m -t "$(pgrep -x sleep)" ibcm-proxy-run rdma_client -s "$RXE_ADDR"
 		server_succeeds
 		[ "$(main_pid)" != "$before" ]
 		pings_go_on
 	done
 	dpkg --purge ibcm-proxy libibcm-proxy1
 	wait_for 60 fails pgrep -x ibcm-proxyd
-	kill -KILL $pinger
-	pkill -x sleep
-	deferred=()
 }
