@@ -30,7 +30,7 @@ ibcm-proxy-run: run.c wire.c $(wildcard *.h)
 	$(BUILD) -DPRELOAD='"$(PRELOAD)"'
 
 $(PRELOAD): preload.c forward.c command.c library.c wire.c preload.map $(wildcard *.h)
-	$(BUILD) -shared -fPIC -Wl,--version-script=preload.map
+	$(BUILD) -shared -fPIC -fno-delete-null-pointer-checks -Wl,--version-script=preload.map
 
 example: example.c $(SONAME)
 	$(BUILD) $(SONAME) -Wl,-rpath,'$$ORIGIN' $$($(PKG_CONFIG) --libs libibverbs)

@@ -21,7 +21,7 @@
 struct client client;
 int state_folder;
 
-static volatile sig_atomic_t wants_reload;
+static _Atomic bool wants_reload;
 
 /* Left by a daemon that was killed */
 static bool is_abandoned(int fd, const struct sockaddr_un *address)
@@ -79,7 +79,7 @@ static void open_state_folder(bool is_activated)
 	state_folder = open(path, O_DIRECTORY | O_NOFOLLOW);
 	if (state_folder < 0 || fstat(state_folder, &folder))
 		err(EXIT_FAILURE, "%s", make_printable(path));
-	if (folder.st_uid != geteuid() || folder.st_mode & (S_IWGRP | S_IWOTH))
+	if (folder.st_uid != geteuid() || folder.st_mode & 0022)
 		errx(EXIT_FAILURE, "%s must be this user's alone", make_printable(path));
 }
 

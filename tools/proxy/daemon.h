@@ -39,7 +39,7 @@ extern int state_folder;
 /* session.c */
 extern char refusal[IBCM_PROXY_MAX_TEXT];
 
-void __attribute__((noreturn)) session_run(void);
+_Noreturn void session_run(void);
 void session_turn_away(int error, const char *why);
 void tell(const struct message *message);
 void __attribute__((format(printf, 3, 4)))

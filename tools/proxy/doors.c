@@ -52,7 +52,7 @@ static void watch(struct door *door, int operation)
 	struct epoll_event once = { EPOLLIN | EPOLLONESHOT, { .ptr = door } };
 
 	if (epoll_ctl(all_doors, operation, door->fd, &once))
-		cut_off(errno, "the daemon cannot watch a listener: %m");
+		cut_off(errno, "the daemon cannot wait for a listener: %m");
 }
 
 static void line_up(struct door *door, struct channel *channel)

@@ -138,9 +138,8 @@ static int translate(const struct rdma_cm_event *event, struct link *link,
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		/* librdmacm takes a node GUID of 0 for no device, and would then crash. */
-		if (!event->id->verbs)
-			return ENODEV;
-		return rdma_resolve_route(event->id, link->timeout_ms) ? errno : 0;
+		errno = ENODEV;
+		return !event->id->verbs || rdma_resolve_route(event->id, link->timeout_ms) ? errno : 0;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		to->type = IBCM_PROXY_RESOLVED;
 		link->offer_due = !describe_ends(event->id, to);

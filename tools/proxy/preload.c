@@ -21,17 +21,20 @@
 #include "forward.h"
 
 static struct {
-	typeof(open) *open, *open64;
-	typeof(fstat) *fstat;
-	typeof(fstat64) *fstat64;
-	typeof(write) *write;
-	typeof(close) *_Atomic close;
+	int (*open)(const char *path, int flags, ...);
+	int (*open64)(const char *path, int flags, ...);
+	int (*fstat)(int fd, struct stat *file);
+	int (*fstat64)(int fd, struct stat64 *file);
+	ssize_t (*write)(int fd, const void *bytes, size_t len);
+	int (*close)(int fd);
 } next;
 
 /* Another library's constructor may come first, and a signal handler must find this done. */
 static void __attribute__((constructor)) find_next(void)
 {
-	if (next.close)
+	static _Atomic bool is_done;
+
+	if (is_done)
 		return;
 	next.open = dlsym(RTLD_NEXT, "open");
 	next.open64 = dlsym(RTLD_NEXT, "open64");
@@ -39,9 +42,10 @@ static void __attribute__((constructor)) find_next(void)
 	next.fstat64 = dlsym(RTLD_NEXT, "fstat64");
 	next.write = dlsym(RTLD_NEXT, "write");
 	next.close = dlsym(RTLD_NEXT, "close");
+	is_done = true;
 }
 
-static int open_with(typeof(open) **call, const char *volatile path, int flags, va_list rest)
+static int open_with(typeof(open) **call, const char *path, int flags, va_list rest)
 {
 	bool has_mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
 

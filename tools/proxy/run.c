@@ -72,7 +72,7 @@ int main(int argc, char **argv)
 		if (key == 's')
 			choose_socket(optarg);
 		else if (key == 'h' || key == 'V')
-			return fputs(key == 'h' ? usage : "ibcm-proxy-run " VERSION "\n", stdout) < 0;
+			exit(fputs(key == 'h' ? usage : "ibcm-proxy-run " VERSION "\n", stdout) < 0);
 		else
 			errx(EXIT_OWN, "see --help");
 	}

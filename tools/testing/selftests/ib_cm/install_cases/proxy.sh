@@ -85,13 +85,16 @@ proxy_reloads() {
 	systemctl reload ibcm-proxyd
 }
 
+has_pinged() {
+	(($(wc -l </tmp/pings) > $1))
+}
+
 pings_go_on() {
 	local before
 
 	before=$(wc -l </tmp/pings)
 	kill -CONT "$pinger"
-	has_more() { (($(wc -l </tmp/pings) > before + 100)); }
-	wait_for "$PATIENCE" has_more
+	wait_for "$PATIENCE" has_pinged $((before + 100))
 	kill -STOP "$pinger"
 	[ "$(rdma resource show cm_id | grep -c 'state CONNECT')" = 2 ]
 }

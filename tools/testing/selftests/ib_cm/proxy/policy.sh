@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # proxy.sh has the other variables.
 # The cases of proxy.sh for the policy.
 
 POLICY=/run/policy
