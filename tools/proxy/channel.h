@@ -45,6 +45,8 @@ void id_remove(struct id *id);
 bool id_carry_out(struct channel *channel, struct command *command, union response *response);
 
 /* doors.c */
+/* A channel needs its bell before it can have a listener. */
+bool hang_bell(struct channel *channel);
 bool door_open(struct id *listener);
 void door_close(struct id *listener);
 int door_fd(const struct door *door);

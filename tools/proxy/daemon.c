@@ -141,7 +141,7 @@ static sigset_t set_up_process(void)
 	signal(SIGHUP, ask_for_reload);
 	signal(SIGCHLD, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
-	/* Each event channel of a client is two files here. */
+	/* A handle of a client is up to three files here. */
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);

@@ -47,22 +47,43 @@ uint32_t door_events_reported(const struct door *door)
 	return door->events_reported;
 }
 
-static void watch(struct door *door, int operation)
+/* Only EPOLL_CTL_ADD can fail. */
+static bool watch(struct door *door, int operation)
 {
 	struct epoll_event once = { EPOLLIN | EPOLLONESHOT, { .ptr = door } };
 
-	if (epoll_ctl(all_doors, operation, door->fd, &once))
-		cut_off(errno, "the daemon cannot wait for a listener: %m");
+	return !epoll_ctl(all_doors, operation, door->fd, &once);
+}
+
+/* To close the file is not enough, since a reader of /proc may hold it for a moment. */
+static void door_free(struct door *door)
+{
+	int error = errno;
+
+	watch(door, EPOLL_CTL_DEL);
+	close(door->fd);
+	free(door);
+	errno = error;
+}
+
+bool hang_bell(struct channel *channel)
+{
+	int bell;
+
+	if (channel->bell >= 0)
+		return true;
+	bell = eventfd(0, EFD_NONBLOCK);
+	if (bell < 0)
+		return false;
+	if (epoll_ctl(channel->watcher, EPOLL_CTL_ADD, bell, &(struct epoll_event){ EPOLLIN }))
+		close(bell);
+	else
+		channel->bell = bell;
+	return channel->bell >= 0;
 }
 
 static void line_up(struct door *door, struct channel *channel)
 {
-	if (channel->bell < 0) {
-		channel->bell = eventfd(0, EFD_NONBLOCK);
-		if (channel->bell < 0 || epoll_ctl(channel->watcher, EPOLL_CTL_ADD, channel->bell,
-						   &(struct epoll_event){ EPOLLIN }))
-			cut_off(errno, "the daemon cannot signal a request: %m");
-	}
 	TAILQ_INSERT_TAIL(&channel->doors, door, on_channel);
 	eventfd_write(channel->bell, 1);
 }
@@ -78,26 +99,24 @@ static void leave_line(struct door *door, struct channel *channel)
 
 bool door_open(struct id *listener)
 {
-	struct door *door = calloc(1, sizeof(*door));
+	struct door *door;
 
 	if (all_doors < 0)
 		all_doors = epoll_create1(0);
+	if (all_doors < 0 || !hang_bell(listener->channel))
+		return false;
+	door = calloc(1, sizeof(*door));
 	if (!door)
 		return false;
 	door->listener = listener;
 	door->fd = open(CM_DEVICE, O_RDWR | O_NONBLOCK);
-	if (door->fd < 0 ||
+	if (door->fd < 0 || !watch(door, EPOLL_CTL_ADD) ||
 	    !migrate(listener->number, listener->channel->fd, door->fd, &door->events_reported)) {
-		int error = errno;
-
-		close(door->fd);
-		free(door);
-		errno = error;
+		door_free(door);
 		return false;
 	}
 	listener->door = door;
 	nr_doors++;
-	watch(door, EPOLL_CTL_ADD);
 	return true;
 }
 
@@ -110,8 +129,7 @@ void door_close(struct id *listener)
 		leave_line(door, listener->channel);
 	if (door->request)
 		id_remove(door->request);
-	close(door->fd);
-	free(door);
+	door_free(door);
 	nr_doors--;
 }
 

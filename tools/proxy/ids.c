@@ -119,7 +119,7 @@ static bool change_channel(struct id *id, struct channel *to, uint32_t *events_r
 {
 	struct channel *from = id->channel;
 
-	if (!id->door && !migrate(id->number, from->fd, to->fd, events_reported))
+	if (id->door ? !hang_bell(to) : !migrate(id->number, from->fd, to->fd, events_reported))
 		return false;
 	id_move(id, to);
 	if (id->door) {
@@ -137,7 +137,8 @@ static bool may_offer(struct id *id, const struct rdma_ucm_conn_param *offer, bo
 	struct rdma_ucm_query_route_resp route;
 
 	if (!ask(fd_of(id), CMD(QUERY_ROUTE), id->number, &route) ||
-	    (connects && !policy_lets_connect(&route.dst_addr)))
+	    !(connects ? policy_lets_connect(&route.dst_addr) :
+			 policy_lets_listen(&route.src_addr)))
 		return false;
 	/* A lookup names no QP of its own. */
 	if (connects && id->is_datagram)

@@ -141,7 +141,8 @@ static bool may_offer(struct link *link, uint32_t qpn)
 {
 	struct rdma_cm_id *id = link->id;
 
-	return (link->passive || policy_lets_connect(rdma_get_peer_addr(id))) &&
+	return (link->passive ? policy_lets_listen(rdma_get_local_addr(id)) :
+				policy_lets_connect(rdma_get_peer_addr(id))) &&
 	       owner_has_qp(ibv_get_device_index(id->verbs->device), id->port_num, qpn, true) &&
 	       policy_count_connection(&link->counted, rdma_get_peer_addr(id));
 }

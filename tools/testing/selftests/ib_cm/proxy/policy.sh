@@ -105,6 +105,11 @@ reloading() {
 	fails grep DISCONNECTED /tmp/first
 }
 
+late_accept() {
+	start_with_policy 'allow anyone'
+	raw_case late_accept
+}
+
 refused_unheard() {
 	start_with_policy 'deny user root' 'allow user nobody' 'limit anyone 3'
 	sandboxed "$RUN" "$PLAIN" listener "$RXE_ADDR"

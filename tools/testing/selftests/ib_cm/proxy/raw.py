@@ -7,16 +7,20 @@ library.
 
 import errno
 import os
+import resource
 import select
 import signal
 import socket
 import struct
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).parent
 CLIENT = "/build/tools/testing/selftests/ib_cm/proxy/client"
+PEER = "/build/tools/testing/selftests/ib_cm/peer/peer"
 DAEMON = "/build/tools/proxy/ibcm-proxyd"
 HELLO, RESOLVE, CONNECT, _, REJECT, DISCONNECT, RELEASE, LISTEN = range(1, 9)
 RESOLVED, RESPONSE, FAILED, RELEASED, LISTENING, REQUEST = (
@@ -25,7 +29,7 @@ ACCEPT, OPEN_CHANNEL, CLOSE_CHANNEL, COMMAND = range(9, 13)
 CHANNEL_OPENED, DONE = 0x10a, 0x10b
 # These are the kernel's commands, from rdma_user_cm.h.
 CREATE_ID, DESTROY_ID, BIND_IP, RESOLVE_IP = range(4)
-LISTEN_ID, GET_EVENT, JOIN = 7, 12, 16
+LISTEN_ID, ACCEPT_ID, GET_EVENT, JOIN = 7, 8, 12, 16
 CASE, SOCKET, ADDRESS = sys.argv[1:]
 
 
@@ -293,13 +297,82 @@ def verdicts():
                                        unbound.new_id(1) + bytes(4)))
 
 
+def bound_id(port):
+    client = Client(3)
+    client.open_channel(1)
+    client.expect(CHANNEL_OPENED)
+    number = client.new_id(1)
+    client.send(command(1, BIND_IP,
+                        bytes(8) + both_forms(ADDRESS, port)[1] + number))
+    client.expect(DONE)
+    return client, number
+
+
+@contextmanager
+def calling(port):
+    with subprocess.Popen([PEER, ADDRESS, str(port)]) as peer:
+        try:
+            yield
+        finally:
+            peer.kill()
+
+
+def next_request(client):
+    """Return the id of a channel's next event."""
+    for _ in range(600):
+        client.send(command(1, GET_EVENT, bytes(8)))
+        found = client.receive()
+        if found[:2] == struct.pack("<H", DONE):
+            return found[16:20]
+        client.fails(1, errno.EAGAIN, "", found)
+        time.sleep(.1)
+    raise TimeoutError
+
+
+def late_accept():
+    """The policy changes while the clients have a request to answer."""
+    old, (new, number) = Client(), bound_id(7301)
+    old.send(listen(1, 7300))
+    old.expect(LISTENING)
+    new.send(command(1, LISTEN_ID, number + bytes(4)))
+    new.expect(DONE)
+    with calling(7300), calling(7301):
+        handle, = struct.unpack_from("<I", old.expect(REQUEST), 2)
+        request = next_request(new)
+        Path("/run/policy").write_text("deny anyone")
+        os.kill(int(os.environ["DAEMON_PID"]), signal.SIGHUP)
+        # A new client is served only after the reload.
+        assert is_refused(Client(), listen(1, 7302))
+        assert is_refused(old, message(ACCEPT, handle, bytes(214)))
+        offer = bytes(8 + 271) + b"\1"
+        assert is_refused(new, command(1, ACCEPT_ID,
+                                       offer + request + bytes(4)))
+
+
+def few_files():
+    """With each further file, listening fails or else the listener works."""
+    client, number = bound_id(7300)
+    pid = int(subprocess.check_output(
+        ["pgrep", "-nP", os.environ["DAEMON_PID"]]))
+    _, most = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    for limit in range(4, 100):
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, most))
+        client.send(command(1, LISTEN_ID, number + bytes(4)))
+        found = client.receive()
+        if found[:2] == struct.pack("<H", DONE):
+            break
+        client.fails(1, errno.EMFILE, "", found)
+    assert limit > 4
+    with calling(7300):
+        assert next_request(client) != number
+
+
 def reused_pid():
     """A client leaves us its socket, and its id to the owner of a QP."""
     daemon = int(os.environ["DAEMON_PID"])
     client = Client.__new__(Client)
     client.socket = unix_socket()
     client.send = client.socket.send
-    peer = "/build/tools/testing/selftests/ib_cm/peer/peer"
     os.kill(daemon, signal.SIGSTOP)
     try:
         if not (pid := os.fork()):
@@ -310,7 +383,7 @@ def reused_pid():
             os._exit(0)
         os.waitpid(pid, 0)
         Path("/proc/sys/kernel/ns_last_pid").write_text(str(pid - 1))
-        victim = subprocess.Popen([peer, ADDRESS, "7300"],
+        victim = subprocess.Popen([PEER, ADDRESS, "7300"],
                                   stdout=subprocess.PIPE)
     finally:
         os.kill(daemon, signal.SIGCONT)
