@@ -66,6 +66,11 @@ static struct cm_id *id_for(struct cm_peer *peer, enum cm_chore_kind kind)
 	return list_entry(link, struct cm_id, on_peer);
 }
 
+static bool is_connected(const struct cm_id *id)
+{
+	return BIT(READ_ONCE(id->pub.state)) & (S_REP_IN | S_ESTABLISHED);
+}
+
 /*
  * Returns a reference, or NULL. A step that connects an id holds the peer's lock and lists it
  * again, so one that is not connected can be dropped here.
@@ -75,8 +80,7 @@ static struct cm_id *take_connection(struct cm_peer *peer, enum cm_chore_kind ki
 	struct cm_id *id;
 
 	spin_lock_irq(&peer->lock);
-	while ((id = id_for(peer, kind)) &&
-	       !(BIT(READ_ONCE(id->pub.state)) & (S_REP_IN | S_ESTABLISHED))) {
+	while ((id = id_for(peer, kind)) && !is_connected(id)) {
 		cm_peer_unlist(peer, &id->on_peer);
 		spin_unlock_irq(&peer->lock);
 		cond_resched();
@@ -93,20 +97,42 @@ static bool has_neighbour(const struct rdma_ah_attr *attr)
 	return attr->type == RDMA_AH_ATTR_TYPE_ROCE && attr->grh.sgid_attr;
 }
 
-/* Probes without a greeting may end a connection in an outage, so they need keepalive_timeout_ms. */
-static void decide_on_probes(struct cm_peer *peer)
+/*
+ * Probes without a greeting may end a connection in an outage, so they need keepalive_timeout_ms.
+ * Returns false if the oldest connection has lost its GID entry.
+ */
+static bool decide_on_probes(struct cm_peer *peer)
 {
-	struct cm_id *id = take_connection(peer, CM_CHORE_OLDEST);
+	bool decided = false, can_send = true;
+	struct cm_id *id;
 
-	if (!id)
-		return;
-	spin_lock_irq(&id->lock);
-	spin_lock(&peer->lock);
-	peer->is_spared = has_neighbour(&id->path.attr) && !cm_neighbour_can_greet(&id->path.attr) &&
-			  !cm_read_settings().keepalive_timeout_ms;
-	spin_unlock(&peer->lock);
-	spin_unlock_irq(&id->lock);
-	cm_id_put(id);
+	while (!decided && (id = take_connection(peer, CM_CHORE_OLDEST))) {
+		const struct rdma_ah_attr *attr = &id->path.attr;
+
+		spin_lock_irq(&id->lock);
+		spin_lock(&peer->lock);
+		decided = is_connected(id);
+		if (decided && has_neighbour(attr)) {
+			can_send = rcu_access_pointer(attr->grh.sgid_attr->ndev);
+			peer->is_spared = !(can_send && cm_neighbour_can_greet(attr)) &&
+					  !cm_read_settings().keepalive_timeout_ms;
+		}
+		spin_unlock(&peer->lock);
+		spin_unlock_irq(&id->lock);
+		cm_id_put(id);
+	}
+	return can_send;
+}
+
+/* Once an address has gone and returned, only the connections made since then can send. */
+static void put_newest_first(struct cm_peer *peer)
+{
+	struct list_head *list = &peer->connections;
+
+	spin_lock_irq(&peer->lock);
+	if (!list_is_singular(list))
+		list_move(list->prev == &peer->turn ? peer->turn.prev : list->prev, list);
+	spin_unlock_irq(&peer->lock);
 }
 
 static void greet_neighbour(struct cm_id *id)
@@ -191,7 +217,10 @@ void cm_liveness_work(struct work_struct *work)
 	bool has_greeted = false;
 	struct cm_chore chore;
 
-	decide_on_probes(peer);
+	if (!decide_on_probes(peer)) {
+		put_newest_first(peer);
+		decide_on_probes(peer);
+	}
 	while (chore = next_chore(peer), chore.kind) {
 		if (chore.kind >= CM_CHORE_UNREACHABLE)
 			report_reachability(peer, chore.kind == CM_CHORE_REACHABLE);

@@ -12,6 +12,7 @@ from .soft_roce import route_clients
 PARTS = "queue", "network", "remote_consumer", "local_consumer"
 # A hindrance lasts at least so long after it is seen to be in effect.
 HOLD_US = 300000
+OWN, OWN_PORT = "203.0.113.1", "/sys/class/infiniband/rxe2/ports/1"
 
 
 def hold(host):
@@ -125,28 +126,75 @@ def unreachable_peer(host):
             rf"^Peer {SERVER} on rxe0/1 is unreachable\.$")
 
 
-def alb_bond(host):
-    """peers: a balance-alb bond sends no probes, unless silence is to close"""
-    address, port = "203.0.113.1", "/sys/class/infiniband/rxe2/ports/1"
-    afresh(host)
-    host.defer("rdma link del rxe2; ip link del alb; ip link del slave")
-    host.run(f"""modprobe dummy numdummies=0 && modprobe bonding max_bonds=0 &&
-        ip link add alb type bond mode balance-alb miimon 100 &&
-        ip link add slave type dummy && ip link set slave master alb &&
-        rxe_add rxe2 alb {address} &&
-        wait_for {PATIENCE} grep -rqs :ffff: {port}/gids""")
+def give_address(host, interface):
+    host.run(f"""ip address replace {OWN}/24 dev {interface} &&
+        wait_for {PATIENCE} grep -rqs :ffff: {OWN_PORT}/gids""")
+
+
+def take_address(host, interface):
+    host.run(f"""ip address flush dev {interface} scope global &&
+        wait_for {PATIENCE} sh -c '! grep -rqs :ffff: {OWN_PORT}/gids'""")
+
+
+def add_own_device(host, interface):
+    """It has rounds of 100 ms, and is its own peer."""
+    host.defer("rdma link del rxe2")
+    host.run(f"rxe_add rxe2 {interface} {OWN}")
+    give_address(host, interface)
     host.set("keepalive_ms", 100)
-    server = host.peer(f"-s -q 11 {address} 7104")
-    host.peer(f"-q 10 {address} 7104")
+
+
+def connect_to_self(host, port):
+    server = host.peer(f"-s -q {2 * port} {OWN} {port}")
+    host.peer(f"-q {2 * port + 1} {OWN} {port}")
     server.wait_for("ESTABLISHED")
+
+
+def await_liveness(host, wanted):
     host.until("peers dev rxe2", lambda found:
-               found[0]["liveness"] == "unprobed")
-    sent = f"cat {port}/hw_counters/sent_pkts"
+               only(found)["liveness"] == wanted)
+
+
+def sends_no_probes(host):
+    await_liveness(host, "unprobed")
+    sent = f"cat {OWN_PORT}/hw_counters/sent_pkts"
     expect("counts over ten rounds",
            len(set(host.run(f"sleep .1; {sent}; sleep 1; {sent}").split())), 1)
+
+
+def address_returns(host):
+    """peers: probes end with an address, and go on once it is used again"""
+    afresh(host)
+    host.defer("ip link del lone")
+    host.run("modprobe dummy numdummies=0 && ip link add lone type dummy")
+    add_own_device(host, "lone")
+    connect_to_self(host, 7104)
+    await_liveness(host, "alive")
+    take_address(host, "lone")
+    await_liveness(host, "unprobed")
+    give_address(host, "lone")
+    connect_to_self(host, 7105)
+    await_liveness(host, "alive")
+
+
+def alb_bond(host):
+    """peers: a balance-alb bond sends no probes, unless silence is to close"""
+    afresh(host)
+    host.defer("ip link del alb; ip link del slave")
+    host.run("""modprobe dummy numdummies=0 && modprobe bonding max_bonds=0 &&
+        ip link add alb type bond mode balance-alb miimon 100 &&
+        ip link add slave type dummy && ip link set slave master alb""")
+    add_own_device(host, "alb")
+    connect_to_self(host, 7106)
+    sends_no_probes(host)
+    take_address(host, "alb")
+    give_address(host, "alb")
+    connect_to_self(host, 7107)
+    sends_no_probes(host)
     host.set("keepalive_timeout_ms", 600000)
     has(only(host.until("peers dev rxe2", lambda found:
                         found[0]["checked"] == "both")), liveness="alive")
 
 
-CASES = [slow_consumer, lost_request, lossy_peer, unreachable_peer, alb_bond]
+CASES = [slow_consumer, lost_request, lossy_peer, unreachable_peer,
+         address_returns, alb_bond]
