@@ -115,6 +115,8 @@ bool door_open(struct id *listener)
 		door_free(door);
 		return false;
 	}
+	/* The kernel wakes nobody for the events that come along. */
+	watch(door, EPOLL_CTL_MOD);
 	listener->door = door;
 	nr_doors++;
 	return true;

@@ -174,9 +174,10 @@ static bool may_execute(struct id *id, const struct command *command)
 	case CMD(CONNECT):
 		return may_offer(id, &command->connect.conn_param, true);
 	case CMD(ACCEPT):
-		/* Without an offer it confirms the peer's. */
-		return !command->accept.conn_param.valid ||
-		       may_offer(id, &command->accept.conn_param, false);
+		if (command->accept.conn_param.valid)
+			return may_offer(id, &command->accept.conn_param, false);
+		/* Without an offer it confirms the peer's, but would answer a lookup unchecked. */
+		return !id->is_datagram || refuse(EINVAL, "the answer to a lookup must name a QP");
 	default:
 		return true;
 	}

@@ -106,7 +106,7 @@ static int look_up(struct mnl_socket *netlink, uint32_t device_index, uint8_t po
 {
 	uint32_t buffer[BUFFER_SIZE / sizeof(uint32_t)];
 	struct nlmsghdr *query = mnl_nlmsg_put_header(buffer);
-	ssize_t len = -1;
+	ssize_t len;
 	int result;
 
 	query->nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_RES_QP_GET);
@@ -116,8 +116,7 @@ static int look_up(struct mnl_socket *netlink, uint32_t device_index, uint8_t po
 		mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_PORT_INDEX, port);
 		mnl_attr_put_u32(query, RDMA_NLDEV_ATTR_RES_LQPN, facts->qpn);
 	}
-	if (netlink)
-		len = mnl_socket_sendto(netlink, query, query->nlmsg_len);
+	len = mnl_socket_sendto(netlink, query, query->nlmsg_len);
 	do {
 		if (len >= 0)
 			len = mnl_socket_recvfrom(netlink, buffer, sizeof(buffer));
@@ -135,6 +134,8 @@ bool owner_has_qp(uint32_t device_index, uint8_t port, uint32_t qpn, bool must_b
 	char name[16];
 
 	netlink = netlink ?: mnl_socket_open(NETLINK_RDMA);
+	if (!netlink)
+		return refuse(errno, "the daemon cannot ask the kernel whose a QP is: %m");
 	/* A QP in RESET has no port yet, and the kernel gives a single QP only by its port. */
 	if (port && look_up(netlink, device_index, port, &facts) < 0 && errno == EAGAIN) {
 		look_up(netlink, device_index, 0, &facts);

@@ -104,25 +104,29 @@ static void keep_clients_rules(void)
 	limits[nr_limits] = NULL;
 }
 
-static void refresh(void)
+static bool refresh(void)
 {
+	uint32_t latest = *seats_generation();
 	ssize_t len;
 	int fd;
 
-	if (is_loaded && generation == *seats_generation())
-		return;
-	is_loaded = true;
-	generation = *seats_generation();
+	if (is_loaded && generation == latest)
+		return true;
 	fd = openat(state_folder, IN_FORCE, O_RDONLY);
 	/* Rules have never been published while the generation is 0. */
-	if (fd < 0 && errno == ENOENT && !generation)
-		return;
+	if (fd < 0 && (errno != ENOENT || latest))
+		return refuse(errno, "the daemon cannot open its rules: %m");
+	is_loaded = true;
+	generation = latest;
+	if (fd < 0)
+		return true;
 	len = read(fd, &rules, sizeof(rules));
 	if (len < 0 || rules.count > MAX_RULES || (size_t)len != size_of(&rules))
 		cut_off(EIO, "the daemon cannot read its rules");
 	close(fd);
 	has_rules = true;
 	keep_clients_rules();
+	return true;
 }
 
 static uint16_t port_of(const struct sockaddr *address)
@@ -201,7 +205,8 @@ static bool allows(enum action action, const char *what, const struct sockaddr *
 {
 	const struct rule *rule;
 
-	refresh();
+	if (!refresh())
+		return false;
 	if (!has_rules)
 		return true;
 	rule = find_rule(action, place_of(address));
@@ -233,7 +238,8 @@ bool policy_lets_bind(const void *local)
 	if (port)
 		return policy_lets_listen(local);
 	/* Even a port that the kernel chooses is taken from others. */
-	refresh();
+	if (!refresh())
+		return false;
 	return !has_rules || allows_some || refuse_by(NULL, EACCES, "binding to", describe(local));
 }
 
@@ -244,7 +250,8 @@ bool policy_count_connection(bool *counted, const void *remote)
 
 	if (*counted)
 		return true;
-	refresh();
+	if (!refresh())
+		return false;
 	limit = seat_add_connection(limits);
 	*counted = !limit;
 	return !limit || refuse_by(limit, EMFILE, "a further connection with", describe(remote));

@@ -274,7 +274,7 @@ run_step "a channel takes only sound commands, and only for its client's ids" ra
 run_step "a mistake in the policy is named with its line" mistakes
 run_step "the first rule that fits decides, and a refusal is logged" verdicts
 run_step "new rules apply at once, and a bad file leaves the old ones" reloading
-run_step "they apply to a request that has yet to be accepted" late_accept
+run_step "they apply to a request that has yet to be accepted" raw_with_policy late_accept
 run_step "connections are limited across processes and restarts" connection_limits
 run_step "a refused request does not disturb its listener" refused_unheard
 run_step "a process that gets a client's id is not trusted" raw reused_pid
@@ -292,7 +292,8 @@ run_step "a client may make 3,000 requests before it reads" raw long_batch
 run_step "a client's child does not keep its listener" raw orphan
 run_step "clients and handles are limited" raw limits --max-clients 2 --max-user-clients 2 \
 	 --max-handles 3
-run_step "a want of files fails a call, and ends no connection" raw few_files
+run_step "a want of files fails a call, and ends no connection" raw_with_policy few_files
+run_step "an unread event outlasts a call to listen" raw unread_event
 run_step "silent and slow clients are cut off" raw silent_and_slow --timeout 5
 run_step "ibloop is set up" set_up_ibloop
 on_peer=(nsenter --target "$(</run/peer-pid)" --net) here=$IB_ADDR there=$IB_PEER_ADDR

@@ -105,9 +105,9 @@ reloading() {
 	fails grep DISCONNECTED /tmp/first
 }
 
-late_accept() {
+raw_with_policy() {
 	start_with_policy 'allow anyone'
-	raw_case late_accept
+	raw_case "$1"
 }
 
 refused_unheard() {

@@ -30,6 +30,7 @@ CHANNEL_OPENED, DONE = 0x10a, 0x10b
 # These are the kernel's commands, from rdma_user_cm.h.
 CREATE_ID, DESTROY_ID, BIND_IP, RESOLVE_IP = range(4)
 LISTEN_ID, ACCEPT_ID, GET_EVENT, JOIN = 7, 8, 12, 16
+TCP, UDP = 0x106, 0x111
 CASE, SOCKET, ADDRESS = sys.argv[1:]
 
 
@@ -55,8 +56,13 @@ def command(handle, number, arguments):
     return message(COMMAND, handle, struct.pack("<H", len(payload)) + payload)
 
 
-def create_id(handle):
-    return command(handle, CREATE_ID, struct.pack("=QQH6x", 77, 8, 0x106))
+def create_id(handle, space=TCP):
+    return command(handle, CREATE_ID, struct.pack("=QQH6x", 77, 8, space))
+
+
+def accept_id(number, has_offer):
+    return command(1, ACCEPT_ID,
+                   bytes(8 + 271) + bytes([has_offer]) + number + bytes(4))
 
 
 def unix_socket():
@@ -94,8 +100,8 @@ class Client:
             socket.send_fds(self.socket, [message(OPEN_CHANNEL, handle)],
                             [watcher.fileno() if fd is None else fd])
 
-    def new_id(self, handle):
-        self.send(create_id(handle))
+    def new_id(self, handle, space=TCP):
+        self.send(create_id(handle, space))
         return self.expect(DONE)[8:]
 
     def is_cut_off(self, error, words, found=None):
@@ -218,8 +224,9 @@ def channels():
             (GET_EVENT, bytes(8), errno.EAGAIN, "")):
         client.send(command(1, number, arguments))
         client.fails(1, error, words)
-    for _ in range(2):
-        client.new_id(1)
+    client.send(accept_id(client.new_id(1, UDP), False))
+    client.fails(1, errno.EINVAL, "must name a QP")
+    client.new_id(1)
     client.send(create_id(1))
     client.fails(1, errno.EMFILE, "4 handles")
     client.send(message(CLOSE_CHANNEL, 1))
@@ -317,7 +324,7 @@ def calling(port):
             peer.kill()
 
 
-def next_request(client):
+def next_event(client):
     """Return the id of a channel's next event."""
     for _ in range(600):
         client.send(command(1, GET_EVENT, bytes(8)))
@@ -329,6 +336,13 @@ def next_request(client):
     raise TimeoutError
 
 
+def deny_anyone():
+    Path("/run/policy").write_text("deny anyone")
+    os.kill(int(os.environ["DAEMON_PID"]), signal.SIGHUP)
+    # A new client is served only after the reload.
+    assert is_refused(Client(), listen(1, 7302))
+
+
 def late_accept():
     """The policy changes while the clients have a request to answer."""
     old, (new, number) = Client(), bound_id(7301)
@@ -338,15 +352,21 @@ def late_accept():
     new.expect(DONE)
     with calling(7300), calling(7301):
         handle, = struct.unpack_from("<I", old.expect(REQUEST), 2)
-        request = next_request(new)
-        Path("/run/policy").write_text("deny anyone")
-        os.kill(int(os.environ["DAEMON_PID"]), signal.SIGHUP)
-        # A new client is served only after the reload.
-        assert is_refused(Client(), listen(1, 7302))
+        request = next_event(new)
+        deny_anyone()
         assert is_refused(old, message(ACCEPT, handle, bytes(214)))
-        offer = bytes(8 + 271) + b"\1"
-        assert is_refused(new, command(1, ACCEPT_ID,
-                                       offer + request + bytes(4)))
+        assert is_refused(new, accept_id(request, True))
+
+
+def unread_event():
+    client, number = bound_id(7301)
+    to = both_forms(ADDRESS, 7300)[1]
+    client.send(command(1, RESOLVE_IP,
+                        bytes(28) + to + number + struct.pack("=I", 60000)))
+    client.expect(DONE)
+    client.send(command(1, LISTEN_ID, number + bytes(4)))
+    client.fails(1, errno.EINVAL, "")
+    assert next_event(client) == number
 
 
 def few_files():
@@ -364,7 +384,14 @@ def few_files():
         client.fails(1, errno.EMFILE, "", found)
     assert limit > 4
     with calling(7300):
-        assert next_request(client) != number
+        request = next_event(client)
+        client.send(accept_id(request, True))
+        client.fails(1, errno.EMFILE, "whose a QP is")
+        deny_anyone()
+        client.send(accept_id(request, True))
+        client.fails(1, errno.EMFILE, "its rules")
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (most, most))
+        assert is_refused(client, accept_id(request, True))
 
 
 def reused_pid():
