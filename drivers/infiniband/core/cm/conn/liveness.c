@@ -48,8 +48,10 @@ void cm_liveness_note_message(struct cm_peer *peer, u64 now)
 	spin_unlock(&peer->lock);
 }
 
+enum pick { OLDEST, NEWEST, IN_TURN };
+
 /* Returns NULL if the list has no id. */
-static struct cm_id *id_for(struct cm_peer *peer, enum cm_chore_kind kind)
+static struct cm_id *pick_id(struct cm_peer *peer, enum pick pick)
 {
 	struct list_head *list = &peer->connections, *link;
 
@@ -57,8 +59,10 @@ static struct cm_id *id_for(struct cm_peer *peer, enum cm_chore_kind kind)
 
 	if (list_is_singular(list))
 		return NULL;
-	if (kind == CM_CHORE_OLDEST) {
+	if (pick == OLDEST) {
 		link = list->next == &peer->turn ? peer->turn.next : list->next;
+	} else if (pick == NEWEST) {
+		link = list->prev == &peer->turn ? peer->turn.prev : list->prev;
 	} else {
 		link = list_is_last(&peer->turn, list) ? list->next : peer->turn.next;
 		list_move(&peer->turn, link);
@@ -72,20 +76,30 @@ static bool is_connected(const struct cm_id *id)
 }
 
 /*
- * Returns a reference, or NULL. A step that connects an id holds the peer's lock and lists it
- * again, so one that is not connected can be dropped here.
+ * This may let go of the lock meanwhile. A step that connects an id holds the peer's lock and
+ * lists it again, so one that is not connected can be dropped here.
  */
-static struct cm_id *take_connection(struct cm_peer *peer, enum cm_chore_kind kind)
+static struct cm_id *pick_connection(struct cm_peer *peer, enum pick pick)
+	__must_hold(&peer->lock)
 {
 	struct cm_id *id;
 
-	spin_lock_irq(&peer->lock);
-	while ((id = id_for(peer, kind)) && !is_connected(id)) {
+	while ((id = pick_id(peer, pick)) && !is_connected(id)) {
 		cm_peer_unlist(peer, &id->on_peer);
 		spin_unlock_irq(&peer->lock);
 		cond_resched();
 		spin_lock_irq(&peer->lock);
 	}
+	return id;
+}
+
+/* Returns a reference, or NULL. */
+static struct cm_id *take_connection(struct cm_peer *peer, enum cm_chore_kind kind)
+{
+	struct cm_id *id;
+
+	spin_lock_irq(&peer->lock);
+	id = pick_connection(peer, kind == CM_CHORE_OLDEST ? OLDEST : IN_TURN);
 	if (id)
 		cm_id_get(id);
 	spin_unlock_irq(&peer->lock);
@@ -127,11 +141,12 @@ static bool decide_on_probes(struct cm_peer *peer)
 /* Once an address has gone and returned, only the connections made since then can send. */
 static void put_newest_first(struct cm_peer *peer)
 {
-	struct list_head *list = &peer->connections;
+	struct cm_id *id;
 
 	spin_lock_irq(&peer->lock);
-	if (!list_is_singular(list))
-		list_move(list->prev == &peer->turn ? peer->turn.prev : list->prev, list);
+	id = pick_connection(peer, NEWEST);
+	if (id)
+		list_move(&id->on_peer, &peer->connections);
 	spin_unlock_irq(&peer->lock);
 }
 

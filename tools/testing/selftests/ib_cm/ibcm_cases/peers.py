@@ -174,6 +174,13 @@ def address_returns(host):
     await_liveness(host, "unprobed")
     give_address(host, "lone")
     connect_to_self(host, 7105)
+    # These newer ones are closed, but their programs keep them.
+    server = host.peer(f"-s -l -q 100 {OWN} 7108")
+    host.peer(f"-l -n 6 -q 200 {OWN} 7108")
+    host.until("list service 7108 state established",
+               lambda found: len(found) == 12)
+    host.text("close service 7108")
+    server.wait_for("DISCONNECTED")
     await_liveness(host, "alive")
 
 
