@@ -26,6 +26,10 @@ rping_by_proxy() {
 }
 
 datagrams() {
+	# There Soft-RoCE's library makes address handles itself, which takes a network.
+	if [[ $(uname -r) = 5.10.* ]]; then
+		SANDBOX=(setpriv --reuid "$NOBODY" --regid "$NOBODY" --clear-groups)
+	fi
 	start_daemon
 	serve 7174 "${SANDBOX[@]}" $RUN udaddy -b "$RXE_ADDR" -c 2
 	sandboxed $RUN udaddy -s "$RXE_ADDR" -c 2
