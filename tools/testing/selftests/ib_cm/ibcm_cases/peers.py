@@ -199,8 +199,9 @@ def alb_bond(host):
     connect_to_self(host, 7107)
     sends_no_probes(host)
     host.set("keepalive_timeout_ms", 600000)
-    has(only(host.until("peers dev rxe2", lambda found:
-                        found[0]["checked"] == "both")), liveness="alive")
+    await_liveness(host, "alive")
+    host.until("peers dev rxe2", lambda found:
+               only(found)["checked"] == "both")
 
 
 CASES = [slow_consumer, lost_request, lossy_peer, unreachable_peer,
