@@ -23,12 +23,14 @@ PACKAGES = """systemd-sysv udev kmod procps iproute2 rdma-core rdmacm-utils
     dh-dkms rpm pkgconf libmnl-dev libpcap-dev libjson-c-dev librdmacm-dev
     libsystemd-dev ccache""".split()
 # The initramfs loads ib_cm, as that of a host with its root on NVMe-oF does.
-EARLY = "virtio_pci virtio_blk ext4 rdma_cm"
+# Mounting /src would fail at a moment when udev is loading 9pnet_virtio.
+LOADED = "rdma_cm 9pnet_virtio"
+EARLY = f"virtio_pci virtio_blk ext4 {LOADED}"
 FILES = {
     "etc/initramfs-tools/conf.d/small": "MODULES=list\nRESUME=none\n",
     "etc/initramfs-tools/modules": EARLY.replace(" ", "\n") + "\n",
     "etc/dracut.conf.d/small.conf":
-        f'hostonly=no\ndrivers+=" {EARLY} "\nforce_drivers+=" rdma_cm "\n'
+        f'hostonly=no\ndrivers+=" {EARLY} "\nforce_drivers+=" {LOADED} "\n'
         # With hostonly=yes, which would look at this machine, it takes these.
         'install_items+=" /etc/modprobe.d/ib_cm.conf "\n',
     "etc/fstab": "src /src 9p ro,trans=virtio,cache=loose 0 0\n",
