@@ -7,6 +7,7 @@
 #include "liveness.h"
 #include "params.h"
 #include "port/device.h"
+#include "port/gid.h"
 #include "port/neighbour.h"
 #include "port/record.h"
 
@@ -127,7 +128,7 @@ static bool decide_on_probes(struct cm_peer *peer)
 		spin_lock(&peer->lock);
 		decided = is_connected(id);
 		if (decided && has_neighbour(attr)) {
-			can_send = rcu_access_pointer(attr->grh.sgid_attr->ndev);
+			can_send = !cm_gid_is_deleted(peer->key.port, attr);
 			peer->is_spared = !(can_send && cm_neighbour_can_greet(attr)) &&
 					  !cm_read_settings().keepalive_timeout_ms;
 		}
