@@ -11,11 +11,11 @@ IBCM=/build/tools/ibcm/ibcm
 ROUND=10000
 ROUNDS=1
 [ -z "${SOAK-}" ] || ROUNDS=10
-# What Documentation/admin/security.md says that a request may hold while it waits for
-# its listener, and for its route. KASAN doubles each object, and keeps what is
-# freed for a while.
-KIB_A_REQUEST=5 KIB_A_LOOKUP=3
-[ ! -d $FAILSLAB ] || KIB_A_REQUEST=16 KIB_A_LOOKUP=10
+# The sizes in Documentation/admin/security.md, less the workers' stacks, which are
+# not in slabs. KASAN doubles each object, and keeps what is freed for a while.
+KIB_A_REQUEST=5 KIB_A_PACKET=3 KIB_A_WORKER=12
+[ ! -d $FAILSLAB ] || KIB_A_REQUEST=16 KIB_A_PACKET=10 KIB_A_WORKER=24
+HANDLERS=$((64 + $(nproc))) LOOKUPS=1024
 
 # Lets rping make a few verified round trips a second, and counts them.
 count_pings() {
@@ -78,19 +78,29 @@ stop_bystander() {
 
 # flood Y|N: on RoCE or not. Twice the backlog fills it, and twice that must still fit.
 flood() {
-	local backlog limit lines requests kept first_half_kib second_half_kib
+	local backlog limit lines workers requests kept first_half_kib second_half_kib peak_kib
 
 	unload ib_cm
 	load
 	[ -n "${SOAK-}" ] || echo 2048 >$PARAMETERS/max_backlog
 	backlog=$(<$PARAMETERS/max_backlog)
-	limit=$((backlog * KIB_A_REQUEST))
-	[ "$1" = N ] || ((limit += backlog * KIB_A_LOOKUP))
 	lines=$(dmesg | wc -l)
+	pgrep kworker >/run/workers
 	run_with stage__flood hostile_messages=$((4 * backlog)) flood_on_roce="$1" >/run/sums
+	# How many have to be started depends on how many were idle.
+	echo "workers=$(pgrep kworker | grep -cvxFf /run/workers)" >>/run/sums
 	eval "$(</run/sums)"
+	limit=$(((backlog + HANDLERS) * KIB_A_REQUEST + workers * KIB_A_WORKER))
+	if [ "$1" = N ]; then
+		((workers < 2 * HANDLERS))
+	else
+		((workers < 2 * HANDLERS + LOOKUPS))
+		((limit += backlog * KIB_A_PACKET))
+	fi
 	((kept >= backlog && kept < requests / 2))
 	((first_half_kib < limit && second_half_kib < limit))
+	# How many packets wait for the port's worker depends on the scheduler.
+	((peak_kib < limit + backlog * KIB_A_PACKET))
 	(($(dmesg | wc -l) == lines))
 }
 

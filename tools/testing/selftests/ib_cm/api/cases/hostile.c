@@ -255,11 +255,12 @@ static long kernel_kib(void)
 	return global_node_page_state_pages(NR_SLAB_UNRECLAIMABLE_B) * (PAGE_SIZE / 1024);
 }
 
-/* Each from another address and CA. Returns the most KiB that the kernel has held. */
-static long flood(struct packet *req, u32 first, u32 count)
+/*
+ * Each from another address and CA. Returns the KiB that the kernel holds once
+ * the port has read them all, and raises @peak to what it has held meanwhile.
+ */
+static long flood(struct packet *req, u32 first, u32 count, long *peak)
 {
-	long most = 0;
-
 	for (u32 sender = first; sender < first + count; sender++) {
 		union ib_gid *gid = FIELD(req, REQ_PRIMARY_LOCAL_PORT_GID);
 
@@ -277,9 +278,10 @@ static long flood(struct packet *req, u32 first, u32 count)
 		if (sender % 64 == 63)
 			wait_until_taken(req->hca);
 		if (sender % 2048 == 2047)
-			most = max(most, kernel_kib());
+			*peak = max(*peak, kernel_kib());
 	}
-	return most;
+	settle();
+	return kernel_kib();
 }
 
 static void stage__flood(void)
@@ -289,7 +291,7 @@ static void stage__flood(void)
 	struct conn *late = new_conn(hca->device, hca, true);
 	struct packet *req = from_peer(late, REQ);
 	const u32 half = hostile_messages / 2;
-	long before = kernel_kib(), first, second, kept;
+	long before = kernel_kib(), peak = 0, first, second, kept;
 
 	other->req.service_id = ~SERVICE;
 	listener(hca, other->req.service_id);
@@ -297,9 +299,8 @@ static void stage__flood(void)
 	REQUIRE(!ib_cm_listen(stuck->id, SERVICE));
 	atomic_set(&flood_events, 0);
 	WRITE_ONCE(stuck->park_on, BIT(IB_CM_REQ_RECEIVED));
-	first = flood(req, 0, half) - before;
-	second = flood(req, half, half) - before;
-	settle();
+	first = flood(req, 0, half, &peak) - before;
+	second = flood(req, half, half, &peak) - before;
 
 	/* Its neighbour on the port is served meanwhile. */
 	advance(other, IB_CM_TIMEWAIT);
@@ -312,8 +313,8 @@ static void stage__flood(void)
 	settle();
 	CHECK_EQ(atomic_read(&flood_events), kept);
 	advance(late, IB_CM_TIMEWAIT);
-	remark("requests=%u kept=%ld first_half_kib=%ld second_half_kib=%ld\n", hostile_messages,
-	       kept, first, second);
+	remark("requests=%u kept=%ld first_half_kib=%ld second_half_kib=%ld peak_kib=%ld\n",
+	       hostile_messages, kept, first, second, peak - before);
 }
 
 /* Each blocks a lookup for a second, so they are turned away long before max_backlog. */
