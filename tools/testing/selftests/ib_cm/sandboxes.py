@@ -16,7 +16,10 @@ SANDBOX = ("setpriv --reuid 65534 --regid 65534 --clear-groups bwrap "
 # dtest's ends first meet by TCP, which is no business of the proxy's.
 DTEST_PORT = 15828
 DTEST_LISTENS = f"grep -q ':{DTEST_PORT:04X} 0*:0000 0A' /proc/net/tcp"
-RELAY = "/run/relay/socket"
+# Each direction has its own socket, since a sandbox that ends kills its socat,
+# and the file may stay behind.
+INWARD, OUTWARD = "/run/relay/in", "/run/relay/out"
+ONCE_IT_LISTENS = "forever,interval=0.1"
 
 
 @dataclass(frozen=True)
@@ -66,17 +69,17 @@ def _sandboxed(command: str, before: str) -> str:
 
 def _relay_to_sandbox(guest: Guest) -> str:
     """Start the relay's outer half, and return the inner one."""
-    guest.run(f"socat TCP-LISTEN:{DTEST_PORT},reuseaddr UNIX-CONNECT:{RELAY} "
-              "&>/dev/null &")
-    return (f"socat UNIX-LISTEN:{RELAY} TCP:127.0.0.1:{DTEST_PORT},forever,"
-            "interval=0.1 &")
+    guest.run(f"socat TCP-LISTEN:{DTEST_PORT},reuseaddr "
+              f"UNIX-CONNECT:{INWARD},{ONCE_IT_LISTENS} &>/dev/null &")
+    return (f"socat UNIX-LISTEN:{INWARD} "
+            f"TCP:127.0.0.1:{DTEST_PORT},{ONCE_IT_LISTENS} &")
 
 
 def _relay_from_sandbox(guest: Guest) -> str:
-    guest.run(f"socat UNIX-LISTEN:{RELAY},mode=666 TCP:{ADDRESSES[1]}:"
-              f"{DTEST_PORT} &>/dev/null & "
-              f"wait_for {PATIENCE} test -S {RELAY}")
-    return (f"socat TCP-LISTEN:{DTEST_PORT} UNIX-CONNECT:{RELAY} & "
+    guest.run(f"socat UNIX-LISTEN:{OUTWARD},mode=666 "
+              f"TCP:{ADDRESSES[1]}:{DTEST_PORT} &>/dev/null &")
+    return (f"socat TCP-LISTEN:{DTEST_PORT} "
+            f"UNIX-CONNECT:{OUTWARD},{ONCE_IT_LISTENS} & "
             f"until {DTEST_LISTENS}; do sleep .1; done")
 
 
@@ -104,7 +107,6 @@ def meet(guests: list[Guest], program: Program, server_end: int) -> None:
         if server_end:
             address, relay = "127.0.0.1", _relay_from_sandbox(client)
         else:
-            ready += f" && wait_for {PATIENCE} test -S {RELAY}"
             relay = _relay_to_sandbox(server)
     call = program.client.format(address)
     if server_end:
