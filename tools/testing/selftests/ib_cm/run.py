@@ -103,21 +103,21 @@ def run_suite(suite: Suite, kernel: kernels.Kernel, cm: str,
 class Outcome:
     lines: list[str]
     passed: int
-    failed: int
+    failures: list[str]
 
 
 def judge(lines: list[str], status: int) -> Outcome:
     """Count results. A skip, a broken plan and a crash each fail."""
     results = [line for line in lines if re.match(r"(not )?ok \d+", line)]
-    passed = sum(line.startswith("ok") and not re.search(r"#\s*SKIP", line)
-                 for line in results)
-    outcome = Outcome(lines, passed, len(results) - passed)
+    failures = [line for line in results
+                if line.startswith("not") or re.search(r"#\s*SKIP", line)]
+    outcome = Outcome(lines, len(results) - len(failures), failures)
     if not results or f"1..{len(results)}" not in lines:
-        lines.append("# the suite did not run to its end")
-        outcome.failed += 1
-    elif status and not outcome.failed:
-        lines.append(f"# the suite ended with status {status}")
-        outcome.failed += 1
+        failures.append("the suite did not run to its end")
+        lines.append(f"# {failures[-1]}")
+    elif status and not failures:
+        failures.append(f"the suite ended with status {status}")
+        lines.append(f"# {failures[-1]}")
     return outcome
 
 
@@ -168,6 +168,17 @@ def select(suite_names: str, kernel_names: str) -> list[Job]:
     return jobs
 
 
+def sum_up(outcomes: dict[str, Outcome]) -> int:
+    """Name the failures again, since a long log is read from its end."""
+    for label, outcome in outcomes.items():
+        for failure in outcome.failures:
+            print(f"# {label}: {failure}")
+    passed = sum(outcome.passed for outcome in outcomes.values())
+    failed = sum(len(outcome.failures) for outcome in outcomes.values())
+    print(f"{passed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
 def run_jobs(jobs: list[Job], cm: str) -> int:
     for kernel in dict.fromkeys(kernel for _, kernel in jobs):
         if kernel.name in kernels.BOOTABLE:
@@ -181,20 +192,18 @@ def run_jobs(jobs: list[Job], cm: str) -> int:
         print(said, end="", file=sys.stderr)
 
     print(f"KTAP version 1\n1..{len(jobs)}", flush=True)
-    passed = failed = 0
+    outcomes: dict[str, Outcome] = {}
     # One more than there are CPUs, since guests also wait for timers
     with ThreadPoolExecutor(JOBS + 1) as pool:
         running = {job: pool.submit(run_job, *job, cm)
                    for job in sorted(jobs, key=is_long, reverse=True)}
         for number, (suite, kernel) in enumerate(jobs, 1):
-            outcome = running[suite, kernel].result()
+            label = f"{suite.name} on {kernel.name}"
+            outcome = outcomes[label] = running[suite, kernel].result()
             print(*(f"  {line}" for line in outcome.lines), sep="\n")
-            print(f"{'not ok' if outcome.failed else 'ok'} {number} "
-                  f"{suite.name} on {kernel.name}", flush=True)
-            passed += outcome.passed
-            failed += outcome.failed
-    print(f"{passed} passed, {failed} failed")
-    return 1 if failed else 0
+            print(f"{'not ok' if outcome.failures else 'ok'} {number} {label}",
+                  flush=True)
+    return sum_up(outcomes)
 
 
 def main() -> int:
