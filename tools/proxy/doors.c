@@ -125,8 +125,11 @@ bool door_open(struct id *listener)
 /* That destroys the listener, and rejects the requests that the client has not been told of. */
 void door_close(struct id *listener)
 {
+	struct rdma_ucm_destroy_id_resp unused;
 	struct door *door = listener->door;
 
+	/* The port must be free on return, even if the file is still held. */
+	ask(door->fd, CMD(DESTROY_ID), listener->number, &unused);
 	if (door->size)
 		leave_line(door, listener->channel);
 	if (door->request)
