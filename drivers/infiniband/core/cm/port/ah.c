@@ -11,16 +11,15 @@
  */
 
 #include <linux/hashtable.h>
-#include <linux/if_bonding.h>
 #include <linux/jhash.h>
 #include <linux/random.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
 #include "ah.h"
+#include "bond.h"
 #include "device.h"
 #include "gid.h"
-#include "neighbour.h"
 #include "params.h"
 
 /* Some devices have only 64 handles for all their users. */
@@ -297,27 +296,17 @@ void cm_ah_cache_release_gids(struct cm_port *port)
 		destroy_evicted_ahs(port->ahs, true, true);
 }
 
-/* ib_core asks a bond for a member, and these bonds then take a lock that softirqs take too. */
-static bool needs_softirqs_off(const struct cm_ah *ah)
-{
-	int mode = ah->port->roce ? cm_bond_mode(&ah->attr) : -1;
-
-	return (mode == BOND_MODE_TLB || mode == BOND_MODE_ALB) && !irqs_disabled();
-}
-
 static int create_handle(struct cm_ah *ah, bool may_sleep)
 {
-	bool softirqs_off = needs_softirqs_off(ah);
+	struct ib_pd *pd = ah->port->agent->qp->pd;
 	/* The key is read without a lock, so the driver gets a copy. */
 	struct rdma_ah_attr attr = ah->attr;
 	struct ib_ah *handle;
 
-	if (softirqs_off)
-		local_bh_disable();
-	handle = rdma_create_ah(ah->port->agent->qp->pd, &attr,
-				may_sleep && !softirqs_off ? RDMA_CREATE_AH_SLEEPABLE : 0);
-	if (softirqs_off)
-		local_bh_enable();
+	if (ah->port->roce && cm_bond_balances(&attr))
+		handle = cm_bond_create_ah(pd, &attr);
+	else
+		handle = rdma_create_ah(pd, &attr, may_sleep ? RDMA_CREATE_AH_SLEEPABLE : 0);
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
 	/* Pairs with the acquire in handle_of(), as does the cmpxchg() in borrow_handle(). */

@@ -6,13 +6,12 @@
 
 #include <linux/etherdevice.h>
 #include <net/arp.h>
-#include <net/bonding.h>
 #include <net/ip6_checksum.h>
 #include <net/ip6_route.h>
 #include <net/ndisc.h>
 #include <net/route.h>
-#include <rdma/ib_addr.h>
 
+#include "bond.h"
 #include "neighbour.h"
 
 struct solicitation {
@@ -177,30 +176,13 @@ static bool is_on_link(struct dst_entry *dst, const struct in6_addr *to)
 	       !(container_of(dst, struct rt6_info, dst)->rt6i_flags & RTF_GATEWAY);
 }
 
-/* Returns the mode of the bond beneath a RoCE path, or -1. */
-int cm_bond_mode(const struct rdma_ah_attr *attr)
-{
-	struct net_device *ndev;
-	int mode = -1;
-
-	rcu_read_lock();
-	ndev = rcu_dereference(attr->grh.sgid_attr->ndev);
-	if (ndev) {
-		ndev = rdma_vlan_dev_real_dev(ndev) ?: ndev;
-		if (netif_is_bond_master(ndev))
-			mode = BOND_MODE((struct bonding *)netdev_priv(ndev));
-	}
-	rcu_read_unlock();
-	return mode;
-}
-
 /*
  * A balance-alb bond shows each peer another MAC address. A greeting would change that, and
  * rdma_cm at the peer reports any change.
  */
 bool cm_neighbour_can_greet(const struct rdma_ah_attr *attr)
 {
-	return cm_bond_mode(attr) != BOND_MODE_ALB;
+	return !cm_bond_is_alb(attr);
 }
 
 /*

@@ -184,14 +184,18 @@ def address_returns(host):
     await_liveness(host, "alive")
 
 
+def add_bond(host, mode):
+    host.defer(f"ip link del {mode}; ip link del slave")
+    host.run(f"""modprobe dummy numdummies=0 && modprobe bonding max_bonds=0 &&
+        ip link add {mode} type bond mode balance-{mode} miimon 100 &&
+        ip link add slave type dummy && ip link set slave master {mode}""")
+    add_own_device(host, mode)
+
+
 def alb_bond(host):
     """peers: a balance-alb bond sends no probes, unless silence is to close"""
     afresh(host)
-    host.defer("ip link del alb; ip link del slave")
-    host.run("""modprobe dummy numdummies=0 && modprobe bonding max_bonds=0 &&
-        ip link add alb type bond mode balance-alb miimon 100 &&
-        ip link add slave type dummy && ip link set slave master alb""")
-    add_own_device(host, "alb")
+    add_bond(host, "alb")
     connect_to_self(host, 7106)
     sends_no_probes(host)
     take_address(host, "alb")
@@ -204,5 +208,22 @@ def alb_bond(host):
                only(found)["checked"] == "both")
 
 
+def bond_is_down(host):
+    """peers: a balance-tlb bond is probed, and takes a DREQ while down"""
+    afresh(host)
+    add_bond(host, "tlb")
+    connect_to_self(host, 7109)
+    connect_to_self(host, 7110)
+    await_liveness(host, "alive")
+    # The bond frees the table from which it chooses a member.
+    host.run("ip link set tlb down")
+    await_liveness(host, "unreachable")
+    host.text("close service 7109")
+    host.run("ip link set tlb up")
+    await_liveness(host, "alive")
+    expect("the ends that were not closed",
+           len(host.json("list service 7110 state established")), 2)
+
+
 CASES = [slow_consumer, lost_request, lossy_peer, unreachable_peer,
-         address_returns, alb_bond]
+         address_returns, alb_bond, bond_is_down]
