@@ -25,7 +25,7 @@ static bool went_unanswered(json_object *history, size_t index)
 	return false;
 }
 
-/* An MRA answers a duplicate, so the copy before the last had arrived. */
+/* Each MRA answers a duplicate, so the copy before those had arrived. */
 static bool drew_an_mra(json_object *history, size_t index)
 {
 	const char *message = string(element(history, index), "message");
@@ -35,7 +35,7 @@ static bool drew_an_mra(json_object *history, size_t index)
 		json_object *later = element(history, index);
 
 		if (is(later, "event", "received"))
-			return is(later, "message", "mra") && copies <= 1;
+			return is(later, "message", "mra") && copies <= number(later, "count");
 		if (is(later, "message", message))
 			copies += number(later, "count");
 	}

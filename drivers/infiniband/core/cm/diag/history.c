@@ -36,24 +36,54 @@ static u64 units_since_latest(const struct cm_history *history, u64 now)
 	return ((now >> UNIT_SHIFT) - history->latest) & UNITS_MASK;
 }
 
-/* A full history joins the latest two entries that are alike, or else omits an early one. */
+static bool are_alike(const struct cm_history_entry *a, const struct cm_history_entry *b)
+{
+	return a->event == b->event && a->msg == b->msg;
+}
+
+/* @first absorbs the entry after it. */
+static void join_entries(struct cm_history *history, struct cm_history_entry *first)
+{
+	struct cm_history_entry *end = history->entries + history->length--;
+
+	first->gap = pack_gap(unpack_gap(first->gap) + unpack_gap(first[1].gap));
+	first->count = min_t(u32, first->count + first[1].count, MAX_COUNT);
+	memmove(first + 1, first + 2, (end - first - 2) * sizeof(*first));
+}
+
+/* A copy and its answer come twice, from @first on. */
+static void join_exchanges(struct cm_history *history, struct cm_history_entry *first)
+{
+	struct cm_history_entry answer = first[1];
+
+	first[1] = first[2];
+	first[1].gap = pack_gap(unpack_gap(answer.gap) + unpack_gap(first[2].gap));
+	first[2] = answer;
+	first[2].gap = 0;
+	join_entries(history, first + 2);
+	join_entries(history, first);
+}
+
+/* A full history joins the latest entries or exchanges that are alike, or omits an early entry. */
 static void compact_history(struct cm_history *history)
 {
 	struct cm_history_entry *entries = history->entries, *first;
-	struct cm_history_entry *last = entries + CM_HISTORY_LENGTH - 1;
 
-	for (first = last - 1; first > entries; first--)
-		if (first->event == first[1].event && first->msg == first[1].msg)
-			break;
-	if (first == entries) {
-		first += ALWAYS_KEPT;
-		first->event = CM_DIAG_OMITTED;
-		first->msg = CM_MSG_TYPES;
+	for (first = entries + CM_HISTORY_LENGTH - 2; first > entries; first--) {
+		if (are_alike(first, first + 1)) {
+			join_entries(history, first);
+			return;
+		}
+		if (first > entries + 2 && are_alike(first - 2, first) &&
+		    are_alike(first - 1, first + 1)) {
+			join_exchanges(history, first - 2);
+			return;
+		}
 	}
-	first->gap = pack_gap(unpack_gap(first->gap) + unpack_gap(first[1].gap));
-	first->count = min_t(u32, first->count + first[1].count, MAX_COUNT);
-	memmove(first + 1, first + 2, (last - first - 1) * sizeof(*first));
-	history->length--;
+	first += ALWAYS_KEPT;
+	first->event = CM_DIAG_OMITTED;
+	first->msg = CM_MSG_TYPES;
+	join_entries(history, first);
 }
 
 void cm_history_add(struct cm_history *history, enum cm_diag_event event,

@@ -13,6 +13,7 @@
 /* These are microseconds from the start of the handshake. Our request is a REQ or a REP. */
 struct marks {
 	u32 first, previous, latest;	/* copies of the request */
+	u32 joined;			/* copies after the previous, up to the latest */
 	u32 arrived;			/* the copy that the peer is known to have had */
 	u32 answered, end;
 	u32 mra_trip;			/* 0 without an MRA that a copy has drawn */
@@ -30,9 +31,21 @@ static void mark_copy(struct marks *marks, const struct cm_history_entry *entry,
 	}
 	marks->previous = marks->latest;
 	marks->latest = now;
+	marks->joined = entry->count;
 	/* A copy follows a query only if the peer has refused that. */
 	marks->copy_was_needed = marks->queried;
 	marks->queried = false;
+}
+
+/* Each MRA answers a duplicate, so the copy before those had arrived. */
+static u32 copy_before_mras(const struct marks *marks, u32 nr_mras)
+{
+	u32 span = marks->latest - marks->previous;
+
+	/* Copies that the history has joined are taken to be evenly spaced. */
+	if (marks->joined > nr_mras)
+		return marks->latest - span / marks->joined * nr_mras;
+	return marks->previous;
 }
 
 static void mark_wait(struct marks *marks, const struct cm_history_entry *entry, u32 now,
@@ -46,8 +59,8 @@ static void mark_wait(struct marks *marks, const struct cm_history_entry *entry,
 	} else if (entry->msg == CM_HISTORY_QUERY) {
 		marks->queried = true;
 	} else if (theirs && entry->msg == CM_MSG_MRA && !marks->acknowledged) {
-		/* An MRA answers a duplicate, so the copy before that had arrived. */
-		marks->arrived = marks->queried ? marks->latest : marks->previous;
+		marks->arrived = marks->queried ? marks->latest :
+						  copy_before_mras(marks, entry->count);
 		marks->acknowledged = true;
 		if (!marks->queried && marks->latest != marks->first)
 			marks->mra_trip = now - marks->latest;
