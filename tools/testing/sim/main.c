@@ -31,6 +31,10 @@ int main(int argc, char **argv)
 		window_check();
 		return EXIT_SUCCESS;
 	}
+	if (argc == 2 && !strcmp(command, "check-trust")) {
+		trust_check();
+		return EXIT_SUCCESS;
+	}
 	if (argc == 2 && !strcmp(command, "check-history")) {
 		history_check();
 		return EXIT_SUCCESS;
@@ -49,7 +53,7 @@ int main(int argc, char **argv)
 		return !!check_damaged_table(CM_IN_RX_RTU);
 
 	fprintf(stderr,
-		"usage: %s run SCRIPT | print-table | check-{window,history,refusals,cells,table,damaged-table}\n",
+		"usage: %s run SCRIPT | print-table | check-{window,trust,history,refusals,cells,table,damaged-table}\n",
 		argv[0]);
 	return 2;
 }

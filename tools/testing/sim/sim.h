@@ -147,6 +147,9 @@ bool field_set(const struct field *field, void *object, u64 value);
 /* window.c */
 void window_check(void);
 
+/* trust.c */
+void trust_check(void);
+
 /* history.c */
 void history_check(void);
 

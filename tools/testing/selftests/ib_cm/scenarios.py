@@ -67,6 +67,8 @@ def main() -> int:
                  "check-damaged-table")),
         ("the window shuts only on a queue",
          partial(run, SIM, "check-window")),
+        ("a peer has three tests, and three more once it has passed",
+         partial(run, SIM, "check-trust")),
         ("a history keeps its times, and what matters most",
          partial(run, SIM, "check-history")),
         ("each refusal draws its answer, and a stranger's message no step",

@@ -166,7 +166,8 @@ static struct cm_chore next_fence(struct cm_liveness *liveness, const struct cm_
 
 static bool needs_test(const struct cm_liveness *liveness, bool passive)
 {
-	return !(liveness->trusted & BIT(passive)) && liveness->failed_tests < MAX_FAILED_TESTS;
+	return !(liveness->trusted & BIT(passive)) &&
+	       liveness->failed_tests[passive] < MAX_FAILED_TESTS;
 }
 
 static u32 take_candidate(struct cm_liveness *liveness, bool passive)
@@ -231,7 +232,7 @@ static void rest(struct cm_liveness *liveness, const struct cm_liveness_input *i
 	*liveness = (struct cm_liveness){
 		.nr_listed = liveness->nr_listed,
 		.most_listed = liveness->nr_listed,
-		.failed_tests = liveness->failed_tests,
+		.failed_tests = { liveness->failed_tests[0], liveness->failed_tests[1] },
 		/* Another host may take the address of a peer that has no connection. */
 		.trusted = liveness->nr_listed ? liveness->trusted : 0,
 		.answers_fences = liveness->nr_listed && liveness->answers_fences,
@@ -357,7 +358,7 @@ void cm_liveness_send_test(struct cm_conn *conn, const struct cm_input *in, stru
 	liveness->witness_missing = false;
 	liveness->tests_sent++;
 	if (liveness->tests_sent > test_length(liveness)) {
-		liveness->failed_tests += liveness->answers_fences;
+		liveness->failed_tests[conn->passive] += liveness->answers_fences;
 		liveness->witness = 0;
 	} else if (liveness->answers_fences) {
 		send_query(conn, in, liveness->sends_control ? CM_CHECK_CONTROL : CM_CHECK_WITNESS,
@@ -382,7 +383,8 @@ void cm_liveness_send_check(struct cm_conn *conn, const struct cm_input *in, str
 
 static void fail_test(struct cm_liveness *liveness, bool passive)
 {
-	liveness->failed_tests += liveness->failed_tests < MAX_FAILED_TESTS;
+	for (int side = 0; side < 2; side++)
+		liveness->failed_tests[side] += liveness->failed_tests[side] < MAX_FAILED_TESTS;
 	liveness->trusted &= ~BIT(passive);
 	liveness->doubted = true;
 	liveness->witness = 0;
@@ -400,6 +402,9 @@ static void count_control(struct cm_liveness *liveness, const struct cm_conn *co
 	if (++liveness->score < PASS_SCORE)
 		return;
 	liveness->trusted |= BIT(conn->passive);
+	/* Unless it has answered wrongly, its earlier tests were only interrupted. */
+	if (!liveness->doubted)
+		liveness->failed_tests[conn->passive] = 0;
 	liveness->test_delays = 0;
 	liveness->witness = 0;
 }
@@ -434,7 +439,8 @@ void cm_liveness_query_answered(struct cm_conn *conn, const struct cm_input *in,
 	trusted = liveness->trusted & BIT(conn->passive);
 	if (in->msg->reason != CM_REJ_INVALID_SERVICE_ID) {
 		/* A consumer may have heard the query, so no other must follow. */
-		liveness->failed_tests = MAX_FAILED_TESTS;
+		liveness->failed_tests[0] = MAX_FAILED_TESTS;
+		liveness->failed_tests[1] = MAX_FAILED_TESTS;
 		fail_test(liveness, conn->passive);
 		liveness->trusted = 0;
 	} else if (kind == CM_CHECK_CONNECTION && trusted) {

@@ -22,7 +22,7 @@ struct cm_liveness {
 	u8 tests_sent;
 	u8 latest_control;	/* that has been answered */
 	u8 score;
-	u8 failed_tests;
+	u8 failed_tests[2];	/* on each side, since it last passed one */
 	u8 test_delays;
 	u8 trusted;		/* a bit for each side */
 	u8 fences_left;		/* in this round */
