@@ -13,13 +13,15 @@ SANDBOX = ("setpriv --reuid 65534 --regid 65534 --clear-groups bwrap "
            "--unshare-all --die-with-parent --ro-bind / / --dev /dev "
            "--proc /proc --tmpfs /run --bind /run/ibcm-proxy{,} "
            "--bind /run/relay{,} --dev-bind /dev/infiniband/uverbs0{,}")
-# dtest's ends first meet by TCP, which is no business of the proxy's.
+# dtest's server greets its client by TCP, which is no business of the proxy's.
+# Only then does it listen, so the greeting waits in a file until it does.
 DTEST_PORT = 15828
 DTEST_LISTENS = f"grep -q ':{DTEST_PORT:04X} 0*:0000 0A' /proc/net/tcp"
-# Each direction has its own socket, since a sandbox that ends kills its socat,
-# and the file may stay behind.
-INWARD, OUTWARD = "/run/relay/in", "/run/relay/out"
-ONCE_IT_LISTENS = "forever,interval=0.1"
+GREETING = "/run/relay/greeting"
+TAKE_GREETING = (f"socat -u TCP:{{}}:{DTEST_PORT},forever,interval=0.1 "
+                 f"CREATE:{GREETING}")
+GIVE_GREETING = (f"socat -u OPEN:{GREETING} TCP-LISTEN:{DTEST_PORT},reuseaddr "
+                 f"&>/dev/null & until {DTEST_LISTENS}; do sleep .1; done")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Program:
     # The client calls again as the server begins to listen, and crashes if
     # it is too early.
     races: bool = False
+    greets: bool = False
 
 
 PERFTEST = "ib_write_bw -R -F -d rxe0 -s 4096 -n 100"
@@ -45,7 +48,8 @@ PROGRAMS = [
             "rdma_client -s {}", "rdma_client: end 0"),
     Program("ib_write_bw -R", 18515, PERFTEST, PERFTEST + " {}",
             " 4096       100 ", races=True),
-    Program("dtest", DTEST_PORT, f"{DTEST} -s", DTEST + " -h {}", "PASSED"),
+    Program("dtest", 45248, f"{DTEST} -s", DTEST + " -h {}", "PASSED",
+            greets=True),
 ]
 
 
@@ -67,22 +71,6 @@ def _sandboxed(command: str, before: str) -> str:
             f"{PROXY}/ibcm-proxy-run {command}")
 
 
-def _relay_to_sandbox(guest: Guest) -> str:
-    """Start the relay's outer half, and return the inner one."""
-    guest.run(f"socat TCP-LISTEN:{DTEST_PORT},reuseaddr "
-              f"UNIX-CONNECT:{INWARD},{ONCE_IT_LISTENS} &>/dev/null &")
-    return (f"socat UNIX-LISTEN:{INWARD} "
-            f"TCP:127.0.0.1:{DTEST_PORT},{ONCE_IT_LISTENS} &")
-
-
-def _relay_from_sandbox(guest: Guest) -> str:
-    guest.run(f"socat UNIX-LISTEN:{OUTWARD},mode=666 "
-              f"TCP:{ADDRESSES[1]}:{DTEST_PORT} &>/dev/null &")
-    return (f"socat TCP-LISTEN:{DTEST_PORT} "
-            f"UNIX-CONNECT:{OUTWARD},{ONCE_IT_LISTENS} & "
-            f"until {DTEST_LISTENS}; do sleep .1; done")
-
-
 @contextmanager
 def _late_requests(guest: Guest) -> Iterator[None]:
     """Delay what has a REQ's attribute."""
@@ -102,12 +90,13 @@ def meet(guests: list[Guest], program: Program, server_end: int) -> None:
     address = ADDRESSES[server_end]
     serve = program.server.format(address)
     ready, relay = f"wait_for {PATIENCE} listening {program.port}", ""
-    if program.port == DTEST_PORT:
-        ready = f"wait_for {PATIENCE} {DTEST_LISTENS}"
+    if program.greets:
+        guests[0].run(f"rm -f {GREETING}")
         if server_end:
-            address, relay = "127.0.0.1", _relay_from_sandbox(client)
+            client.run(f"{TAKE_GREETING.format(address)} &>/dev/null &")
+            address, relay = "127.0.0.1", GIVE_GREETING
         else:
-            relay = _relay_to_sandbox(server)
+            relay = f"{TAKE_GREETING.format('127.0.0.1')} &"
     call = program.client.format(address)
     if server_end:
         call = _sandboxed(call, relay)
@@ -117,6 +106,10 @@ def meet(guests: list[Guest], program: Program, server_end: int) -> None:
     limit = f"timeout -k 5 {2 * PATIENCE}"
     pid = server.run(f"rm -f /tmp/status; ({limit} {serve}; echo $? "
                      f">/tmp/status) &>/tmp/served & echo $!; {ready}")
+    if program.greets:
+        guests[0].run(f"wait_for {PATIENCE} test -s {GREETING}")
+        if not server_end:
+            server.run(GIVE_GREETING)
     said: list[str] = []
     with _late_requests(client) if program.races else nullcontext():
         status = client.stream(f"{limit} {call}", said.append)

@@ -75,6 +75,12 @@ udapl_dtest() {
 	timeout -k 10 "$PATIENCE" dtest -s "${options[@]}" >/tmp/server 2>&1 &
 	defer cat /tmp/server
 	wait_for "$PATIENCE" tcp_listening 15828
+	# It listens only after its greeting by TCP, so the client gets that later.
+	(socat -u "TCP:$RXE_ADDR:15828" CREATE:/tmp/greeting &)
+	wait_for "$PATIENCE" test -s /tmp/greeting
+	wait_for "$PATIENCE" listening 45248
+	(socat -u OPEN:/tmp/greeting TCP-LISTEN:15828,reuseaddr &)
+	wait_for "$PATIENCE" tcp_listening 15828
 	limited dtest -h "$RXE_ADDR" "${options[@]}" 2>&1 | tee /tmp/output
 	wait $!
 	# It can exit with 0 after a failure.
