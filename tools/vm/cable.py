@@ -103,11 +103,12 @@ class Cable:
         with self._changed:
             return [each for each in self._messages if each.port == port]
 
-    def wait_for(self, port: int | None, kind: str, timeout: float) -> None:
-        """Wait until a message of a kind has got through."""
+    def wait_for(self, port: int | None, kind: str, timeout: float,
+                 skip: int = 0) -> None:
+        """Wait until one of a kind has got through, past so many messages."""
         def arrived() -> bool:
             return any(each.kind == kind and not each.lost
-                       for each in self.messages(port))
+                       for each in self.messages(port)[skip:])
 
         with self._changed:
             if not self._changed.wait_for(arrived, timeout):

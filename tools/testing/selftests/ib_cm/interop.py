@@ -242,7 +242,7 @@ CALLED = "CONNECT_RESPONSE"
 REFUSED = "REJECTED status=28"
 SERVED = "CONNECT_REQUEST", "ESTABLISHED"
 # Makes a REQ with a closing's QPN ask again for as long as a busy host needs.
-UNHURRIED_MS = 2000
+UNHURRIED_MS = 10000
 PREFIX6 = "2001:db8::"
 
 
@@ -332,10 +332,11 @@ def lost_req(scene: Scene) -> None:
 def fence(scene: Scene) -> None:
     """a fence is answered, and no consumer hears of it"""
     server = scene.server("-q 240")
+    earlier = len(scene.cable.messages(None))
     with scene.settings(window=1):
         client = scene.client("-q 140")
         server.wait_for("ESTABLISHED")
-    scene.cable.wait_for(None, "answered fence", PATIENCE)
+    scene.cable.wait_for(None, "answered fence", PATIENCE, earlier)
     scene.expect_events(client, CALLED)
     scene.expect_events(server, *SERVED, "DISCONNECTED")
 

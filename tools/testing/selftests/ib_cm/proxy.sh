@@ -143,7 +143,7 @@ start_cmtime() {
 a_thousand() {
 	local number clients=()
 
-	start_daemon
+	start_daemon --timeout 3600
 	start_cmtime
 	for number in {1..10}; do
 		hold "$number" 100
@@ -288,7 +288,7 @@ run_step "bad options are refused" bad_options
 run_step "a malformed message cuts off its client only" raw malformed
 run_step "a call at the wrong moment fails" raw wrong_moments
 run_step "a privileged port must be allowed" raw privileged_ports --allow-port 988
-run_step "a client may make 3,000 requests before it reads" raw long_batch
+run_step "a client may make 3,000 requests before it reads" raw long_batch --timeout 3600
 run_step "a client's child does not keep its listener" raw orphan
 run_step "clients and handles are limited" raw limits --max-clients 2 --max-user-clients 2 \
 	 --max-handles 3

@@ -49,6 +49,11 @@ set_parameter() {
 	echo "$2" >"$file"
 }
 
+# ibloop applies its rules in a worker, after the sender has gone on.
+five_dreqs_are_lost() {
+	(($(grep -c " dreq slid=$(port_lid ibloop0 1) .* dropped$" "$IBLOOP/cm/log") >= 5))
+}
+
 find_forgotten() {
 	start_counting
 	defer put cm/reset 1
@@ -58,6 +63,7 @@ find_forgotten() {
 	put cm/drop 'dreq all'
 	kill "$client"
 	wait "$client" || true
+	wait_for "$PATIENCE" five_dreqs_are_lost
 	has_lines /tmp/server DISCONNECTED 0
 	put cm/drop 'dreq 0'
 	wait_for "$PATIENCE" has_lines /tmp/server DISCONNECTED 5

@@ -42,6 +42,8 @@ def slow_consumer(host):
     server = host.peer(f"-s -w -q 20 {SERVER} 7201")
     host.peer(f"-q 21 {SERVER} 7201")
     host.until("list port 7201 state mra_req_rcvd")
+    # It must take longer than all else together, even in a guest that stalls.
+    host.run("sleep 2")
     server.go_ahead()
     server.wait_for("ESTABLISHED")
 
@@ -53,7 +55,6 @@ def slow_consumer(host):
 def lossy_peer(host):
     """incident: a peer to which messages are lost"""
     route_clients(host)
-    host.set("early_repeat_ms", 10)
     server = host.peer(f"-s -q 100 {SERVER} 7202")
     lose_all_from_the_client(host)
     host.run(f"cmtime -s {SERVER} -p 7202 -c 8 -t 60000 &>/dev/null & "

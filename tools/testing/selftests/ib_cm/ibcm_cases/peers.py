@@ -19,6 +19,12 @@ def hold(host):
     host.run(f"sleep {HOLD_US / 1e6}")
 
 
+def accept_late(host, server):
+    """Early copies of the REP could crowd the REQ's out of the history."""
+    host.set("early_repeat_ms", 10000)
+    server.go_ahead()
+
+
 def blames(host, filters, part):
     """Check the split of one connect. Only lower bounds hold in any guest."""
     times = only(host.until(f"times {filters}"))
@@ -41,7 +47,7 @@ def slow_consumer(host):
     server.wait_for("CONNECT_REQUEST")
     host.until("list state mra_req_rcvd")
     hold(host)
-    server.go_ahead()
+    accept_late(host, server)
     blames(host, "dev rxe1", "local_consumer")
     blames(host, f"by peer peer {SERVER}", "remote_consumer")
     matches(host.text("times dev rxe0"),
@@ -61,7 +67,7 @@ def lost_request(host):
     mend(host, "roce0")
     # Without an MRA the split would depend on how fast the server is.
     host.until("list state mra_req_rcvd")
-    server.go_ahead()
+    accept_late(host, server)
     blames(host, "dev rxe0 port 7101", "network")
 
     services = host.json("times dev rxe0")
@@ -87,8 +93,11 @@ def lossy_peer(host):
     host.defer("tc qdisc del dev roce1 clsact")
     host.run("tc qdisc add dev roce1 clsact && tc filter add dev roce1 ingress"
              " protocol ip u32 match u16 0x0010 0xffff at 64 action drop")
+    repeated = only(host.json("peers dev rxe0"))["repeated"]
     host.peer(f"-q 5 {SERVER} 7102")
+    host.until("list port 7102 state req_sent")
     worst, _ = host.until("peers", lambda found: found[0]["device"] == "rxe0"
+                          and found[0]["repeated"] > repeated
                           and found[0]["repeat_percent"] >= 5)
     has(worst, health="lossy", connections=1, remote={"ip": SERVER})
     expect(f"repeats in {worst}", worst["repeated"] >= 4, True)

@@ -55,8 +55,8 @@ def series(host):
     host.defer(f"ip addr del {SECOND_CLIENT}/24 dev roce0")
     host.run(f"ip addr add {SECOND_CLIENT}/24 dev roce0 && wait_for {PATIENCE}"
              " grep -rqs :c000:0204 /sys/class/infiniband/rxe0/ports/1/gids")
-    # The request counts, with or without an answer.
-    host.attempt(f"{IBCM} ping {SERVER} local {SECOND_CLIENT} -c 1 -W 0.1")
+    # The request counts, with or without an answer. -W also limits the lookup.
+    host.attempt(f"{IBCM} ping {SERVER} local {SECOND_CLIENT} -c 1 -W 2")
     expect("twins", len(host.json(f"peers peer {SERVER}")), 2)
 
     values = scrape(host)

@@ -59,8 +59,13 @@ ssize_t recv(int fd, void *bytes, size_t len, int flags)
 static struct ibcm_proxy *open_proxy(const char *path, int oldest, int newest)
 {
 	char why[IBCM_PROXY_MAX_TEXT];
-	struct ibcm_proxy *proxy = ibcm_proxy_open(path, oldest, newest, why);
+	struct ibcm_proxy *proxy;
+	int tries = 6;
 
+	/* Among many clients, a slow guest may need longer than the library waits. */
+	do
+		proxy = ibcm_proxy_open(path, oldest, newest, why);
+	while (!proxy && errno == ETIMEDOUT && --tries);
 	if (!proxy)
 		errx(1, "%s: %s", strerrorname_np(errno), why);
 	return proxy;

@@ -15,7 +15,7 @@ import struct
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -394,7 +394,7 @@ def few_files():
         assert is_refused(client, accept_id(request, True))
 
 
-def reused_pid():
+def bequeath_pid():
     """A client leaves us its socket, and its id to the owner of a QP."""
     daemon = int(os.environ["DAEMON_PID"])
     client = Client.__new__(Client)
@@ -414,8 +414,18 @@ def reused_pid():
                                   stdout=subprocess.PIPE)
     finally:
         os.kill(daemon, signal.SIGCONT)
+    return client, victim, pid
+
+
+def reused_pid():
+    client, victim, pid = bequeath_pid()
+    # A new kernel thread may take the id first.
+    while victim.pid != pid:
+        victim.kill()
+        client.socket.close()
+        client, victim, pid = bequeath_pid()
     try:
-        assert victim.pid == pid and b"REJECTED" in victim.stdout.readline()
+        assert b"REJECTED" in victim.stdout.readline()
         words = subprocess.check_output(
             ["rdma", "resource", "show", "qp", "pid", str(pid)]).split()
         client.expect(HELLO)
@@ -459,12 +469,13 @@ def silent_and_slow():
     silent, slow, deaf = Client(0), Client(), Client()
     for handle in range(1, 300):
         slow.send(resolve(handle))
-    deaf.socket.setblocking(False)
-    while select.select([], [deaf.socket], [], 1)[1]:
-        try:
+    with suppress(ConnectionError):
+        # These fill the way back, however long the daemon pauses meanwhile.
+        for _ in range(1000):
             deaf.send(message(RELEASE, 1))
-        except ConnectionError:
-            break
+        deaf.socket.setblocking(False)
+        while select.select([], [deaf.socket], [], 1)[1]:
+            deaf.send(message(RELEASE, 1))
     other = Client()
     other.send(resolve(1))
     other.expect(RESOLVED)
