@@ -103,6 +103,8 @@ struct ib_mad_send_buf *cm_linger_buffer(struct cm_id *id)
 
 	lockdep_assert_held(&id->lock);
 
+	if (cm_path_would_displace(&id->path))
+		return NULL;
 	attr.grh.sgid_attr = NULL;
 	if (!id->orphan || (rdma_ah_get_ah_flags(&attr) & IB_AH_GRH &&
 			    cm_gid_take(id->path.port, &id->orphan->source, &attr)))

@@ -114,11 +114,11 @@ static bool has_neighbour(const struct rdma_ah_attr *attr)
 
 /*
  * Probes without a greeting may end a connection in an outage, so they need keepalive_timeout_ms.
- * Returns false if the oldest connection has lost its GID entry.
+ * Returns false if the oldest connection has lost its GID entry, or has an old MAC address.
  */
 static bool decide_on_probes(struct cm_peer *peer)
 {
-	bool decided = false, can_send = true;
+	bool decided = false, is_current = true;
 	struct cm_id *id;
 
 	while (!decided && (id = take_connection(peer, CM_CHORE_OLDEST))) {
@@ -128,7 +128,10 @@ static bool decide_on_probes(struct cm_peer *peer)
 		spin_lock(&peer->lock);
 		decided = is_connected(id);
 		if (decided && has_neighbour(attr)) {
-			can_send = !cm_gid_is_deleted(peer->key.port, attr);
+			bool can_send = !cm_gid_is_deleted(peer->key.port, attr) &&
+					!cm_path_would_displace(&id->path);
+
+			is_current = can_send && !cm_path_has_old_mac(&id->path);
 			peer->is_spared = !(can_send && cm_neighbour_can_greet(attr)) &&
 					  !cm_read_settings().keepalive_timeout_ms;
 		}
@@ -136,10 +139,10 @@ static bool decide_on_probes(struct cm_peer *peer)
 		spin_unlock_irq(&id->lock);
 		cm_id_put(id);
 	}
-	return can_send;
+	return is_current;
 }
 
-/* Once an address has gone and returned, only the connections made since then can send. */
+/* Once our address has returned, or the peer's has moved, only newer connections get through. */
 static void put_newest_first(struct cm_peer *peer)
 {
 	struct cm_id *id;
@@ -149,6 +152,18 @@ static void put_newest_first(struct cm_peer *peer)
 	if (id)
 		list_move(&id->on_peer, &peer->connections);
 	spin_unlock_irq(&peer->lock);
+}
+
+/* QPs that we know nothing of may be using the neighbour's new MAC address. */
+static void learn_mac(struct cm_id *id, const struct rdma_ah_attr *attr)
+{
+	u8 mac[ETH_ALEN];
+
+	if (!cm_neighbour_mac(attr, mac))
+		return;
+	spin_lock_irq(&id->lock);
+	cm_path_note_mac(&id->path, mac);
+	spin_unlock_irq(&id->lock);
 }
 
 static void greet_neighbour(struct cm_id *id)
@@ -162,6 +177,8 @@ static void greet_neighbour(struct cm_id *id)
 		spin_unlock_irq(&id->lock);
 		if (has_neighbour(&attr))
 			cm_neighbour_greet(&attr, id->dev->soft_roce);
+		if (has_neighbour(&attr) && id->dev->shares_macs)
+			learn_mac(id, &attr);
 		rdma_destroy_ah_attr(&attr);
 	}
 	up_read(&id->dev->removal);

@@ -111,7 +111,9 @@ static struct ib_mad_send_buf *probe_buffer(struct cm_id *id)
 		return cm_linger_buffer(id);
 	if (id->request)
 		return cm_buffer_get_like(id->request);
-	return cm_gid_is_deleted(id->path.port, to.attr) ? NULL : cm_buffer_get(id->path.port, &to);
+	if (cm_gid_is_deleted(id->path.port, to.attr) || cm_path_would_displace(&id->path))
+		return NULL;
+	return cm_buffer_get(id->path.port, &to);
 }
 
 /* A probe goes where the request does, if there is one. If it cannot, it counts as lost. */

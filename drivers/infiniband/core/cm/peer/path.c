@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A path record resolves to a port, an address and a peer. */
 
+#include <linux/etherdevice.h>
 #include <linux/slab.h>
 #include <rdma/ib_cache.h>
 
@@ -50,7 +51,29 @@ int cm_path_init(struct cm_path *path, struct cm_device *dev,
 	if (path->port->roce && !path->attr.grh.sgid_attr)
 		return -EINVAL;
 	path->peer = cm_peer_get(path->port, &path->attr, be16_to_cpu(rec->pkey));
+	if (path->port->roce)
+		cm_path_note_mac(path, path->attr.roce.dmac);
 	return 0;
+}
+
+/* @mac is where the path's next hop is now. */
+void cm_path_note_mac(const struct cm_path *path, const u8 *mac)
+{
+	if (path->peer)
+		WRITE_ONCE(path->peer->mac, ether_addr_to_u64(mac));
+}
+
+/* Soft-RoCE follows the neighbour table, and hardware keeps the MAC address that it was given. */
+bool cm_path_has_old_mac(const struct cm_path *path)
+{
+	return path->port->roce && !path->port->soft_roce && path->peer &&
+	       READ_ONCE(path->peer->mac) != ether_addr_to_u64(path->attr.roce.dmac);
+}
+
+/* Returns true if a new handle for @path would cut off the newer QPs to the same address. */
+bool cm_path_would_displace(const struct cm_path *path)
+{
+	return cm_path_has_old_mac(path) && path->port->dev->shares_macs;
 }
 
 void cm_path_release(struct cm_path *path)

@@ -26,6 +26,9 @@ void cm_path_init_from_reply(struct cm_path *path, const struct cm_packet *pkt);
 void cm_path_release(struct cm_path *path);
 struct cm_path *cm_path_alloc(struct cm_device *dev, struct sa_path_rec *rec);
 void cm_path_free(struct cm_path *path);
+void cm_path_note_mac(const struct cm_path *path, const u8 *mac);
+bool cm_path_has_old_mac(const struct cm_path *path);
+bool cm_path_would_displace(const struct cm_path *path);
 void cm_path_to_wire(const struct cm_path *path, struct cm_wire_path *wire);
 bool cm_path_leads_to_sender(const struct cm_path *path, const struct cm_packet *pkt);
 

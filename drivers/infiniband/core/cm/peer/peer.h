@@ -44,6 +44,7 @@ struct cm_peer {
 	struct work_struct work;	/* sends what recovery asks for */
 	struct delayed_work keepalive;	/* and what liveness does */
 	struct cm_peer_stats stats;
+	u64 mac;			/* the latest known of the next hop, on RoCE */
 	unsigned long used_at;		/* in jiffies */
 	struct rhash_head in_table;
 	union {

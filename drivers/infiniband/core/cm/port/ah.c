@@ -298,15 +298,17 @@ void cm_ah_cache_release_gids(struct cm_port *port)
 
 static int create_handle(struct cm_ah *ah, bool may_sleep)
 {
-	struct ib_pd *pd = ah->port->agent->qp->pd;
 	/* The key is read without a lock, so the driver gets a copy. */
 	struct rdma_ah_attr attr = ah->attr;
+	bool softirqs_off = ah->port->roce && cm_bond_prepare(&attr, may_sleep) && !irqs_disabled();
 	struct ib_ah *handle;
 
-	if (ah->port->roce && cm_bond_balances(&attr))
-		handle = cm_bond_create_ah(pd, &attr);
-	else
-		handle = rdma_create_ah(pd, &attr, may_sleep ? RDMA_CREATE_AH_SLEEPABLE : 0);
+	if (softirqs_off)
+		local_bh_disable();
+	handle = rdma_create_ah(ah->port->agent->qp->pd, &attr,
+				may_sleep ? RDMA_CREATE_AH_SLEEPABLE : 0);
+	if (softirqs_off)
+		local_bh_enable();
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
 	/* Pairs with the acquire in handle_of(), as does the cmpxchg() in borrow_handle(). */

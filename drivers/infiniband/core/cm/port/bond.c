@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * To make a handle with a flow label, ib_core asks a bond for a member. The modes balance-tlb and
- * balance-alb choose from a table, and assume that the caller is their transmit path.
+ * To make a handle with a flow label, ib_core asks a bond for a member. The bond assumes that
+ * the caller is its transmit path, so that it is up and softirqs are off. The modes balance-tlb
+ * and balance-alb choose from a table, which they free when they go down.
  */
 
 #include <net/bonding.h>
@@ -9,64 +10,48 @@
 
 #include "bond.h"
 
-static bool is_bond_in_mode(const struct net_device *ndev, int mode)
-{
-	return ndev && netif_is_bond_master(ndev) &&
-	       BOND_MODE((struct bonding *)netdev_priv(ndev)) == mode;
-}
-
 /* This looks beneath a VLAN too. */
 bool cm_bond_is_alb(const struct rdma_ah_attr *attr)
 {
 	struct net_device *ndev;
-	bool is_alb;
+	bool is_alb = false;
 
 	rcu_read_lock();
 	ndev = rcu_dereference(attr->grh.sgid_attr->ndev);
-	is_alb = ndev && is_bond_in_mode(rdma_vlan_dev_real_dev(ndev) ?: ndev, BOND_MODE_ALB);
+	if (ndev) {
+		ndev = rdma_vlan_dev_real_dev(ndev) ?: ndev;
+		is_alb = netif_is_bond_master(ndev) &&
+			 BOND_MODE((struct bonding *)netdev_priv(ndev)) == BOND_MODE_ALB;
+	}
 	rcu_read_unlock();
 	return is_alb;
 }
 
-/* Returns true if a handle for @attr needs cm_bond_create_ah(). */
-bool cm_bond_balances(const struct rdma_ah_attr *attr)
+/* A bond counts as running before it has set up its mode, and as up until it has undone that. */
+static bool is_open(const struct net_device *bond)
+{
+	return netif_running(bond) && READ_ONCE(bond->flags) & IFF_UP;
+}
+
+/*
+ * This drops the flow label where the bond must not be asked. It returns true if the bond will
+ * take its table's lock. A worker never lets it, because the bond may free the table at any
+ * moment, and a worker makes handles when the stock module would make none.
+ */
+bool cm_bond_prepare(struct rdma_ah_attr *attr, bool in_worker)
 {
 	struct net_device *ndev;
-	bool balances;
+	bool has_table = false;
 
 	if (!attr->grh.flow_label)
 		return false;
 	rcu_read_lock();
 	ndev = rcu_dereference(attr->grh.sgid_attr->ndev);
-	balances = is_bond_in_mode(ndev, BOND_MODE_TLB) || is_bond_in_mode(ndev, BOND_MODE_ALB);
+	if (ndev && netif_is_bond_master(ndev)) {
+		has_table = bond_is_lb(netdev_priv(ndev));
+		if (!is_open(ndev) || (has_table && in_worker))
+			attr->grh.flow_label = 0;
+	}
 	rcu_read_unlock();
-	return balances;
-}
-
-/*
- * A bond that is down has no table. It counts as running before it has made one, and as up until
- * it has freed it. If it is both, the table stays until the caller's RCU read section ends.
- */
-static bool has_table(const struct net_device *bond)
-{
-	return bond && netif_running(bond) && READ_ONCE(bond->flags) & IFF_UP;
-}
-
-/* This does not sleep, and may change @attr. */
-struct ib_ah *cm_bond_create_ah(struct ib_pd *pd, struct rdma_ah_attr *attr)
-{
-	bool may_be_interrupted = !irqs_disabled();
-	struct ib_ah *handle;
-
-	/* Softirqs take the table's lock too. */
-	if (may_be_interrupted)
-		local_bh_disable();
-	rcu_read_lock();
-	if (!has_table(rcu_dereference(attr->grh.sgid_attr->ndev)))
-		attr->grh.flow_label = 0;
-	handle = rdma_create_ah(pd, attr, 0);
-	rcu_read_unlock();
-	if (may_be_interrupted)
-		local_bh_enable();
-	return handle;
+	return has_table && attr->grh.flow_label;
 }

@@ -6,7 +6,6 @@
 
 /* Each @attr is for RoCE, and holds its GID entry. */
 bool cm_bond_is_alb(const struct rdma_ah_attr *attr);
-bool cm_bond_balances(const struct rdma_ah_attr *attr);
-struct ib_ah *cm_bond_create_ah(struct ib_pd *pd, struct rdma_ah_attr *attr);
+bool cm_bond_prepare(struct rdma_ah_attr *attr, bool in_worker);
 
 #endif /* CM_PORT_BOND_H */

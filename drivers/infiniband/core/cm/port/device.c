@@ -272,6 +272,8 @@ static int add_device(struct ib_device *ibdev)
 	dev->nr_ports = nr_ports;
 	dev->added_by = task_pid_nr(current);
 	dev->soft_roce = ibdev->ops.driver_id == RDMA_DRIVER_RXE;
+	/* irdma has inherited this id. */
+	dev->shares_macs = ibdev->ops.driver_id == RDMA_DRIVER_I40IW;
 	init_rwsem(&dev->removal);
 	spin_lock_init(&dev->lock);
 	INIT_LIST_HEAD(&dev->ids);

@@ -45,6 +45,7 @@ struct cm_device {
 	struct rw_semaphore removal;
 	bool running;
 	bool soft_roce;
+	bool shares_macs;		/* among all QPs and handles to one address */
 	unsigned long stopped_at;	/* in jiffies, once it is not @running */
 	pid_t added_by;
 	char name[IB_DEVICE_NAME_MAX];

@@ -62,8 +62,8 @@ static struct dst_entry *find_route(const struct rdma_ah_attr *attr)
 	return NULL;
 }
 
-/* Unlike dst_neigh_lookup(), this makes no entry. */
-static bool is_resolved(struct dst_entry *dst, const struct in6_addr *to)
+/* Unlike dst_neigh_lookup(), this makes no entry. @mac may be NULL, or else needs Ethernet. */
+static bool is_resolved(struct dst_entry *dst, const struct in6_addr *to, u8 *mac)
 {
 	struct neighbour *neighbour = NULL;
 	bool resolved;
@@ -81,6 +81,8 @@ static bool is_resolved(struct dst_entry *dst, const struct in6_addr *to)
 	if (!neighbour)
 		return false;
 	resolved = READ_ONCE(neighbour->nud_state) & NUD_VALID;
+	if (mac)
+		neigh_ha_snapshot(mac, neighbour, dst->dev);
 	neigh_release(neighbour);
 	return resolved;
 }
@@ -96,7 +98,7 @@ bool cm_neighbour_is_resolved(const struct rdma_ah_attr *attr)
 
 	rcu_read_lock();
 	dst = find_route(attr);
-	resolved = dst && !dst->error && is_resolved(dst, (const void *)&attr->grh.dgid);
+	resolved = dst && !dst->error && is_resolved(dst, (const void *)&attr->grh.dgid, NULL);
 	rcu_read_unlock();
 	dst_release(dst);
 	return resolved;
@@ -176,6 +178,22 @@ static bool is_on_link(struct dst_entry *dst, const struct in6_addr *to)
 	       !(container_of(dst, struct rt6_info, dst)->rt6i_flags & RTF_GATEWAY);
 }
 
+/* Returns false unless the peer is on the link, and the kernel knows its @mac. */
+bool cm_neighbour_mac(const struct rdma_ah_attr *attr, u8 *mac)
+{
+	const struct in6_addr *to = (const void *)&attr->grh.dgid;
+	struct dst_entry *dst;
+	bool known;
+
+	rcu_read_lock();
+	dst = find_route(attr);
+	known = dst && !dst->error && dst->dev->addr_len == ETH_ALEN && is_on_link(dst, to) &&
+		is_resolved(dst, to, mac);
+	rcu_read_unlock();
+	dst_release(dst);
+	return known;
+}
+
 /*
  * A balance-alb bond shows each peer another MAC address. A greeting would change that, and
  * rdma_cm at the peer reports any change.
@@ -208,7 +226,7 @@ void cm_neighbour_greet(const struct rdma_ah_attr *attr, bool soft_roce)
 		else
 			send_solicitation(ndev, from, to, attr->roce.dmac);
 	}
-	if (soft_roce && !is_resolved(dst, to))
+	if (soft_roce && !is_resolved(dst, to, NULL))
 		solicit(dst, to, attr->roce.dmac);
 out:
 	rcu_read_unlock();

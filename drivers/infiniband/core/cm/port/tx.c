@@ -20,6 +20,8 @@
 #define STUCK_AFTER		(5 * HZ)
 /* The closings' last DREQs may hold up the removal of a device for this long. */
 #define LAST_DREQS_TIME		(2 * HZ)
+/* No handle is made for an extra copy for so long after one has timed out. */
+#define TIMEOUT_PAUSE		(10 * HZ)
 
 /* A buffer's second context is its sender, with these in the low bits. */
 #define QUEUE_BITS		GENMASK(1, 0)
@@ -155,10 +157,20 @@ void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 int cm_tx_prepare(struct ib_mad_send_buf *buf, bool extra)
 {
 	struct cm_ah *ah = cm_buffer_ah(buf);
+	struct cm_tx *tx = &ah->port->tx;
+	unsigned long timed_out_at = READ_ONCE(tx->timed_out_at);
+	int err;
 
 	if (extra && ah->port->soft_roce && !cm_neighbour_is_resolved(&ah->attr))
 		return CM_TX_LOST;
-	return cm_buffer_address(buf, true);
+	/* While its firmware is stalled, bnxt_re logs each attempt. */
+	if (extra && !buf->ah && timed_out_at &&
+	    time_in_range(jiffies, timed_out_at - 1, timed_out_at + TIMEOUT_PAUSE))
+		return CM_TX_LOST;
+	err = cm_buffer_address(buf, true);
+	if (err == -ETIMEDOUT)
+		WRITE_ONCE(tx->timed_out_at, jiffies | 1);
+	return err;
 }
 
 /* The send must have begun, and @buf must have its handle. This works in any context. */

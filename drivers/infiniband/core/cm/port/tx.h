@@ -11,6 +11,7 @@
 struct cm_tx {
 	atomic_t nr_pending;		/* sends that have begun */
 	unsigned int nr_completed;
+	unsigned long timed_out_at;	/* when making a handle last did, in jiffies, or 0 */
 	/* A completion clears these three. */
 	bool stalled;			/* A destroy has waited in vain. */
 	int stuck_reported;

@@ -12,6 +12,9 @@ struct far_end {
 	int nr_conns;
 	bool silent, rebooted, disowns_all, ignores_dreqs, is_ours;
 	int nr_fences, nr_checks[2], nr_second_proofs, nr_dreqs;
+	/* Once it has this last byte in its MAC address, it gets nothing that has another. */
+	u8 new_mac;
+	int nr_astray;
 };
 
 static struct far_end *new_far_end(enum flavour flavour)
@@ -90,7 +93,9 @@ static void answer_probes(struct far_end *far)
 
 	while (mock_take(far->hca, 0, &probe)) {
 		making_progress();
-		if (msg_of(&probe) == REQ)
+		if (far->new_mac && probe.ah.roce.dmac[5] != far->new_mac)
+			far->nr_astray++;
+		else if (msg_of(&probe) == REQ)
 			answer_query(far, &probe);
 		else if (CHECK_EQ(msg_of(&probe), DREQ))
 			answer_dreq(far, &probe);
@@ -290,6 +295,86 @@ static void liveness__a_rep_to_a_check_draws_an_rtu(void)
 	stop_probing(far);
 }
 
+/* Its first connection is under way, and the RoCE device passes for that of @driver. */
+static struct far_end *far_end_on(enum rdma_driver_id driver)
+{
+	struct far_end *far = case_alloc(sizeof(*far));
+
+	set_parameter("keepalive_ms", ROUND_MS);
+	defer(set_mac_of_host_2, (void *)2);
+	set_mac_of_host_2((void *)2);
+	far->hca = mock_prepare(MOCK_ROCE);
+	far->hca->device->ops.driver_id = driver;
+	mock_plug(far->hca);
+	far->is_ours = true;
+	connect_to(far, active(far->hca));
+	return far;
+}
+
+static void liveness__a_new_mac_is_probed_through_a_new_connection(void)
+{
+	for (int irdma = 0; irdma < 2; irdma++) {
+		struct far_end *far = far_end_on(irdma ? RDMA_DRIVER_I40IW : RDMA_DRIVER_UNKNOWN);
+		struct conn *c = active(far->hca);
+
+		note("irdma %d", irdma);
+		far->new_mac = 0x40;
+		set_mac_of_host_2((void *)0x40);
+		c->path.roce.dmac[5] = far->new_mac;
+		connect_to(far, c);
+		establish_all(far);
+		serve_for_rounds(far, 4);
+		expect_all_connected(far);
+		CHECK_EQ(!far->nr_astray, irdma);
+
+		stop_probing(far);
+		settle();
+		drain(far->hca);
+		/* Each closing that may send now does so for the last time. */
+		mock_unplug(far->hca);
+		CHECK_EQ(drain(far->hca), irdma ? 1 : 2);
+	}
+}
+
+/* The clock is another device, since a path on this one would count as news of the peer. */
+static void expect_no_more_probes(struct far_end *far, struct mock *clock)
+{
+	settle();
+	drain(far->hca);
+	outlast(clock, 4 * ROUND_MS);
+	CHECK_EQ(drain(far->hca), 0);
+	expect_all_connected(far);
+}
+
+static void liveness__irdma_sends_nothing_to_a_neighbours_old_mac(void)
+{
+	struct mock *clock = mock_add(MOCK_IB);
+	struct far_end *far = far_end_on(RDMA_DRIVER_I40IW);
+
+	establish_all(far);
+	serve_for_rounds(far, 2);
+	set_mac_of_host_2((void *)0x40);
+	expect_no_more_probes(far, clock);
+	stop_probing(far);
+}
+
+static void liveness__probes_pause_after_a_handle_has_timed_out(void)
+{
+	struct mock *clock = mock_add(MOCK_IB);
+	struct far_end *far = far_end_on(RDMA_DRIVER_UNKNOWN);
+
+	establish_all(far);
+	SERVE_UNTIL(far, far->nr_checks[0]);
+	WRITE_ONCE(far->hca->create_ah_error, -ETIMEDOUT);
+	settle();
+	drain(far->hca);
+	outlast(clock, 4 * ROUND_MS);
+	WRITE_ONCE(far->hca->create_ah_error, 0);
+	expect_no_more_probes(far, clock);
+	serve_for_rounds(far, 2);
+	stop_probing(far);
+}
+
 static const struct test_case liveness_cases[] = {
 	OURS(liveness__a_rebooted_peers_connections_go),
 	OURS(liveness__one_proof_closes_nothing),
@@ -299,5 +384,8 @@ static const struct test_case liveness_cases[] = {
 	OURS(liveness__silence_closes_nothing),
 	OURS(liveness__a_timeout_closes_on_request),
 	OURS(liveness__a_peer_that_has_never_answered_is_left_alone),
+	OURS(liveness__a_new_mac_is_probed_through_a_new_connection),
+	OURS(liveness__irdma_sends_nothing_to_a_neighbours_old_mac),
+	OURS(liveness__probes_pause_after_a_handle_has_timed_out),
 	{}
 };
