@@ -72,7 +72,9 @@ static void end_send(struct ib_mad_send_buf *buf, bool may_post)
 {
 	struct cm_port *port = cm_buffer_ah(buf)->port;
 
-	atomic_dec(&port->tx.nr_pending);
+	/* An overdue send may end without a completion. */
+	if (atomic_dec_and_test(&port->tx.nr_pending) && READ_ONCE(port->tx.stuck_since))
+		WRITE_ONCE(port->tx.stuck_since, 0);
 	if (queue_of(buf) != CM_QUEUE_NONE)
 		cm_queue_uncharge(port, queue_of(buf), may_post);
 }
@@ -292,6 +294,9 @@ bool cm_tx_note_stuck(struct cm_port *port)
 	if (!atomic_read(&port->tx.nr_pending))
 		return false;
 	since = cmpxchg(&port->tx.stuck_since, 0, jiffies | 1);
+	/* The last send may have just ended. Both sides have a full barrier in between. */
+	if (!since && !atomic_read(&port->tx.nr_pending))
+		WRITE_ONCE(port->tx.stuck_since, 0);
 	if (since && time_after(jiffies, since + STUCK_AFTER) &&
 	    !xchg(&port->tx.stuck_reported, true))
 		ibdev_warn(port->dev->ibdev,
