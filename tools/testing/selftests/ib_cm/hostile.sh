@@ -76,6 +76,10 @@ stop_bystander() {
 	[ -z "${SOAK-}" ] || counted {MRA,LAP,APR,SIDR_REP}_RECEIVED USER_ESTABLISHED
 }
 
+logged_lines() {
+	dmesg -t | grep -Ecv "$STALLS" || true
+}
+
 # flood Y|N: on RoCE or not. Twice the backlog fills it, and twice that must still fit.
 flood() {
 	local backlog limit lines workers requests kept first_half_kib second_half_kib peak_kib
@@ -84,7 +88,7 @@ flood() {
 	load
 	[ -n "${SOAK-}" ] || echo 2048 >$PARAMETERS/max_backlog
 	backlog=$(<$PARAMETERS/max_backlog)
-	lines=$(dmesg | wc -l)
+	lines=$(logged_lines)
 	pgrep kworker >/run/workers
 	run_with stage__flood hostile_messages=$((4 * backlog)) flood_on_roce="$1" >/run/sums
 	# How many have to be started depends on how many were idle.
@@ -101,7 +105,7 @@ flood() {
 	((first_half_kib < limit && second_half_kib < limit))
 	# How many packets wait for the port's worker depends on the scheduler.
 	((peak_kib < limit + backlog * KIB_A_PACKET))
-	(($(dmesg | wc -l) == lines))
+	(($(logged_lines) == lines))
 }
 
 ktap_begin

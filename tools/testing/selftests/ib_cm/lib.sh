@@ -8,6 +8,8 @@
 . /src/tools/vm/guest/ib.sh
 
 ktap_count=0
+# An emulated CPU stalls whenever the host is busy, and its kernel may say so.
+STALLS=$(</src/tools/testing/selftests/ib_cm/stalls.regex)
 
 # ktap_result STATUS NAME
 ktap_result() {
@@ -85,9 +87,7 @@ log_is_clean() {
 	expect_log '^[a-z0-9]+: .* will cause multicast packet drops\.?$'
 	# IPoIB polls on after it has rescheduled itself, on any HCA.
 	expect_log '^[a-z0-9]+: Budget exhausted after napi rescheduled$'
-	# An emulated CPU stalls whenever the host is busy.
-	expect_log '^(hrtimer: interrupt took|clocksource:|sched: RT throttling)'
-	expect_log '^CE: [a-z]+ increased min_delta_ns'
+	expect_log "$STALLS"
 	: >>/run/expected-traces
 	complaints=$(dmesg -ct -l emerg,alert,crit,err,warn | without_false_alarm |
 		     sed -Ef /run/expected-traces | grep -Evf /run/expected-log)

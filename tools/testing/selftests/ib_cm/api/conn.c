@@ -158,7 +158,8 @@ void __expect_quiet(const char *where)
 
 	settle();
 	while (mocks_take(&packet))
-		fail(where, "unexpected %s: %12ph", msgs[msg_of(&packet)].name,
+		fail(where, "unexpected %s: %12ph",
+		     (u32)msg_of(&packet) < NR_MSGS ? msgs[msg_of(&packet)].name : "MAD",
 		     packet.mad + sizeof(packet.hdr));
 	list_for_each_entry(c, &conns, list)
 		while ((event = take_event(c)))

@@ -3,6 +3,7 @@
 
 import re
 from contextlib import ExitStack
+from pathlib import Path
 
 from guests import HERE, LIB
 from vm.host import Failure
@@ -71,7 +72,7 @@ EXPECTED = re.compile("|".join([
     # ib_core, when a bond and its member both claim the one default GID
     r"^__ib_cache_gid_add: unable to add gid fe80:\S+ error=-28$",
     # An emulated CPU stalls whenever the host is busy.
-    r"^(hrtimer: interrupt took|clocksource:)",
+    (Path(__file__).parents[1] / "stalls.regex").read_text().strip(),
 ]))
 
 

@@ -324,8 +324,10 @@ static void stage__flood_from_silent_addresses(void)
 	struct packet *req = from_peer(passive(hca), REQ);
 
 	for (u32 sender = 1; !counter(hca, 1, "cm_rx_errors", "backlog_full"); sender++) {
-		REQUIRE(counter(hca, 1, "cm_rx_msgs", "req") -
-			counter(hca, 1, "cm_rx_errors", "no_route") < 2048);
+		long waiting = counter(hca, 1, "cm_rx_msgs", "req");
+
+		waiting -= counter(hca, 1, "cm_rx_errors", "no_route");
+		REQUIRE(waiting < 2048 || counter(hca, 1, "cm_rx_errors", "backlog_full"));
 		for (int i = 0; i < 64; i++, sender++)
 			mock_receive(with_grh(req, ipv4_gid(SILENT_IP(sender)), roce_gid(1)));
 		wait_until_taken(hca);

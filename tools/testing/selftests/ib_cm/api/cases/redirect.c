@@ -135,6 +135,8 @@ static void expect_req_elsewhere(struct conn *c)
 	c->route.sl = 5;
 	c->route.qpn = OTHER_QPN;
 	c->tid = expect_sent(with_data(to_peer(c, REQ), 9))->hdr.tid;
+	/* A worker has posted it, and sets the state only then. */
+	WAIT_FOR(READ_ONCE(c->id->state) == IB_CM_REQ_SENT);
 }
 
 static void redirect__followed(void)
@@ -249,6 +251,10 @@ static void redirect__without_a_lid_a_path_is_looked_up(void)
 	query->hdr.method = IB_MGMT_METHOD_GET_RESP;
 	inject(query);
 	CHECK_EQ(take_sent(c->hca, REQ)->route.lid, OTHER_LID);
+	/* ib_core repeats its query after 200 ms. */
+	settle();
+	while (mock_take(c->hca, cpu_to_be16(IB_SA_ATTR_PATH_REC), query))
+		;
 }
 
 static const struct test_case redirect_cases[] = {
