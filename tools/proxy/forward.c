@@ -27,6 +27,8 @@
 enum role { OTHER_FILE, CHANNEL, WATCHER };
 
 static _Atomic uint8_t roles[MAX_FILES];
+/* This tells a channel from a later one that has the same number. */
+static _Atomic uint32_t closes[MAX_FILES];
 static _Atomic int proxy = -1;
 static _Atomic pid_t owner;
 static _Atomic dev_t device;
@@ -223,6 +225,7 @@ void forward_close(int fd)
 		nr_watchers -= roles[fd] == WATCHER;
 		nr_channels--;
 		roles[fd] = OTHER_FILE;
+		closes[fd]++;
 	}
 	leave(&guard);
 }
@@ -241,22 +244,25 @@ static bool all_handlers_restart(void)
 	return true;
 }
 
-/* The daemon never waits for an event, so this does. Other threads go on meanwhile. */
-static int await_event(int fd, bool may_block)
+/*
+ * The daemon never waits for an event, so this does. Other threads go on meanwhile. If one has
+ * closed the channel the wait goes on, as the kernel's does, but no event ends it.
+ */
+static int await_event(int fd, bool is_open, bool may_block)
 {
 	struct pollfd files[] = { { fd, POLLIN }, { proxy, POLLRDHUP } };
 	int ready;
 
-	if (files[1].fd < 0)
+	if (is_open && files[1].fd < 0)
 		return 0;
 	do
-		ready = poll(files, 2, may_block ? -1 : 0);
+		ready = poll(files, is_open ? 2 : 0, may_block ? -1 : 0);
 	while (ready < 0 && errno == EINTR && (!may_block || all_handlers_restart()));
 	return ready > 0 ? 0 : fail(ready ? EINTR : EAGAIN, "");
 }
 
 /* No pointer means anything to the daemon, so an option's value takes the place of its own. */
-static int forward(int fd, struct command command, size_t room)
+static int forward(int fd, uint32_t life, struct command command, size_t room)
 {
 	struct message message = {
 		.is = { COMMAND, fd + 1 }, .payload = &command, .payload_len = command_size(&command),
@@ -273,7 +279,7 @@ static int forward(int fd, struct command command, size_t room)
 	if (command.header.cmd == CMD(SET_OPTION))
 		memcpy(pointer, target, command.set_option.optlen);
 	enter(&guard);
-	result = exchange(&message, -1);
+	result = life == closes[fd] ? exchange(&message, -1) : fail(EBADF, "");
 	if (!result && command.header.out)
 		memcpy(target, message.payload, MIN(room, MIN(command.header.out, message.payload_len)));
 	if (!result && command.header.cmd == CMD(GET_EVENT)) {
@@ -307,15 +313,15 @@ static bool recall(struct command *command, size_t room)
 	return exchange == nr_exchanges;
 }
 
-static int get_event(int fd, struct command command, size_t room)
+static int get_event(int fd, uint32_t life, struct command command, size_t room)
 {
 	bool may_block = !(fcntl(fd, F_GETFL) & O_NONBLOCK);
 
 	/* Another thread may take the event first, or the policy may refuse it. */
-	while (!await_event(fd, may_block)) {
-		if (!forward(fd, command, room))
+	while (!await_event(fd, life == closes[fd], may_block)) {
+		if (!forward(fd, life, command, room))
 			return 0;
-		if (errno != EAGAIN)
+		if (errno != EAGAIN && life == closes[fd])
 			break;
 	}
 	return -1;
@@ -326,6 +332,7 @@ ssize_t forward_write(int fd, const void *bytes, size_t len)
 	static _Atomic bool has_written;
 	/* librdmacm first tries whether there is AF_IB, and then does without. */
 	bool is_trial = !has_written;
+	uint32_t life = closes[fd];
 	struct rdma_ucm_cmd_hdr header;
 	struct command command;
 	const char *fault = command_read(&command, bytes, len);
@@ -335,6 +342,8 @@ ssize_t forward_write(int fd, const void *bytes, size_t len)
 		return fail(errno, is_trial ? "" : fault);
 	memcpy(&header, bytes, sizeof(header));
 	if (header.cmd == CMD(GET_EVENT))
-		return get_event(fd, command, header.out) ?: (ssize_t)len;
-	return recall(&command, header.out) || !forward(fd, command, header.out) ? (ssize_t)len : -1;
+		return get_event(fd, life, command, header.out) ?: (ssize_t)len;
+	if (recall(&command, header.out) || !forward(fd, life, command, header.out))
+		return len;
+	return -1;
 }

@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <rdma/rdma_cma.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -134,6 +135,57 @@ static void threads(void)
 	resolve();
 	must(!pthread_join(thread, &result) && !result);
 	renew_id();
+}
+
+static _Atomic pid_t waiter;
+
+static void *wait_for_any(void *from)
+{
+	struct rdma_cm_event *event;
+
+	waiter = gettid();
+	must(!rdma_get_cm_event(from, &event) && !rdma_ack_cm_event(event));
+	waiter = -1;
+	return NULL;
+}
+
+static bool waiter_rests(void)
+{
+	char name[64], state = 0;
+	FILE *file;
+
+	sprintf(name, "/proc/self/task/%d/stat", waiter);
+	file = fopen(name, "r");
+	if (file) {
+		fscanf(file, "%*d %*s %c", &state);
+		fclose(file);
+	}
+	return state == 'S' || waiter < 0;
+}
+
+/* As in rping, a thread still waits when its channel is destroyed. It must not fail. */
+static void destroyed_under_a_waiter(void)
+{
+	for (int round = 0; round < 30; round++) {
+		struct rdma_event_channel *doomed = rdma_create_event_channel();
+		struct rdma_cm_id *brief;
+		pthread_t thread;
+
+		must(doomed && !rdma_create_id(doomed, &brief, NULL, RDMA_PS_TCP));
+		waiter = 0;
+		must(!pthread_create(&thread, NULL, wait_for_any, doomed));
+		do
+			usleep(1000);
+		while (!waiter_rests());
+		must(!rdma_resolve_addr(brief, NULL, (struct sockaddr *)&address, PATIENCE_MS));
+		must(!rdma_destroy_id(brief));
+		rdma_destroy_event_channel(doomed);
+		do
+			usleep(1000);
+		while (!waiter_rests());
+		pthread_cancel(thread);
+		must(!pthread_join(thread, NULL));
+	}
 }
 
 static void succeeds(pid_t child)
@@ -266,6 +318,7 @@ int main(int argc, char **argv)
 		options();
 		signals();
 		threads();
+		destroyed_under_a_waiter();
 		children();
 		many_channels();
 	}
