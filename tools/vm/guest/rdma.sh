@@ -5,6 +5,8 @@
 OUR_CM=/build/drivers/infiniband/core/cm/ib_cm.ko
 RXE_ADDR=192.0.2.1
 RXE_PEER_ADDR=192.0.2.2
+# shellcheck disable=SC2034 # for the scripts that include this one
+EXCUSE=/src/tools/vm/guest/excuse-rping
 
 # wait_for SECONDS COMMAND...: poll until the command succeeds.
 wait_for() {

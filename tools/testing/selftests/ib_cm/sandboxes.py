@@ -37,11 +37,12 @@ class Program:
     greets: bool = False
 
 
+RPING = "/src/tools/vm/guest/excuse-rping rping"
 PERFTEST = "ib_write_bw -R -F -d rxe0 -s 4096 -n 100"
 DTEST = "env DAT_OVERRIDE=/etc/cma.conf dtest -P cma -b 4096 -W -D -B 10"
 PROGRAMS = [
-    Program("rping", 7174, "rping -s -a {} -p 7174 -V",
-            "rping -c -a {} -p 7174 -C 3 -vV", "ping data: rdma-ping-2"),
+    Program("rping", 7174, RPING + " -s -a {} -p 7174 -V",
+            RPING + " -c -a {} -p 7174 -C 3 -vV", "ping data: rdma-ping-2"),
     Program("ucmatose", 7471, "ucmatose -m -c 4 -C 5 -b {}",
             "ucmatose -m -c 4 -C 5 -s {}", "return status 0"),
     Program("rdma_server and rdma_client", 7471, "rdma_server",

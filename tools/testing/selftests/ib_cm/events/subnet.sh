@@ -61,7 +61,7 @@ sweep() {
 }
 
 start_rping_server() {
-	in_peer timeout "$PATIENCE" rping -s "${RPING[@]}" &
+	in_peer timeout "$PATIENCE" "$EXCUSE" rping -s "${RPING[@]}" &
 	wait_for 120 in_peer bash -c "$(declare -f listening); listening 7174"
 }
 
@@ -140,7 +140,7 @@ connects_at_once() {
 	echo 0 >/sys/module/ib_cm/parameters/keepalive_ms
 	requests=$(cm_counter ibloop0 cm_tx_retries req)
 	start_rping_server
-	limited rping -c "${RPING[@]}" -C 3 -v >/tmp/pings
+	limited "$EXCUSE" rping -c "${RPING[@]}" -C 3 -v >/tmp/pings
 	wait $!
 	[ "$(pings)" = 3 ]
 	[ "$(cm_counter ibloop0 cm_tx_retries req)" = "$requests" ]

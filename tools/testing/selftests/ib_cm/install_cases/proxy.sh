@@ -45,7 +45,7 @@ proxy_installs() {
 
 manual_sandbox_works() {
 	chmod o+x /root
-	exits 0 'ping data: rdma-ping-2' limited "${AS_MEMBER[@]}" bash -e /root/sandbox
+	exits 0 'ping data: rdma-ping-2' limited "$EXCUSE" "${AS_MEMBER[@]}" bash -e /root/sandbox
 	exits 0 'Permission denied' sh -c '"$@"; true' - setpriv --reuid nobody --regid nogroup \
 		--clear-groups ibcm-proxy-run rping -c -a "$RXE_ADDR"
 }

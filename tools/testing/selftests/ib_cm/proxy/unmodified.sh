@@ -20,8 +20,8 @@ unsupported_calls() {
 
 # rping_by_proxy SERVER-ADDRESS: the client is in the sandbox.
 rping_by_proxy() {
-	serve 7174 "${on_peer[@]}" rping -s -a "$1" -p 7174 -V
-	prints '^ping data: rdma-ping-2' sandboxed $RUN rping -c -a "$1" -p 7174 -C 3 -vV
+	serve 7174 "${on_peer[@]}" "$EXCUSE" rping -s -a "$1" -p 7174 -V
+	prints '^ping data: rdma-ping-2' sandboxed "$EXCUSE" $RUN rping -c -a "$1" -p 7174 -C 3 -vV
 	server_succeeds
 }
 

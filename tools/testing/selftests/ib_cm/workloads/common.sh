@@ -27,8 +27,8 @@ server_succeeds() {
 rping_ten_times() {
 	local options=(-a "$2" -p 7174 -S "$3" -V)
 
-	"$1" 7174 rping -s "${options[@]}"
-	limited rping -c "${options[@]}" -C 10 -v >/tmp/output
+	"$1" 7174 "$EXCUSE" rping -s "${options[@]}"
+	limited "$EXCUSE" rping -c "${options[@]}" -C 10 -v >/tmp/output
 	server_succeeds
 	# It also exits with 0 when it is disconnected early.
 	[ "$(grep -c '^ping data: rdma-ping-' /tmp/output)" = 10 ]
