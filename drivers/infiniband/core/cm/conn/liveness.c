@@ -154,6 +154,11 @@ static void put_newest_first(struct cm_peer *peer)
 	spin_unlock_irq(&peer->lock);
 }
 
+static void greet_neighbour(struct cm_id *id, const struct rdma_ah_attr *attr)
+{
+	cm_neighbour_greet(attr, id->dev->soft_roce);
+}
+
 /* QPs that we know nothing of may be using the neighbour's new MAC address. */
 static void learn_mac(struct cm_id *id, const struct rdma_ah_attr *attr)
 {
@@ -166,7 +171,9 @@ static void learn_mac(struct cm_id *id, const struct rdma_ah_attr *attr)
 	spin_unlock_irq(&id->lock);
 }
 
-static void greet_neighbour(struct cm_id *id)
+/* @visit gets a copy of the path's attributes, and runs without the id's lock. */
+static void visit_neighbour(struct cm_id *id,
+			    void (*visit)(struct cm_id *id, const struct rdma_ah_attr *attr))
 {
 	struct rdma_ah_attr attr;
 
@@ -176,12 +183,20 @@ static void greet_neighbour(struct cm_id *id)
 		rdma_copy_ah_attr(&attr, &id->path.attr);
 		spin_unlock_irq(&id->lock);
 		if (has_neighbour(&attr))
-			cm_neighbour_greet(&attr, id->dev->soft_roce);
-		if (has_neighbour(&attr) && id->dev->shares_macs)
-			learn_mac(id, &attr);
+			visit(id, &attr);
 		rdma_destroy_ah_attr(&attr);
 	}
 	up_read(&id->dev->removal);
+}
+
+static void update_mac(struct cm_peer *peer)
+{
+	struct cm_id *id = take_connection(peer, CM_CHORE_OLDEST);
+
+	if (!id)
+		return;
+	visit_neighbour(id, learn_mac);
+	cm_id_put(id);
 }
 
 static void give_input(struct cm_peer *peer, const struct cm_chore *chore, bool *has_greeted)
@@ -193,7 +208,7 @@ static void give_input(struct cm_peer *peer, const struct cm_chore *chore, bool 
 		return;
 	/* Each round starts with the oldest connection. */
 	if (chore->kind == CM_CHORE_OLDEST && !*has_greeted) {
-		greet_neighbour(id);
+		visit_neighbour(id, greet_neighbour);
 		*has_greeted = true;
 	}
 	if (chore->input == CM_IN_ABORT)
@@ -228,7 +243,8 @@ static struct cm_chore next_chore(struct cm_peer *peer)
 		.nr_peers = data_race(port->nr_peers),
 		/* A count that is a moment old will do. */
 		.nr_unread = data_race(port->intake.nr_packets),
-		.nr_unsent = atomic_read(&port->tx.nr_pending),
+		/* A paused port counts as busy, or its fences would count as unanswered. */
+		.nr_unsent = cm_tx_is_paused(port) ? INT_MAX : atomic_read(&port->tx.nr_pending),
 	};
 	struct cm_chore chore;
 
@@ -250,6 +266,8 @@ void cm_liveness_work(struct work_struct *work)
 	bool has_greeted = false;
 	struct cm_chore chore;
 
+	if (peer->key.port->dev->shares_macs && cm_read_settings().keepalive_ms)
+		update_mac(peer);
 	if (!decide_on_probes(peer)) {
 		put_newest_first(peer);
 		decide_on_probes(peer);

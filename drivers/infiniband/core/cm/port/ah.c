@@ -296,19 +296,37 @@ void cm_ah_cache_release_gids(struct cm_port *port)
 		destroy_evicted_ahs(port->ahs, true, true);
 }
 
+static struct ib_ah *create_in_worker(struct cm_port *port, struct rdma_ah_attr *attr)
+{
+	if (port->roce)
+		cm_bond_prepare(attr, true);
+	return rdma_create_ah(port->agent->qp->pd, attr, RDMA_CREATE_AH_SLEEPABLE);
+}
+
+static struct ib_ah *create_in_caller(struct cm_port *port, struct rdma_ah_attr *attr)
+{
+	struct ib_ah *handle;
+	bool softirqs_off;
+
+	/* Most kernels wait for this section before they free the table of a bond that was up. */
+	rcu_read_lock();
+	softirqs_off = port->roce && cm_bond_prepare(attr, false) && !irqs_disabled();
+	if (softirqs_off)
+		local_bh_disable();
+	handle = rdma_create_ah(port->agent->qp->pd, attr, 0);
+	if (softirqs_off)
+		local_bh_enable();
+	rcu_read_unlock();
+	return handle;
+}
+
 static int create_handle(struct cm_ah *ah, bool may_sleep)
 {
 	/* The key is read without a lock, so the driver gets a copy. */
 	struct rdma_ah_attr attr = ah->attr;
-	bool softirqs_off = ah->port->roce && cm_bond_prepare(&attr, may_sleep) && !irqs_disabled();
 	struct ib_ah *handle;
 
-	if (softirqs_off)
-		local_bh_disable();
-	handle = rdma_create_ah(ah->port->agent->qp->pd, &attr,
-				may_sleep ? RDMA_CREATE_AH_SLEEPABLE : 0);
-	if (softirqs_off)
-		local_bh_enable();
+	handle = may_sleep ? create_in_worker(ah->port, &attr) : create_in_caller(ah->port, &attr);
 	if (IS_ERR(handle))
 		return PTR_ERR(handle);
 	/* Pairs with the acquire in handle_of(), as does the cmpxchg() in borrow_handle(). */

@@ -143,10 +143,10 @@ void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 	WRITE_ONCE(tx->nr_completed, tx->nr_completed + 1);
 	if (READ_ONCE(tx->stalled))
 		WRITE_ONCE(tx->stalled, false);
-	if (READ_ONCE(tx->stuck_since)) {
+	if (READ_ONCE(tx->stuck_since))
 		WRITE_ONCE(tx->stuck_since, 0);
+	if (READ_ONCE(tx->stuck_reported))
 		WRITE_ONCE(tx->stuck_reported, false);
-	}
 	if (port->soft_roce)
 		cm_soft_roce_sent(port, wc->status);
 	if (port->soft_roce && wc->status == IB_WC_WR_FLUSH_ERR)
@@ -155,23 +155,27 @@ void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 		finish_send(wc->send_buf, wc->status, true);
 }
 
+/* While its firmware is stalled, bnxt_re logs each handle that it is asked for. */
+bool cm_tx_is_paused(const struct cm_port *port)
+{
+	unsigned long since = READ_ONCE(port->tx.timed_out_at);
+
+	return since && time_in_range(jiffies, since - 1, since + TIMEOUT_PAUSE);
+}
+
 /* A worker gives @buf its handle. It may sleep, and it may refuse an @extra copy. */
 int cm_tx_prepare(struct ib_mad_send_buf *buf, bool extra)
 {
 	struct cm_ah *ah = cm_buffer_ah(buf);
-	struct cm_tx *tx = &ah->port->tx;
-	unsigned long timed_out_at = READ_ONCE(tx->timed_out_at);
 	int err;
 
 	if (extra && ah->port->soft_roce && !cm_neighbour_is_resolved(&ah->attr))
 		return CM_TX_LOST;
-	/* While its firmware is stalled, bnxt_re logs each attempt. */
-	if (extra && !buf->ah && timed_out_at &&
-	    time_in_range(jiffies, timed_out_at - 1, timed_out_at + TIMEOUT_PAUSE))
+	if (extra && cm_tx_is_paused(ah->port) && !READ_ONCE(ah->handle))
 		return CM_TX_LOST;
 	err = cm_buffer_address(buf, true);
 	if (err == -ETIMEDOUT)
-		WRITE_ONCE(tx->timed_out_at, jiffies | 1);
+		WRITE_ONCE(ah->port->tx.timed_out_at, jiffies | 1);
 	return err;
 }
 

@@ -27,6 +27,7 @@ void cm_tx_abort(struct ib_mad_send_buf *buf, int err);
 void cm_tx_count(struct cm_port *port, enum cm_msg_type type, enum cm_copy_kind copy);
 void cm_tx_wait(struct cm_sender *sender, struct cm_port *port);
 bool cm_tx_note_stuck(struct cm_port *port);
+bool cm_tx_is_paused(const struct cm_port *port);
 bool cm_tx_is_full(const struct cm_port *port);
 void cm_tx_completed(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc);
 

@@ -166,6 +166,8 @@ static int create_ah(struct ib_ah *ah, struct rdma_ah_init_attr *init,
 	struct mock *hca = to_mock(ah->device);
 	int err = READ_ONCE(hca->create_ah_error);
 
+	if (err)
+		atomic_inc(&hca->refused_ahs);
 	/* ib_core makes one for the SM after each port event. */
 	if (err || (rdma_ah_get_dlid(init->ah_attr) != SM_LID && strikes(hca, FAIL_HANDLE)))
 		return err ?: FAULT_ERROR;

@@ -91,6 +91,7 @@ struct mock {
 	u32 port_caps[MOCK_PORTS + 1];
 	struct mock_cq *cq[MOCK_PORTS + 1];
 	atomic_t live_ahs;
+	atomic_t refused_ahs;		/* with @create_ah_error */
 };
 
 struct mock *mock_prepare(enum flavour flavour);

@@ -362,15 +362,17 @@ static void liveness__probes_pause_after_a_handle_has_timed_out(void)
 {
 	struct mock *clock = mock_add(MOCK_IB);
 	struct far_end *far = far_end_on(RDMA_DRIVER_UNKNOWN);
+	long before;
 
 	establish_all(far);
 	SERVE_UNTIL(far, far->nr_checks[0]);
 	WRITE_ONCE(far->hca->create_ah_error, -ETIMEDOUT);
+	SERVE_UNTIL(far, atomic_read(&far->hca->refused_ahs));
 	settle();
-	drain(far->hca);
-	outlast(clock, 4 * ROUND_MS);
+	before = outages(far);
 	WRITE_ONCE(far->hca->create_ah_error, 0);
 	expect_no_more_probes(far, clock);
+	CHECK_EQ(outages(far), before);
 	serve_for_rounds(far, 2);
 	stop_probing(far);
 }
