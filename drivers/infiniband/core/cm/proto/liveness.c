@@ -383,7 +383,9 @@ void cm_liveness_send_check(struct cm_conn *conn, const struct cm_input *in, str
 
 static void fail_test(struct cm_liveness *liveness, bool passive)
 {
-	for (int side = 0; side < 2; side++)
+	int side;
+
+	for (side = 0; side < 2; side++)
 		liveness->failed_tests[side] += liveness->failed_tests[side] < MAX_FAILED_TESTS;
 	liveness->trusted &= ~BIT(passive);
 	liveness->doubted = true;
