@@ -6,6 +6,7 @@
 
 #include <err.h>
 #include <netdb.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -62,16 +63,27 @@ static void swap_messages(void)
 		.sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED,
 	};
 	time_t too_late = time(NULL) + 60;
+	struct pollfd events = { ibcm_proxy_fd(proxy), POLLIN };
+	bool has_received = false;
 	struct ibv_wc wc;
 
 	must(!ibv_post_send(qp, &wr, &bad));
 	for (int done = 0, count; done < 2; done += count) {
 		count = ibv_poll_cq(qp->send_cq, 1, &wc);
-		if (count < 0 || (count && wc.status) || time(NULL) > too_late)
+		/* The peer may take our message and disconnect before it has acknowledged that. */
+		if (has_received && poll(&events, 1, 0) == 1) {
+			expect(IBCM_PROXY_DISCONNECTED);
+			return;
+		}
+		if (count < 0 || time(NULL) > too_late)
 			errx(1, "the exchange has failed");
-		if (count && wc.opcode == IBV_WC_RECV)
+		if (count && wc.status)
+			errx(1, "the exchange has failed: %s", ibv_wc_status_str(wc.status));
+		if (count && wc.opcode == IBV_WC_RECV) {
+			has_received = true;
 			printf("received %u bytes, in version %u\n", wc.byte_len,
 			       ibcm_proxy_version(proxy));
+		}
 	}
 }
 
