@@ -140,7 +140,7 @@ static void send_request(const struct message *request, int fd)
 static int exchange(struct message *message, int fd)
 {
 	static uint8_t bytes[MAX_MESSAGE];
-	bool is_news = !has_complained;
+	bool is_news = !has_complained, is_command = message->is.type == COMMAND;
 	ssize_t len;
 
 	nr_exchanges++;
@@ -150,7 +150,10 @@ static int exchange(struct message *message, int fd)
 		has_complained = true;
 		return fail(ECONNRESET, is_news ? "the proxy has ended this program's connections" : "");
 	}
-	return message->is.type == IBCM_PROXY_FAILED ? fail(message->is.status, message->is.text) : 0;
+	if (message->is.type != IBCM_PROXY_FAILED)
+		return 0;
+	/* librdmacm asks about each event's id, which another thread may have destroyed. */
+	return fail(message->is.status, is_command && message->is.status == ENOENT ? "" : message->is.text);
 }
 
 /* A child has no use of its parent's channels, as with the kernel's, but can open its own. */

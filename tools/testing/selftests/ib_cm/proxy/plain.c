@@ -178,6 +178,9 @@ static void destroyed_under_a_waiter(void)
 			usleep(1000);
 		while (!waiter_rests());
 		must(!rdma_resolve_addr(brief, NULL, (struct sockaddr *)&address, PATIENCE_MS));
+		/* The waiter may also have taken the event, and be asking about its id. */
+		if (round % 2)
+			usleep(20 * round);
 		must(!rdma_destroy_id(brief));
 		rdma_destroy_event_channel(doomed);
 		do

@@ -9,7 +9,7 @@ same_as_without() {
 	start_daemon
 	limited $PLAIN calls "$RXE_ADDR"
 	sandboxed $RUN $PLAIN calls "$RXE_ADDR" 2>/tmp/output || { cat /tmp/output; false; }
-	[ ! -s /tmp/output ]
+	diff /dev/null /tmp/output
 }
 
 unsupported_calls() {
