@@ -9,7 +9,8 @@
 
 ktap_count=0
 # An emulated CPU stalls whenever the host is busy, and its kernel may say so.
-STALLS=$(</src/tools/testing/selftests/ib_cm/stalls.regex)
+# The differential suite shares the file, and has real-time threads that must not be throttled.
+STALLS="$(</src/tools/testing/selftests/ib_cm/stalls.regex)|^sched: RT throttling"
 
 # ktap_result STATUS NAME
 ktap_result() {
